@@ -1,0 +1,40 @@
+"""Does a classifier treat groups of patients alike?
+
+Importing this package adds `fair` to Polars frames. Each of its methods is also a typed function
+here. The names in `__all__`, `datasets` and `spark` are public; every other module is internal.
+"""
+
+from polars_fair import datasets, namespace  # noqa: F401
+from polars_fair.counting.counts import counts
+from polars_fair.errors import FairnessError, InputError
+from polars_fair.tables.audit import (
+    audit,
+    equalized_odds,
+    independence,
+    overall_accuracy_equality,
+    sufficiency,
+)
+from polars_fair.tables.check import check, enforce
+from polars_fair.tables.compare import compare
+from polars_fair.tables.rates import rates
+from polars_fair.tables.worst import worst
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "FairnessError",
+    "InputError",
+    "__version__",
+    "audit",
+    "check",
+    "compare",
+    "counts",
+    "datasets",
+    "enforce",
+    "equalized_odds",
+    "independence",
+    "overall_accuracy_equality",
+    "rates",
+    "sufficiency",
+    "worst",
+]

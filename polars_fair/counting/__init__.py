@@ -1,0 +1,1 @@
+"""Rows to counts: the arguments, the labels and the one-scan plan."""

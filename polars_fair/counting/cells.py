@@ -1,0 +1,146 @@
+"""From a row's outcome and predictions to its state, and from counted states to confusion cells.
+
+State 0 is an excluded row. Any other is 1, plus the outcome, plus twice a number whose digits are
+the readings of a few models: a *family*. More models than that would multiply the keys too far.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_fair.counting.codes import unsigned
+from polars_fair.counting.keys import States
+from polars_fair.counting.models import Model
+from polars_fair.definitions import CELLS, CLUSTER_MOMENTS
+from polars_fair.plans import lookup
+
+_LEVELS_PER_FAMILY = 32
+_OUTCOME_AND_PREDICTION = {"tp": (1, 1), "fp": (0, 1), "fn": (1, 0), "tn": (0, 0)}
+
+
+@dataclass(frozen=True)
+class Digit:
+    """Where one model's reading sits in a state."""
+
+    family: int
+    unit: int
+    levels: int
+
+
+def digits_of(models: Sequence[Model]) -> list[Digit]:
+    """Share the models out among families."""
+    digits = []
+    family, unit = 0, 1
+    for model in models:
+        levels = model.reading.levels
+        if unit > 1 and unit * levels > _LEVELS_PER_FAMILY:
+            family, unit = family + 1, 1
+        digits.append(Digit(family, unit, levels))
+        unit *= levels
+    return digits
+
+
+def families_of(digits: Sequence[Digit], *, drop_incomplete: bool) -> list[States]:
+    """Each family's states, from the outcome `y` and the readings `m0`, `m1` and so on."""
+    readings = [pl.col(f"m{index}") for index in range(len(digits))]
+    families = []
+    for family in range(digits[-1].family + 1):
+        own = [(r, d) for r, d in zip(readings, digits, strict=True) if d.family == family]
+        count = 2 * own[-1][1].unit * own[-1][1].levels
+        # An unreadable value is refused later. Until then it must not spill out of the state.
+        bits = (2 * count).bit_length()
+        state = pl.col("y").cast(unsigned(bits)) + 1
+        for reading, digit in own:
+            state = state + reading.cast(unsigned(bits)) * (2 * digit.unit)
+        if len(own) < len(digits):
+            state = pl.when(pl.all_horizontal(r.is_not_null() for r in readings)).then(state)
+        families.append(States(state.fill_null(0), range(not drop_incomplete, count + 1), bits))
+    return families
+
+
+def to_cells(
+    tallied: pl.LazyFrame, digits: Sequence[Digit], keys: Sequence[str], measures: Mapping[str, str]
+) -> pl.LazyFrame:
+    """Add up the cells for each of `keys`, `model` number and threshold number (`step`).
+
+    `measures` maps each column to add up to its cells' prefix. That with no prefix is people.
+    """
+    people = next(name for name, prefix in measures.items() if not prefix)
+    plan = _by_model(tallied, digits)
+    outcome, level = pl.col("outcome"), pl.col("level")
+    excluded = pl.col(people).filter(outcome.is_null()).sum().alias("excluded")
+    if all(digit.levels == 2 for digit in digits):
+        plan = plan.with_columns(cell=outcome * 2 + level)
+        cells = {
+            prefix + cell: pl.col(name).filter(pl.col("cell") == y * 2 + p).sum()
+            for name, prefix in measures.items()
+            for cell, (y, p) in _OUTCOME_AND_PREDICTION.items()
+        }
+        return plan.group_by(*keys, "model").agg(excluded, **cells).with_columns(step=0)
+    sums = {
+        f"{prefix}y{y}": pl.col(name).filter(outcome == y).sum()
+        for name, prefix in measures.items()
+        for y in (0, 1)
+    }
+    binned = plan.group_by(*keys, "model", "level").agg(excluded, **sums)
+    return _accumulate(binned, digits, [*keys, "model"], list(measures.values()))
+
+
+def add_cluster_moments(cells: pl.LazyFrame, keys: Sequence[str], prefix: str) -> pl.LazyFrame:
+    """Add up patients' cells, and the products of each patient's own (`prefix`ed) cells."""
+    total = {cell: pl.col(prefix + cell).cast(pl.Float64) for cell in CELLS}
+    products = {name: total[a] * total[b] for name, (a, b) in CLUSTER_MOMENTS.items()}
+    return cells.drop("cluster").with_columns(**products).group_by(keys).agg(pl.all().sum())
+
+
+def _by_model(tallied: pl.LazyFrame, digits: Sequence[Digit]) -> pl.LazyFrame:
+    """One row for each model of a row's family, with its `level` and the `outcome`."""
+    model, number = pl.col("model"), pl.col("state") - 1
+    level = number.clip(lower_bound=0) // 2
+    if len(digits) == 1:
+        plan = tallied.with_columns(model=pl.lit(0, pl.Int64))
+    else:
+        families = [digit.family for digit in digits]
+        starts = [*(families.index(family) for family in range(families[-1] + 1)), len(digits)]
+        bounds = (lookup(starts, pl.col("family") + offset, pl.Int64) for offset in (0, 1))
+        plan = tallied.with_columns(model=pl.int_ranges(*bounds)).explode("model")
+        level //= lookup([digit.unit for digit in digits], model, pl.Int64)
+        level %= lookup([digit.levels for digit in digits], model, pl.Int64)
+    return plan.with_columns(outcome=pl.when(number >= 0).then(number % 2), level=level)
+
+
+def _accumulate(
+    binned: pl.LazyFrame, digits: Sequence[Digit], keys: Sequence[str], prefixes: Sequence[str]
+) -> pl.LazyFrame:
+    """Turn counts by level into cells at every threshold. A level is positive below its number.
+
+    Each row answers for the thresholds from the previous level up to its own, and a group's last
+    row for all that remain. Both directions are summed, because subtracting weights from their
+    total would leave a residue where a cell is empty.
+    """
+    level = pl.col("level")
+    thresholds = lookup([digit.levels - 1 for digit in digits], pl.col("model"), pl.Int64)
+    running = {
+        "excluded": pl.col("excluded").sum(),
+        "first": level.shift(fill_value=0),
+        "last": level == level.max(),
+    }
+    cells = {}
+    reached = pl.col("step") < level
+    for prefix in prefixes:
+        for y, (positive, negative) in {1: ("tp", "fn"), 0: ("fp", "tn")}.items():
+            own = pl.col(f"{prefix}y{y}")
+            above, below = pl.col(prefix + positive), pl.col(prefix + negative)
+            running[prefix + positive] = own.cum_sum(reverse=True)
+            running[prefix + negative] = own.cum_sum().shift(fill_value=0)
+            cells[prefix + positive] = pl.when(reached).then(above).otherwise(0)
+            cells[prefix + negative] = pl.when(reached).then(below).otherwise(below + own)
+    end = pl.when("last").then(thresholds).otherwise(level)
+    return (
+        binned.sort("level")
+        .with_columns(**{name: value.over(keys) for name, value in running.items()})
+        .with_columns(step=pl.int_ranges("first", end))
+        .explode("step", empty_as_null=False)
+        .select(*keys, "step", "excluded", **cells)
+    )

@@ -1,0 +1,147 @@
+"""Three ways to count keys in one scan. Each gives the key's words and the number of `rows`.
+
+A key may come back more than once. Faulty rows are counted under their check's key.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from math import prod
+
+import polars as pl
+
+from polars_fair.counting.codes import unsigned
+from polars_fair.counting.grouping import Grouping
+from polars_fair.counting.keys import Budget, Layout
+from polars_fair.plans import refusal
+
+# A batch's hash table should stay in the processor's cache. A poor guess costs time only.
+BATCH_BUDGET = Budget(keys=14_000, guess=10)
+# With more keys than fit its hot table, the streaming group-by keeps rows until the end.
+# A poor guess would cost memory, so columns of unknown levels never share a block.
+SUM_BUDGET = Budget(keys=8_000, guess=1_000)
+
+# Counting one block by hashing costs about as much as this many masks.
+_MASKS_PER_BLOCK = 220
+_KEYS_PER_BATCH = 2**23
+_BATCH_ROWS = 2**18
+
+
+def masks_are_faster(alone: Layout, shared: Layout) -> bool:
+    """Whether to count `alone` with masks rather than `shared` in batches."""
+    if any(code.levels is None for code in (*alone.strata, *alone.columns)):
+        return False
+    masks = sum(
+        len(alone.families[block.family].values)
+        * prod(code.null + 1 for _, code, _ in alone.fields(block))
+        for block in alone.blocks
+    )
+    return masks <= _MASKS_PER_BLOCK * len(shared.blocks)
+
+
+def with_masks(rows: pl.LazyFrame, layout: Layout, checks: Sequence[pl.Expr]) -> pl.LazyFrame:
+    """Compare each row with every possible key, and count the bits: no hashing at all.
+
+    It needs every level in the schema, and one attribute to a block.
+    """
+    dense: dict[str, pl.Expr] = {}
+    keys: list[int] = []
+    masks: list[pl.Expr] = []
+    for block in layout.blocks:
+        fields, states = layout.fields(block), layout.families[block.family].values
+        radixes = [code.null + 1 for _, code, _ in fields]
+        dtype = unsigned((states.stop * prod(radixes)).bit_length())
+        number = pl.col(f"state{block.family}").cast(dtype)
+        units = [states.stop * prod(radixes[:index]) for index in range(len(fields))]
+        for (value, _, _), unit in zip(fields, units, strict=True):
+            number = number + value.cast(dtype) * unit
+        name = f"dense{block.first_slot}"
+        dense[name], column = number, pl.col(name)
+        for codes in product(*map(range, radixes)):
+            first = sum(code * unit for code, unit in zip(codes, units, strict=True))
+            key = sum(code << field[2].shift for code, field in zip(codes, fields, strict=True))
+            keys += [layout.slot_key(block.first_slot) + key + state for state in states]
+            masks += [column == first + state for state in states]
+    keys += [layout.slot_key(layout.first_check + index) for index in range(len(checks))]
+    totals = pl.concat_list(mask.sum() for mask in (*masks, *checks))
+    # Boolean sums wrap silently at 2**32 rows, where pl.len() raises.
+    return (
+        rows.with_columns(**dense)
+        .select(rows=pl.when(pl.len() > 0).then(totals))
+        .filter(pl.col("rows").is_not_null())
+        .with_columns(pl.lit(keys, pl.List(layout.dtype)).alias(layout.words[0]))
+        .explode("rows", layout.words[0])
+        .filter(pl.col("rows") > 0)
+        .with_columns(pl.col("rows").cast(pl.Int64))
+    )
+
+
+def in_batches(
+    rows: pl.LazyFrame, layout: Layout, checks: Sequence[pl.Expr], grouping: Grouping
+) -> pl.LazyFrame:
+    """Count each block within consecutive batches of rows.
+
+    Polars streams a group-by on a sorted key, so each batch is counted and let go. Its counts are
+    reduced to margins before they meet those of other batches, so a block with millions of
+    distinct keys does not make memory grow.
+    """
+    keys = {f"block{block.first_slot}": layout.key(block) for block in layout.blocks}
+    faults = {f"check{index}": check for index, check in enumerate(checks)}
+    counted = [pl.col(name).alias("key").value_counts(name="rows").alias(name) for name in keys]
+    counted += [
+        pl.concat_list(pl.struct(key=layout.check_key(index), rows=pl.col(name).sum())).alias(name)
+        for index, name in enumerate(faults)
+    ]
+    # Strata multiply the keys, and a batch must be much longer than its counts to reduce anything.
+    size = max(_BATCH_ROWS, _KEYS_PER_BATCH // max(len(keys), 8) if layout.strata else 0)
+    batches = (
+        rows.select(**keys, **faults)
+        .with_row_index("batch")
+        .with_columns(pl.col("batch") // size)
+        .set_sorted("batch")
+        .group_by("batch")
+        .agg(counted)
+    )
+    return layout.split(
+        _stop_at_ids(batches, layout, grouping)
+        .unpivot([*keys, *faults])
+        .select(pl.col("value").explode().struct.unnest())
+        .filter(pl.col("rows") > 0)
+        .with_columns(pl.col("rows").cast(pl.Int64))
+    )
+
+
+def with_sums(
+    rows: pl.LazyFrame,
+    layout: Layout,
+    checks: Sequence[pl.Expr],
+    measures: Mapping[str, pl.Expr],
+    carried: Sequence[str],
+) -> pl.LazyFrame:
+    """Stack the blocks, for a group-by that adds up `measures` instead of counting rows."""
+    keys = {f"block{block.first_slot}": layout.key(block) for block in layout.blocks}
+    keys |= {f"check{i}": pl.when(c).then(layout.check_key(i)) for i, c in enumerate(checks)}
+    return layout.split(
+        rows.with_columns(**keys, **measures)
+        .unpivot(list(keys), index=[*measures, *carried], value_name="key")
+        .drop("variable")
+        .filter(pl.col("key").is_not_null())
+    )
+
+
+def _stop_at_ids(batches: pl.LazyFrame, layout: Layout, grouping: Grouping) -> pl.LazyFrame:
+    """Refuse an id column at its first batch, before its values have filled the memory."""
+    # The labels that `missing` names, both zeros and the NaNs are not groups of their own.
+    allowed = grouping.max_groups + len(grouping.missing) + 16
+    places = {c: (block, place) for block in layout.blocks for c, place in block.places.items()}
+    faults = []
+    for column, (block, place) in places.items():
+        code = layout.columns[column]
+        if code.levels is None and not code.limited:
+            key = pl.element().struct.field("key")
+            word = key.struct[place.word] if len(layout.words) > 1 else key
+            values = pl.col(f"block{block.first_slot}").list.eval(
+                word & pl.lit(place.mask, layout.dtype)
+            )
+            text = grouping.too_many_groups(grouping.columns[column].name)
+            faults.append(pl.when(values.list.n_unique() > allowed).then(pl.lit(text)))
+    return batches.filter(refusal(pl.coalesce(faults))) if faults else batches

@@ -1,0 +1,50 @@
+"""A table with a row or more for each group, as it is passed between the steps of one plan."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_fair.counting.grouping import stratum_keys
+from polars_fair.counting.labels import label_order
+from polars_fair.errors import InputError, quoted
+
+
+@dataclass(frozen=True)
+class Table:
+    """A plan whose rows are in the documented order.
+
+    Its columns are the strata under private names, the `variants` (model and threshold),
+    `attribute`, `group`, and the `values`, which add up across groups.
+    """
+
+    plan: pl.LazyFrame
+    strata: tuple[str, ...]
+    variants: tuple[str, ...]
+    values: tuple[str, ...]
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns within which groups are compared."""
+        return [*stratum_keys(len(self.strata)), *self.variants, "attribute"]
+
+    def publish(self, plan: pl.LazyFrame, columns: Iterable[str]) -> pl.LazyFrame:
+        """Select the keys and `columns` from a later step, giving the strata their names back."""
+        rest = [*self.variants, "attribute", *columns]
+        refuse_collisions(self.strata, rest)
+        strata = zip(stratum_keys(len(self.strata)), self.strata, strict=True)
+        return plan.select(*(pl.col(key).alias(name) for key, name in strata), *rest)
+
+
+def refuse_collisions(strata: Iterable[str], columns: Sequence[str]) -> None:
+    """Refuse a stratum that has the name of a result column."""
+    if taken := [name for name in strata if name in columns]:
+        raise InputError(
+            f"The by column {quoted(taken)} has the name of a result column. "
+            f'Rename it, as in by=pl.col({taken[0]!r}).alias("stratum").'
+        )
+
+
+def in_order(plan: pl.LazyFrame, keys: Sequence[str | pl.Expr], *after: str) -> pl.LazyFrame:
+    """Sort by `keys`, then by group, with the missing group last."""
+    return plan.sort(*keys, *label_order(pl.col("group")), *after, nulls_last=True)

@@ -1,0 +1,41 @@
+"""`df.fair`: each method passes the frame to the plain function of the same name."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import polars as pl
+
+from polars_fair.counting.counts import counts
+from polars_fair.tables import audit, check, compare, rates, worst
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def method(self: "FairNamespace", /, *args: Any, **options: Any) -> Any:
+        return function(self._frame, *args, **options)
+
+    method.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
+    return method
+
+
+@pl.api.register_dataframe_namespace("fair")
+@pl.api.register_lazyframe_namespace("fair")
+class FairNamespace:
+    """Does a classifier treat groups of patients alike? Start with `help(df.fair.audit)`."""
+
+    def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
+        self._frame = frame
+
+    independence = _method(audit.independence)
+    equalized_odds = _method(audit.equalized_odds)
+    overall_accuracy_equality = _method(audit.overall_accuracy_equality)
+    sufficiency = _method(audit.sufficiency)
+    audit = _method(audit.audit)
+    counts = _method(counts)
+    rates = _method(rates.rates)
+    compare = _method(compare.compare)
+    worst = _method(worst.worst)
+    enforce = _method(check.enforce)
+    check = _method(check.check)

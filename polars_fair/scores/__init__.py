@@ -1,0 +1,1 @@
+"""Rows with scores to calibration and discrimination."""

@@ -1,0 +1,25 @@
+"""Limits for one rate, given its value `p` and its effective number of people `n`."""
+
+import polars as pl
+
+from polars_fair.stats.normal import Tail
+
+
+def wilson(p: pl.Expr, n: pl.Expr, side: Tail) -> tuple[pl.Expr, pl.Expr]:
+    """The Wilson score interval."""
+    return p * _wilson_factor(p, n, side), 1 - (1 - p) * _wilson_factor(1 - p, n, side)
+
+
+def margin_below(p: pl.Expr, n: pl.Expr, side: Tail) -> pl.Expr:
+    """How far the true rate may lie below `p`. The margin above is that of `1 - p`.
+
+    Wilson's limit is too close for a count of 1, so the exact binomial limit is taken there.
+    """
+    exact = pl.when(p * n < 1.5).then(n * (1 - (1 - side.chance) ** (1 / n)))
+    return p * (1 - pl.min_horizontal(_wilson_factor(p, n, side), exact))
+
+
+def _wilson_factor(p: pl.Expr, n: pl.Expr, side: Tail) -> pl.Expr:
+    """The lower limit over `p`, in a form with no subtraction, so that 0 gives exactly 0."""
+    twice, z = 2 * p * n, side.z
+    return twice / (twice + z * (z + (z * z + 2 * twice * (1 - p)).sqrt()))

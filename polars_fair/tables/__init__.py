@@ -1,0 +1,1 @@
+"""Counts to results: rates, pairs, comparisons and checks."""

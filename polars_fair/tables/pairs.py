@@ -1,0 +1,185 @@
+"""Put two groups side by side, for every pair that a pairing asks for.
+
+A self-join would make Polars scan the patient rows twice, or cache them. So each group notes the
+row numbers of its partners, and both sides are gathered from the one table.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+import polars as pl
+
+from polars_fair.counting.labels import label_order
+from polars_fair.counting.table import Table
+from polars_fair.definitions import COUNT_COLUMNS
+from polars_fair.plans import guard, sentence
+from polars_fair.tables.pairing import Pairing
+
+# Given a way to find a group's columns, the columns to show for it. One of them is its `note`.
+Describe: TypeAlias = Callable[[Callable[[str], pl.Expr]], Mapping[str, pl.Expr]]
+
+MAX_PAIRS = 10_000_000
+_GROUPS_LISTED = 30
+
+_ATTRIBUTE, _GROUP = pl.col("attribute"), pl.col("group")
+_INDEX = pl.col("index")
+_NOBODY = "no other group to compare with"
+
+
+def spoken(group: pl.Expr) -> pl.Expr:
+    """A group as a note names it."""
+    return group.fill_null("the missing group")
+
+
+def note_of(*reasons: pl.Expr) -> pl.Expr:
+    """The reasons that are not null as one note, or null."""
+    note = pl.concat_str(reasons, separator="; ", ignore_nulls=True)
+    return pl.when(note != "").then(note)
+
+
+def pair(table: Table, pairing: Pairing, describe: Describe) -> pl.LazyFrame:
+    """One row per pair: the keys, `note`, and each side's columns with the suffix `_1` or `_2`.
+
+    Each side has `group`, `n`, `excluded` and what `describe` gives. A group with no partner has
+    nulls on side 2, with an `n_2` of 0.
+    """
+    plan = guard(table.plan, _unknown_groups(pairing))
+    plan = plan.with_row_index().with_columns(
+        _INDEX.cast(pl.Int64), set=pl.struct(table.keys).rle_id()
+    )
+    first = second = _side(pl.col, describe)
+    if pairing.mode == "pairs":
+        plan = guard(_every_pair(plan), [_too_many_pairs()])
+    elif pairing.mode == "largest":
+        plan = _against_reference(plan, pairing)
+    else:
+        plan = _against_rest(plan, table)
+        second = _side(lambda name: pl.col(f"rest_{name}"), describe)
+    partner, partners = pl.col("partner"), pl.col("partners")
+    left = _INDEX.repeat_by(partners).explode(empty_as_null=False)
+    right = pl.int_ranges(partner, partner + partners).explode(empty_as_null=False)
+    own = [*table.keys, "alone"]
+    plan = plan.with_columns(
+        first=pl.struct(*own, *(value.alias(f"{name}_1") for name, value in first.items())),
+        second=pl.struct(value.alias(f"{name}_2") for name, value in second.items()),
+    )
+    alone = pl.col("alone")
+    paired = (
+        plan.select(pl.col("first").gather(left), pl.col("second").gather(right))
+        .unnest("first", "second")
+        .with_columns(
+            pl.col("n_2", "excluded_2").fill_null(0),
+            note=pl.when(pl.col("n_2").is_null())
+            .then(alone)
+            .otherwise(note_of(pl.col("note_1"), pl.col("note_2"))),
+        )
+    )
+    return _keep_chosen(paired, pairing)
+
+
+def _side(column: Callable[[str], pl.Expr], describe: Describe) -> dict[str, pl.Expr]:
+    return {name: column(name) for name in ("group", "n", "excluded")} | {**describe(column)}
+
+
+def _every_pair(plan: pl.LazyFrame) -> pl.LazyFrame:
+    """Each group's partners are those after it. `alone` is the note for one that has none."""
+    several = pl.len().over("set") > 1
+    return plan.with_columns(
+        partner=pl.when(several).then(_INDEX + 1),
+        partners=pl.when(several).then(_INDEX.max().over("set") - _INDEX).otherwise(1),
+        alone=pl.lit(_NOBODY),
+    )
+
+
+def _against_reference(plan: pl.LazyFrame, pairing: Pairing) -> pl.LazyFrame:
+    size = pl.when(_GROUP.is_not_null()).then(pl.col("n").sum().over(_ATTRIBUTE, _GROUP))
+    tied = _GROUP.filter(pl.col("size") == pl.col("size").max())
+    largest = tied.sort_by(*label_order(tied)).first().over(_ATTRIBUTE)
+    named = [pl.when(_ATTRIBUTE == a).then(pl.lit(g)) for a, g in pairing.references.items()]
+    reference = pl.col("reference")
+    is_reference = (_GROUP == reference).fill_null(False)
+    absent = sentence("the reference group ", reference, " is absent here")
+    return (
+        plan.with_columns(size=size)
+        .with_columns(reference=pl.coalesce(*named, largest))
+        .with_columns(
+            partner=pl.when(~is_reference).then(
+                pl.when(is_reference).then(_INDEX).max().over("set")
+            ),
+            partners=(~is_reference | (pl.len().over("set") == 1)).cast(pl.Int64),
+            alone=pl.when(_GROUP.ne_missing(reference)).then(absent).fill_null(_NOBODY),
+        )
+    )
+
+
+def _against_rest(plan: pl.LazyFrame, table: Table) -> pl.LazyFrame:
+    """Each group's partner is its own row's `rest_` columns."""
+    known = _GROUP.is_not_null()
+
+    def others(name: str) -> pl.Expr:
+        own = pl.col(name) * known
+        if name in COUNT_COLUMNS:
+            return own.sum().over("set") - own
+        # Subtracting a float from its total would leave a residue where the rest is empty.
+        before = own.cum_sum().shift(fill_value=0)
+        return (before + own.cum_sum(reverse=True).shift(-1, fill_value=0)).over("set")
+
+    return plan.with_columns(
+        *(others(name).alias(f"rest_{name}") for name in table.values),
+        rest_group=("non-" + _GROUP).fill_null("all known"),
+        partner=pl.when(known.sum().over("set") > known.cast(pl.UInt32)).then(_INDEX),
+        partners=pl.lit(1, pl.Int64),
+        alone=pl.lit("no other known group to compare with"),
+    )
+
+
+def _keep_chosen(paired: pl.LazyFrame, pairing: Pairing) -> pl.LazyFrame:
+    for attribute, labels in pairing.chosen.items():
+        keep = (_ATTRIBUTE != attribute) | pl.col("group_1").is_in(labels, nulls_equal=True)
+        if pairing.mode != "rest":
+            partnered = pl.col("n_2") + pl.col("excluded_2") > 0
+            keep |= partnered & pl.col("group_2").is_in(labels, nulls_equal=True)
+        paired = paired.filter(keep)
+    return paired
+
+
+def _too_many_pairs() -> pl.Expr:
+    count = pl.col("partners").sum()
+    advice = (
+        f" pairs, more than the limit of {MAX_PAIRS:,}. Compare each group with a reference "
+        'instead: versus="largest", versus={"race": "White"} or versus="rest".'
+    )
+    return pl.when(count > MAX_PAIRS).then(
+        sentence("Every pair of groups would be ", count, advice)
+    )
+
+
+def _unknown_groups(pairing: Pairing) -> list[pl.Expr]:
+    """A sentence for each group that the caller names and the table lacks."""
+    wanted: list[tuple[str, str, str | None]] = [
+        *(("versus", attribute, group) for attribute, group in pairing.references.items()),
+        *(("groups", a, group) for a, labels in pairing.chosen.items() for group in labels),
+    ]
+    faults: list[pl.Expr] = []
+    for argument, attribute, group in wanted:
+        groups = _GROUP.filter(_ATTRIBUTE == attribute)
+        no_attribute = sentence(
+            f"{argument}= names the attribute {attribute!r}, but the attributes are ",
+            _listing(_ATTRIBUTE),
+        )
+        no_group = sentence(
+            f"{argument}= names the group {group!r}, but the groups of {attribute!r} are ",
+            _listing(groups),
+        )
+        found = groups.eq_missing(pl.lit(group, pl.String)).any()
+        faults.append(pl.when(groups.len() == 0).then(no_attribute).when(~found).then(no_group))
+    return faults
+
+
+def _listing(labels: pl.Expr) -> pl.Expr:
+    distinct = labels.unique(maintain_order=True)
+    shown = ("'" + distinct + "'").fill_null("None").head(_GROUPS_LISTED).str.join(", ")
+    more = (
+        pl.when(distinct.len() > _GROUPS_LISTED).then(pl.lit(" and others.")).otherwise(pl.lit("."))
+    )
+    return sentence(shown, more)

@@ -1,0 +1,51 @@
+"""Each group's rates."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_fair.definitions import RATES
+from polars_fair.plans import Frame, like
+from polars_fair.stats.design import Design
+from polars_fair.stats.normal import alpha_of, tail
+from polars_fair.stats.proportions import wilson
+from polars_fair.tables.stored import open_counts
+
+
+def rates(
+    frame: Frame, *, by: str | Sequence[str] | None = None, confidence: float | None = None
+) -> Frame:
+    """From a counts table, one row per group with its rates. A rate of nobody is null.
+
+    Args:
+        by: The strata to keep; the others are pooled. By default all are kept.
+        confidence: Adds a Wilson interval, `<rate>_low` and `<rate>_high`, at this level.
+
+    Examples:
+        >>> df = pl.DataFrame({"y": [1, 0, 0, 0], "p": [1, 0, 1, 0], "g": ["a", "a", "b", "b"]})
+        >>> counts = df.fair.counts(y_true="y", y_pred="p", sensitive="g")
+        >>> counts.fair.rates().select("group", "n", "tpr", "fpr")
+        shape: (2, 4)
+        ┌───────┬─────┬──────┬─────┐
+        │ group ┆ n   ┆ tpr  ┆ fpr │
+        │ ---   ┆ --- ┆ ---  ┆ --- │
+        │ str   ┆ i64 ┆ f64  ┆ f64 │
+        ╞═══════╪═════╪══════╪═════╡
+        │ a     ┆ 2   ┆ 1.0  ┆ 0.0 │
+        │ b     ┆ 2   ┆ null ┆ 0.5 │
+        └───────┴─────┴──────┴─────┘
+    """
+    alpha = alpha_of(confidence)
+    table = open_counts(frame, by)
+    design = Design(pl.col, table.values)
+    plan = table.plan.with_columns(design.rate(rate).alias(rate.name) for rate in RATES)
+    if alpha is not None:
+        plan = plan.with_columns(design.size(r).alias(f"{r.name}_size") for r in RATES)
+        limits: dict[str, pl.Expr] = {}
+        for rate in RATES:
+            low, high = wilson(pl.col(rate.name), pl.col(f"{rate.name}_size"), tail(alpha / 2))
+            limits |= {f"{rate.name}_low": low, f"{rate.name}_high": high}
+        plan = plan.with_columns(**limits)
+    suffixes = ("",) if alpha is None else ("", "_low", "_high")
+    columns = [rate.name + suffix for rate in RATES for suffix in suffixes]
+    return like(frame, table.publish(plan, ["group", "n", "excluded", *columns]))

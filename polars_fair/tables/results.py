@@ -1,0 +1,63 @@
+"""Open a comparison, with one row for each pair and metric."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_fair.counting.columns import Source
+from polars_fair.counting.grouping import stratum_keys
+from polars_fair.counting.table import Table
+from polars_fair.definitions import COMPARISON_COLUMNS, GAPS, PAIR_COLUMNS, VARIANT_COLUMNS
+from polars_fair.errors import InputError, quoted
+
+
+def gaps_in(frame: pl.DataFrame | pl.LazyFrame) -> list[str]:
+    """The metrics that a comparison has, in its own order."""
+    schema = Source(frame).schema
+    present = [name for name in schema if name in GAPS]
+    absent = [name for name in ("attribute", "group_1", "group_2") if name not in schema]
+    if absent or not present:
+        raise InputError(
+            f"This is not a comparison: it lacks {quoted(absent) or 'a metric column'}. "
+            "Make one with audit(...) on patient rows, or compare() on a counts table."
+        )
+    if wrong := [
+        name for name in present if not schema[name].is_numeric() and schema[name] != pl.Null
+    ]:
+        raise InputError(f"Column {quoted(wrong)} of the comparison is not a number. Cast it.")
+    return present
+
+
+def open_comparison(frame: pl.DataFrame | pl.LazyFrame, metrics: Sequence[str]) -> Table:
+    """A table whose values are the pair's columns, `metric`, `value`, any limits, and any note.
+
+    A column that no comparison has is a stratum.
+    """
+    source = Source(frame)
+    schema = source.schema
+    strata = tuple(name for name in schema if name not in COMPARISON_COLUMNS)
+    variants = tuple(name for name in VARIANT_COLUMNS if name in schema)
+    pair = [name for name in PAIR_COLUMNS if name in schema]
+    note = ["note"] if "note" in schema else []
+    fields = {"value": ""}
+    if any(f"{metric}_{limit}" in schema for metric in metrics for limit in ("low", "high")):
+        fields |= {"low": "_low", "high": "_high"}
+
+    def number(name: str) -> pl.Expr:
+        return (pl.col(name) if name in schema else pl.lit(None)).cast(pl.Float64).fill_nan(None)
+
+    stacked = pl.concat_list(
+        pl.struct(pl.lit(m).alias("metric"), *(number(m + s).alias(f) for f, s in fields.items()))
+        for m in metrics
+    )
+    keys = zip(strata, stratum_keys(len(strata)), strict=True)
+    plan = source.plan.select(
+        *(source.named(name).expr.alias(key) for name, key in keys),
+        *variants,
+        "attribute",
+        *pair,
+        *note,
+        stacked=stacked,
+    )
+    values = (*pair, "metric", *fields, *note)
+    return Table(plan.explode("stacked").unnest("stacked"), strata, variants, values)

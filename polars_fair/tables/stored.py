@@ -1,0 +1,118 @@
+"""Open a counts table that may have been stored, edited or concatenated."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_fair.counting.columns import Source, as_list, is_text
+from polars_fair.counting.grouping import stratum_keys
+from polars_fair.counting.readings import Check
+from polars_fair.counting.table import Table, in_order
+from polars_fair.counting.tally import fault
+from polars_fair.definitions import (
+    CELLS,
+    CLUSTER_MOMENTS,
+    COUNT_COLUMNS,
+    COUNTS_TABLE_COLUMNS,
+    VARIANT_COLUMNS,
+    WEIGHT_COLUMNS,
+)
+from polars_fair.errors import InputError, quoted, unknown_name
+from polars_fair.plans import guard
+from polars_fair.stats.design import total
+
+
+def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: str | Sequence[str] | None = None) -> Table:
+    """Check a counts table, add up its rows with equal keys, and put them in order.
+
+    `by` keeps only the strata it names. Models and attributes stay in order of first appearance.
+    """
+    source = Source(frame)
+    values = _value_columns(source.schema)
+    variants = tuple(name for name in VARIANT_COLUMNS if name in source.schema)
+    strata = _strata(source.schema, by)
+    types = {
+        name: _type_of(name, source.schema[name])
+        for name in (*variants, "attribute", "group", *values)
+    }
+    private = stratum_keys(len(strata))
+    plan = source.plan.select(
+        *(source.named(name).expr.alias(key) for name, key in zip(strata, private, strict=True)),
+        *(pl.col(name).cast(dtype) for name, dtype in types.items()),
+    )
+    plan = guard(plan, [fault(check, check.rows.sum()) for check in _checks(values)])
+    keys = [*private, *variants, "attribute"]
+    merged = (
+        plan.with_row_index("seen")
+        .group_by(*keys, "group")
+        .agg(pl.col(values).sum(), pl.col("seen").min())
+    )
+    order = [pl.col("seen").min().over(key) if types.get(key) == pl.String else key for key in keys]
+    return Table(in_order(merged, order).drop("seen"), strata, variants, values)
+
+
+def _value_columns(schema: pl.Schema) -> tuple[str, ...]:
+    values = [*COUNT_COLUMNS]
+    for optional in (WEIGHT_COLUMNS, CLUSTER_MOMENTS):
+        if any(name in schema for name in optional):
+            values += optional
+    if absent := [name for name in ("attribute", "group", *values) if name not in schema]:
+        raise InputError(
+            f"This is not a whole counts table: it lacks {quoted(absent)}. "
+            "Make one from patient rows with counts(...), or call audit(...) on them."
+        )
+    return tuple(values)
+
+
+def _strata(schema: pl.Schema, by: str | Sequence[str] | None) -> tuple[str, ...]:
+    present = [name for name in schema if name not in COUNTS_TABLE_COLUMNS]
+    if by is None:
+        return tuple(present)
+    for name in as_list(by):
+        if not isinstance(name, str):
+            raise InputError("On a counts table, by= takes the names of strata to keep.")
+        if name not in present and not (name in VARIANT_COLUMNS and name in schema):
+            raise unknown_name("stratum column", name, present)
+    return tuple(name for name in dict.fromkeys(as_list(by)) if name in present)
+
+
+def _type_of(name: str, dtype: pl.DataType) -> type[pl.DataType]:
+    """The type that format 1 gives a column, if the stored one converts to it without loss."""
+    wanted: type[pl.DataType]
+    if name in ("model", "attribute", "group"):
+        wanted, fits = pl.String, is_text(dtype)
+    elif name in COUNT_COLUMNS:
+        wanted = pl.Int64
+        fits = dtype.is_integer() or (isinstance(dtype, pl.Decimal) and not dtype.scale)
+    else:
+        wanted, fits = pl.Float64, dtype.is_numeric()
+    if not fits and dtype != pl.Null:
+        raise InputError(
+            f"Column {name!r} of the counts table is {dtype.base_type()}, not {wanted}. "
+            "Read the file with polars_fair.read_counts(...), which keeps labels and counts exact."
+        )
+    return wanted
+
+
+def _checks(values: Sequence[str]) -> list[Check]:
+    def bad(names: Sequence[str]) -> pl.Expr:
+        column = pl.col(names)
+        return pl.any_horizontal(~((column >= 0) & (column < float("inf"))).fill_null(False))
+
+    again = ". Count the rows again with counts(...)."
+    checks = [
+        Check(pl.col("attribute").is_null(), "The counts table has a null attribute in ", again),
+        Check(bad(COUNT_COLUMNS), "The counts table has a negative or null count in ", again),
+        Check(
+            pl.col("n") != total(pl.col(cell) for cell in CELLS),
+            "Column 'n' of the counts table is not tp + fp + fn + tn in ",
+            again,
+        ),
+    ]
+    if moments := values[len(COUNT_COLUMNS) :]:
+        after = (
+            ". Tables can be merged only if all were counted with the same weight= and cluster=."
+        )
+        before = "The counts table has a negative, null or infinite weight or moment in "
+        checks.append(Check(bad(moments), before, after))
+    return checks
