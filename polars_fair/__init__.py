@@ -7,6 +7,9 @@ here. The names in `__all__`, `datasets` and `spark` are public; every other mod
 from polars_fair import datasets, namespace  # noqa: F401
 from polars_fair.counting.counts import counts
 from polars_fair.errors import FairnessError, InputError
+from polars_fair.scores.calibration import calibration
+from polars_fair.scores.compare_calibration import compare_calibration
+from polars_fair.scores.score_metrics import score_metrics
 from polars_fair.tables.audit import (
     audit,
     equalized_odds,
@@ -26,8 +29,10 @@ __all__ = [
     "InputError",
     "__version__",
     "audit",
+    "calibration",
     "check",
     "compare",
+    "compare_calibration",
     "counts",
     "datasets",
     "enforce",
@@ -35,6 +40,7 @@ __all__ = [
     "independence",
     "overall_accuracy_equality",
     "rates",
+    "score_metrics",
     "sufficiency",
     "worst",
 ]

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from polars_fair.counting.counts import counts
+from polars_fair.scores import calibration, compare_calibration, score_metrics
 from polars_fair.tables import audit, check, compare, rates, worst
 
 
@@ -39,3 +40,6 @@ class FairNamespace:
     worst = _method(worst.worst)
     enforce = _method(check.enforce)
     check = _method(check.check)
+    calibration = _method(calibration.calibration)
+    compare_calibration = _method(compare_calibration.compare_calibration)
+    score_metrics = _method(score_metrics.score_metrics)

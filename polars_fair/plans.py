@@ -90,3 +90,8 @@ def lookup(
 ) -> pl.Expr:
     """`values[index]` for each row."""
     return pl.lit(pl.Series(values, dtype=dtype)).gather(index)
+
+
+def sum_where(name: str, condition: pl.Expr) -> pl.Expr:
+    """A column's sum over some rows. With `filter`, each such sum would be its own group-by."""
+    return pl.when(condition).then(name).sum()

@@ -13,7 +13,7 @@ from polars_fair.counting.codes import unsigned
 from polars_fair.counting.keys import States
 from polars_fair.counting.models import Model
 from polars_fair.definitions import CELLS, CLUSTER_MOMENTS
-from polars_fair.plans import lookup
+from polars_fair.plans import lookup, sum_where
 
 _LEVELS_PER_FAMILY = 32
 _OUTCOME_AND_PREDICTION = {"tp": (1, 1), "fp": (0, 1), "fn": (1, 0), "tn": (0, 0)}
@@ -48,11 +48,12 @@ def families_of(digits: Sequence[Digit], *, drop_incomplete: bool) -> list[State
     for family in range(digits[-1].family + 1):
         own = [(r, d) for r, d in zip(readings, digits, strict=True) if d.family == family]
         count = 2 * own[-1][1].unit * own[-1][1].levels
+        bits = count.bit_length()
         # An unreadable value is refused later. Until then it must not spill out of the state.
-        bits = (2 * count).bit_length()
-        state = pl.col("y").cast(unsigned(bits)) + 1
+        state = (pl.col("y") & 1).cast(unsigned(bits)) + 1
         for reading, digit in own:
-            state = state + reading.cast(unsigned(bits)) * (2 * digit.unit)
+            level = reading & 1 if digit.levels == 2 else reading
+            state = state + level.cast(unsigned(bits)) * (2 * digit.unit)
         if len(own) < len(digits):
             state = pl.when(pl.all_horizontal(r.is_not_null() for r in readings)).then(state)
         families.append(States(state.fill_null(0), range(not drop_incomplete, count + 1), bits))
@@ -69,17 +70,17 @@ def to_cells(
     people = next(name for name, prefix in measures.items() if not prefix)
     plan = _by_model(tallied, digits)
     outcome, level = pl.col("outcome"), pl.col("level")
-    excluded = pl.col(people).filter(outcome.is_null()).sum().alias("excluded")
+    excluded = sum_where(people, outcome.is_null()).alias("excluded")
     if all(digit.levels == 2 for digit in digits):
         plan = plan.with_columns(cell=outcome * 2 + level)
         cells = {
-            prefix + cell: pl.col(name).filter(pl.col("cell") == y * 2 + p).sum()
+            prefix + cell: sum_where(name, pl.col("cell") == y * 2 + p)
             for name, prefix in measures.items()
             for cell, (y, p) in _OUTCOME_AND_PREDICTION.items()
         }
         return plan.group_by(*keys, "model").agg(excluded, **cells).with_columns(step=0)
     sums = {
-        f"{prefix}y{y}": pl.col(name).filter(outcome == y).sum()
+        f"{prefix}y{y}": sum_where(name, outcome == y)
         for name, prefix in measures.items()
         for y in (0, 1)
     }

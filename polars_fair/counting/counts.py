@@ -93,7 +93,7 @@ def counts(
         cluster=cluster,
         max_groups=max_groups,
     )
-    table = count(request)
+    table: Table = count(request)
     return like(frame, table.publish(table.plan, ["group", *table.values]))
 
 

@@ -39,7 +39,7 @@ class Check:
 class Reading:
     """A column as a number below `levels`, or null where it was not recorded.
 
-    A yes-or-no column that may hold anything else reads `UNREADABLE` there, and has a `remedy`.
+    A yes-or-no column that may hold anything else has a `remedy`, and reads `UNREADABLE` or more.
     """
 
     subject: str
@@ -53,7 +53,7 @@ class Reading:
         checks = []
         if self.remedy is not None:
             before = f"{self.subject} has a value that is neither positive nor negative in "
-            checks.append(Check(value == UNREADABLE, before, f". {self.remedy}"))
+            checks.append(Check(value >= UNREADABLE, before, f". {self.remedy}"))
         if not drop_incomplete:
             after = '. Pass incomplete="drop" to count such rows under excluded.'
             checks.append(Check(value.is_null(), f"{self.subject} is {self.absent} in ", after))
@@ -130,9 +130,12 @@ def _read_binary(
     if is_text(dtype):
         return Reading(name, _from_text(value, _SPELLINGS), 2, remedy)
     if dtype.is_integer():
-        # Read as unsigned, a negative number is large, so one clip finds every bad value.
-        unsigned = value.reinterpret(signed=False) if dtype.is_signed_integer() else value
-        return Reading(name, unsigned.clip(upper_bound=UNREADABLE).cast(pl.UInt8), 2, remedy)
+        # Read as unsigned, a negative number is large, so one comparison finds every bad value.
+        value = value.reinterpret(signed=False) if dtype.is_signed_integer() else value
+        if dtype not in (pl.Int8, pl.UInt8):
+            narrow = value.cast(pl.UInt8, wrap_numerical=True)
+            value = pl.when(value > UNREADABLE).then(UNREADABLE).otherwise(narrow)
+        return Reading(name, value, 2, remedy)
     return Reading(name, _coded(column, {0: False, 1: True}, option), 2, remedy)
 
 

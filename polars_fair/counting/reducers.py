@@ -85,12 +85,11 @@ def in_batches(
     distinct keys does not make memory grow.
     """
     keys = {f"block{block.first_slot}": layout.key(block) for block in layout.blocks}
-    faults = {f"check{index}": check for index, check in enumerate(checks)}
+    faults = {f"check{index}": pl.when(check).then(True) for index, check in enumerate(checks)}
     counted = [pl.col(name).alias("key").value_counts(name="rows").alias(name) for name in keys]
-    counted += [
-        pl.concat_list(pl.struct(key=layout.check_key(index), rows=pl.col(name).sum())).alias(name)
-        for index, name in enumerate(faults)
-    ]
+    for index, name in enumerate(faults):
+        found = pl.struct(key=layout.check_key(index), rows=pl.col(name).count())
+        counted.append(pl.concat_list(found).alias(name))
     # Strata multiply the keys, and a batch must be much longer than its counts to reduce anything.
     size = max(_BATCH_ROWS, _KEYS_PER_BATCH // max(len(keys), 8) if layout.strata else 0)
     batches = (
@@ -101,13 +100,14 @@ def in_batches(
         .group_by("batch")
         .agg(counted)
     )
-    return layout.split(
+    counts = layout.split(
         _stop_at_ids(batches, layout, grouping)
         .unpivot([*keys, *faults])
         .select(pl.col("value").explode().struct.unnest())
         .filter(pl.col("rows") > 0)
         .with_columns(pl.col("rows").cast(pl.Int64))
     )
+    return layout.margins(counts).group_by(layout.words).agg(pl.col("rows").sum())
 
 
 def with_sums(
@@ -116,16 +116,19 @@ def with_sums(
     checks: Sequence[pl.Expr],
     measures: Mapping[str, pl.Expr],
     carried: Sequence[str],
+    kept: Sequence[str],
 ) -> pl.LazyFrame:
-    """Stack the blocks, for a group-by that adds up `measures` instead of counting rows."""
+    """Stack the blocks for one group-by, which adds up `measures` instead of counting rows."""
     keys = {f"block{block.first_slot}": layout.key(block) for block in layout.blocks}
     keys |= {f"check{i}": pl.when(c).then(layout.check_key(i)) for i, c in enumerate(checks)}
-    return layout.split(
+    stacked = layout.split(
         rows.with_columns(**keys, **measures)
-        .unpivot(list(keys), index=[*measures, *carried], value_name="key")
+        .unpivot(list(keys), index=[*measures, *carried, *kept], value_name="key")
         .drop("variable")
         .filter(pl.col("key").is_not_null())
     )
+    totals = stacked.group_by(*layout.words, *carried).agg(pl.col(*measures).sum(), *kept)
+    return layout.margins(totals)
 
 
 def _stop_at_ids(batches: pl.LazyFrame, layout: Layout, grouping: Grouping) -> pl.LazyFrame:

@@ -13,7 +13,7 @@ from polars_fair.counting.groups import name_groups
 from polars_fair.counting.keys import Budget, Layout, States
 from polars_fair.counting.labels import label
 from polars_fair.counting.readings import Check
-from polars_fair.plans import collect, guard, lookup, rows_phrase, sentence
+from polars_fair.plans import collect, guard, lookup, rows_phrase, sentence, sum_where
 
 _SAMPLE_ROWS = 4_096
 _SMALL_FRAME = 100_000
@@ -23,13 +23,17 @@ _TOO_SMALL_FOR_MASKS = 400_000
 
 @dataclass(frozen=True)
 class Job:
-    """What to count. The expressions refer to the columns that `read` selected."""
+    """What to count. The expressions refer to the columns that `read` selected.
+
+    `measures` are added up, `carried` columns are further keys, and `kept` columns become lists.
+    """
 
     grouping: Grouping
     families: Sequence[States]
     checks: Sequence[Check]
     measures: Mapping[str, pl.Expr] = field(default_factory=dict)
     carried: Sequence[str] = ()
+    kept: Sequence[str] = ()
 
 
 def read(source: Source, inputs: Mapping[str, pl.Expr]) -> pl.LazyFrame:
@@ -41,24 +45,22 @@ def tally(rows: pl.LazyFrame, job: Job, height: int | None) -> pl.LazyFrame:
     """Count `rows`, and refuse them if a check finds any.
 
     The result has the strata, the `attribute` number, the `group` label, the `family` number, the
-    `state`, the carried columns, `rows` and the measures. Equal keys may repeat, since different
-    values can share a label. `height` is that of an eager frame, which is read here and now.
+    `state`, the carried columns, `rows`, the measures and the lists. Equal keys may repeat, since
+    different values can share a label. `height` is that of an eager frame, which is read now.
     """
-    layout, counted = _count(rows, job, height)
-    values = ["rows", *job.measures]
-    totals = layout.margins(counted).group_by(*layout.words, *job.carried).agg(pl.col(values).sum())
+    layout, totals = _count(rows, job, height)
     if height is not None and height > _SMALL_FRAME:
         totals = collect(totals).lazy()
     slot = pl.col("slot")
     faults = [
-        fault(check, pl.col("rows").filter(slot == layout.first_check + index).sum())
+        fault(check, sum_where("rows", slot == layout.first_check + index))
         for index, check in enumerate(job.checks)
     ]
     sound = guard(totals.with_columns(slot=layout.slot()), faults).filter(slot < layout.first_check)
     decoded, parts = _decode(sound, layout, job.grouping)
     named = name_groups(decoded, job.grouping, parts, [code.levels for code in layout.columns])
     keys = [*job.grouping.strata_keys, "attribute", "group", "family", "state", *job.carried]
-    return named.select(*keys, *values)
+    return named.select(*keys, "rows", *job.measures, *job.kept)
 
 
 def fault(check: Check, count: pl.Expr) -> pl.Expr:
@@ -84,9 +86,9 @@ def _count(rows: pl.LazyFrame, job: Job, height: int | None) -> tuple[Layout, pl
     def summed(layout: Layout, plan: pl.LazyFrame, count: pl.Expr) -> tuple[Layout, pl.LazyFrame]:
         measures = {"rows": count.cast(pl.Int64), **job.measures}
         coded = plan.with_columns(**layout.coded())
-        return layout, reducers.with_sums(coded, layout, checks, measures, job.carried)
+        return layout, reducers.with_sums(coded, layout, checks, measures, job.carried, job.kept)
 
-    if job.measures or job.carried:
+    if job.measures or job.carried or job.kept:
         return summed(lay_out(None if job.carried else reducers.SUM_BUDGET), rows, pl.lit(1))
     alone, shared = lay_out(None), lay_out(reducers.BATCH_BUDGET)
     large = height is None or height > _TOO_SMALL_FOR_MASKS

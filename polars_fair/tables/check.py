@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import polars as pl
 
 from polars_fair.counting.columns import as_list
+from polars_fair.counting.table import Table
 from polars_fair.definitions import GAPS, metric_named
 from polars_fair.errors import FairnessError, InputError, quoted, unknown_name
 from polars_fair.plans import Frame, collect, like
@@ -50,7 +51,7 @@ def check(frame: Frame, *, tolerance: Tolerance) -> Frame:
         └───────────────────────────┴───────┴───────────┘
     """
     limits = _limits(tolerance, gaps_in(frame))
-    table = open_comparison(frame, list(limits))
+    table: Table = open_comparison(frame, list(limits))
     low, high = ("low", "high") if "low" in table.values else ("value", "value")
     limit = pl.col("tolerance") + _ROUNDING
     verdict = (

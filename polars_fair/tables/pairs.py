@@ -55,7 +55,9 @@ def pair(table: Table, pairing: Pairing, describe: Describe) -> pl.LazyFrame:
     else:
         plan = _against_rest(plan, table)
         second = _side(lambda name: pl.col(f"rest_{name}"), describe)
-    partner, partners = pl.col("partner"), pl.col("partners")
+    partners = pl.col("partners")
+    # A null partner gives one row with nothing on side 2, so a row with no pairs must not have it.
+    partner = pl.when(partners > 0).then("partner").otherwise(0)
     left = _INDEX.repeat_by(partners).explode(empty_as_null=False)
     right = pl.int_ranges(partner, partner + partners).explode(empty_as_null=False)
     own = [*table.keys, "alone"]

@@ -47,5 +47,5 @@ def rates(
             limits |= {f"{rate.name}_low": low, f"{rate.name}_high": high}
         plan = plan.with_columns(**limits)
     suffixes = ("",) if alpha is None else ("", "_low", "_high")
-    columns = [rate.name + suffix for rate in RATES for suffix in suffixes]
+    columns: list[str] = [rate.name + suffix for rate in RATES for suffix in suffixes]
     return like(frame, table.publish(plan, ["group", "n", "excluded", *columns]))

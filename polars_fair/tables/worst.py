@@ -26,7 +26,7 @@ def worst(frame: Frame) -> Frame:
         └──────────────┴─────────┴─────────┴───────┴───────────┘
     """
     table = open_comparison(frame, gaps_in(frame))
-    shown = [name for name in table.values if name not in ("metric", "note")]
+    shown: list[str] = [name for name in table.values if name not in ("metric", "note")]
     value = pl.col("value")
     # Gaps that differ only by rounding are a tie, which goes to the first pair.
     largest = value >= value.max() - 1e-12

@@ -1,0 +1,155 @@
+"""How well a score ranks and predicts within each group."""
+
+import polars as pl
+
+from polars_fair.counting.columns import IntoValues
+from polars_fair.counting.counts import counts
+from polars_fair.counting.grouping import DEFAULT_MAX_GROUPS, Missing, Sensitive, Strata
+from polars_fair.counting.models import Models
+from polars_fair.counting.readings import Labels
+from polars_fair.counting.request import Incomplete
+from polars_fair.definitions import FPR, SELECTION_RATE, TPR
+from polars_fair.docstrings import share_arguments
+from polars_fair.errors import InputError
+from polars_fair.plans import Frame, like, sentence
+from polars_fair.scores.bins import Bins, Scores, listed, resolve_scores
+from polars_fair.scores.calibration import calibration
+from polars_fair.stats.normal import alpha_of, quantile
+from polars_fair.stats.ranks import auroc, delong_variance
+from polars_fair.tables.pairs import note_of, spoken
+
+
+def score_metrics(
+    frame: Frame,
+    *,
+    y_true: IntoValues,
+    y_score: Models,
+    sensitive: Sensitive,
+    intersect: int | None = None,
+    by: Strata = None,
+    labels: Labels | None = None,
+    missing: Missing = None,
+    incomplete: Incomplete = "raise",
+    max_groups: int = DEFAULT_MAX_GROUPS,
+    bins: Bins = 10,
+    confidence: float | None = None,
+) -> Frame:
+    """From rows with scores, each group's `auroc`, `brier`, `observed_expected` and `ece`.
+
+    AUROC is exact, so every score is held in memory, once for each attribute. If any of a model's
+    scores is outside 0 to 1, it still gets its AUROC, and the other three are null.
+
+    Args:
+        bins: The bins of the expected calibration error: a count, or edges from 0 to 1.
+        confidence: Adds DeLong's interval, `auroc_low` and `auroc_high`.
+        ...
+
+    Examples:
+        >>> df = pl.DataFrame({"y": [0, 0, 1, 1], "s": [0.0, 0.5, 0.5, 1.0], "g": "a"})
+        >>> result = df.fair.score_metrics(y_true="y", y_score="s", sensitive="g")
+        >>> result.select("group", "auroc", "brier", "observed_expected", "ece")
+        shape: (1, 5)
+        ┌───────┬───────┬───────┬───────────────────┬─────┐
+        │ group ┆ auroc ┆ brier ┆ observed_expected ┆ ece │
+        │ ---   ┆ ---   ┆ ---   ┆ ---               ┆ --- │
+        │ str   ┆ f64   ┆ f64   ┆ f64               ┆ f64 │
+        ╞═══════╪═══════╪═══════╪═══════════════════╪═════╡
+        │ a     ┆ 0.875 ┆ 0.125 ┆ 1.0               ┆ 0.0 │
+        └───────┴───────┴───────┴───────────────────┴─────┘
+    """
+    alpha = alpha_of(confidence)
+    scores = resolve_scores(
+        frame,
+        y_score,
+        bins,
+        y_true=y_true,
+        sensitive=sensitive,
+        intersect=intersect,
+        by=by,
+        labels=labels,
+        missing=missing,
+        incomplete=incomplete,
+        max_groups=max_groups,
+    )
+    if (scores.edges[0], scores.edges[-1]) != (0, 1):
+        raise InputError("For score_metrics, the edges in bins= must run from 0 to 1.")
+    n, events, total = pl.col("n"), pl.col("events"), pl.col("total")
+    ranked = (events > 0) & (events < n)
+    area = pl.when(ranked).then("auroc")
+    columns: dict[str, pl.Expr] = {"n": n, "auroc": area}
+    if alpha is not None:
+        margin = quantile(alpha / 2) * pl.col("variance").sqrt()
+        columns |= {"auroc_low": (area - margin).clip(0), "auroc_high": (area + margin).clip(0, 1)}
+    probable = pl.col("probabilities") & (n > 0)
+    columns |= {
+        "brier": pl.when(probable).then(pl.col("errors") / n),
+        "observed_expected": pl.when(probable & (total > 0)).then(events / total),
+        "ece": pl.when(probable).then(pl.col("misses") / n),
+        "excluded": pl.col("excluded"),
+        "note": _note(ranked, with_interval=alpha is not None),
+    }
+    plan = _by_group(scores, with_variance=alpha is not None).with_columns(**columns)
+    table = scores.table(plan, [])
+    return like(frame, table.publish(table.plan, ["group", *columns]))
+
+
+share_arguments(score_metrics, calibration, counts)
+
+
+def _by_group(scores: Scores, *, with_variance: bool) -> pl.LazyFrame:
+    """Each group's sums and ranks. A second group-by on the lists would copy every score again."""
+    rows, outcome, values = pl.col("rows"), pl.col("outcome"), pl.col("score")
+    counted = outcome.is_not_null()
+    total = pl.when(counted).then(values.list.sum())
+    squares = values.list.agg((pl.element() ** 2).sum())
+    positives, negatives = (
+        values.filter(outcome == y).explode(empty_as_null=False).sort() for y in (1, 0)
+    )
+    ranks = {"auroc": auroc(positives, negatives)}
+    if with_variance:
+        ranks["variance"] = delong_variance(positives, negatives)
+    miss = pl.col("events") - pl.col("total")
+    return (
+        listed(scores)
+        .with_columns(
+            n=rows * counted,
+            events=rows * outcome,
+            excluded=rows * ~counted,
+            total=total,
+            errors=squares + outcome * (rows - 2 * total),
+            probabilities=~counted | ((values.list.min() >= 0) & (values.list.max() <= 1)),
+        )
+        .with_columns(
+            pl.col("probabilities").all().over("model"),
+            misses=(miss.sum().abs() / pl.len()).over(*scores.keys, "bin"),
+        )
+        .group_by(scores.keys)
+        .agg(
+            pl.col("n", "events", "excluded", "total", "misses").sum(),
+            pl.col("errors").sum().clip(0),
+            pl.col("probabilities").first(),
+            **ranks,
+        )
+    )
+
+
+def _note(ranked: pl.Expr, *, with_interval: bool) -> pl.Expr:
+    n, events = pl.col("n"), pl.col("events")
+
+    def reason(condition: pl.Expr, text: str) -> pl.Expr:
+        return pl.when(condition).then(sentence(text, " in ", spoken(pl.col("group"))))
+
+    reasons = [
+        reason(events == 0, TPR.undefined_when),
+        reason(events == n, FPR.undefined_when),
+        pl.when(~pl.col("probabilities"))
+        .then(pl.lit("scores outside 0 to 1 are not probabilities"))
+        .otherwise(reason(pl.col("total") == 0, "every score is 0")),
+    ]
+    if with_interval:
+        variance = pl.col("variance")
+        reasons += [
+            reason(ranked & variance.is_null(), "no interval: an outcome occurs only once"),
+            reason(ranked & (variance < 1e-30), "unreliable interval: the ranks have no spread"),
+        ]
+    return pl.coalesce(reason(n == 0, SELECTION_RATE.undefined_when), note_of(*reasons))
