@@ -38,3 +38,9 @@ def public_data():
 def glaucoma():
     """The synthetic cohort."""
     return polars_fair.datasets.glaucoma()
+
+
+@pytest.fixture(params=["eager", "streaming", "in-memory"])
+def way(request):
+    """Each way of running a method: see tests/frames.py."""
+    return request.param

@@ -1,0 +1,39 @@
+"""Every Python example in the README and the docs runs, and prints what the page says.
+
+A page's `python` blocks run in order, in one namespace, in an empty folder. A `text` block right
+after one is its output. A block after the line `<!-- tested in PATH -->` is left to that test.
+"""
+
+import contextlib
+import io
+import re
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(
+    r"(?:<!-- tested in (\S+) -->\n)?^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.S | re.M
+)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_print_what_the_page_says(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "example"}
+    with pl.Config():
+        for elsewhere, code, shown in EXAMPLE.findall(page.read_text(encoding="utf-8")):
+            if elsewhere:
+                assert page.name in (ROOT / elsewhere).read_text(encoding="utf-8")
+                continue
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                exec(compile(code, page.name, "exec"), names)
+            assert printed.getvalue().rstrip() == shown.rstrip()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
