@@ -1,0 +1,1 @@
+"""Benchmarks and simulations. Run `make bench`, or `python -m bench --help`."""

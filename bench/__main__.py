@@ -1,0 +1,50 @@
+"""Run suites, and put each one's table between its markers in the docs."""
+
+import argparse
+import importlib
+import pkgutil
+import re
+from pathlib import Path
+
+from bench import suites
+from bench.harness import ROOT, Bench, progress
+
+
+def main() -> None:
+    modules = {
+        found.name: importlib.import_module(f"bench.suites.{found.name}")
+        for found in pkgutil.iter_modules(suites.__path__)
+    }
+    usual = [name for name, module in modules.items() if not getattr(module, "ON_REQUEST", False)]
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(modules)}")
+    parser.add_argument(
+        "--quick", action="store_true", help="small sizes; the docs stay as they are"
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(modules):
+        parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+    for name in arguments.suites or usual:
+        progress(f"== {name}")
+        page = ROOT / "docs" / modules[name].PAGE
+        _replaced(page, name, "")
+        text = modules[name].run(Bench(arguments.quick))
+        print(text, end="\n\n", flush=True)
+        if not arguments.quick:
+            partial = page.with_suffix(".partial")
+            partial.write_text(_replaced(page, name, text), encoding="utf-8")
+            partial.replace(page)
+
+
+def _replaced(page: Path, name: str, text: str) -> str:
+    start, end = f"<!-- bench:{name} -->", f"<!-- /bench:{name} -->"
+    whole, found = re.subn(
+        f"(?s){start}.*{end}", lambda _: f"{start}\n{text}\n{end}", page.read_text(encoding="utf-8")
+    )
+    if not found:
+        raise SystemExit(f"docs/{page.name} lacks the markers {start} and {end}.")
+    return whole
+
+
+if __name__ == "__main__":
+    main()

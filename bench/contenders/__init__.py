@@ -1,0 +1,1 @@
+"""What is timed. Each module imports only what its own environment has."""
