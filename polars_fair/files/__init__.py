@@ -1,0 +1,1 @@
+"""Files in and out: extracts as people save them, and stored counts."""
