@@ -1,6 +1,6 @@
-"""Three ways to count keys in one scan. Each gives the key's words and the number of `rows`.
+"""The ways to count keys in one scan. Each gives the key's words and the number of `rows`.
 
-A key may come back more than once. Faulty rows are counted under their check's key.
+Faulty rows are counted under their check's key.
 """
 
 from collections.abc import Mapping, Sequence
@@ -116,19 +116,53 @@ def with_sums(
     checks: Sequence[pl.Expr],
     measures: Mapping[str, pl.Expr],
     carried: Sequence[str],
-    kept: Sequence[str],
 ) -> pl.LazyFrame:
     """Stack the blocks for one group-by, which adds up `measures` instead of counting rows."""
     keys = {f"block{block.first_slot}": layout.key(block) for block in layout.blocks}
     keys |= {f"check{i}": pl.when(c).then(layout.check_key(i)) for i, c in enumerate(checks)}
     stacked = layout.split(
         rows.with_columns(**keys, **measures)
-        .unpivot(list(keys), index=[*measures, *carried, *kept], value_name="key")
+        .unpivot(list(keys), index=[*measures, *carried], value_name="key")
         .drop("variable")
         .filter(pl.col("key").is_not_null())
     )
-    totals = stacked.group_by(*layout.words, *carried).agg(pl.col(*measures).sum(), *kept)
+    totals = stacked.group_by(*layout.words, *carried).agg(pl.col(*measures).sum())
     return layout.margins(totals)
+
+
+def with_ranks(
+    rows: pl.LazyFrame,
+    layout: Layout,
+    checks: Sequence[pl.Expr],
+    measures: Mapping[str, pl.Expr],
+    ranked: str,
+) -> pl.LazyFrame:
+    """Add up `measures`, and list the `ranks` that each key's rows have in the column `ranked`.
+
+    This holds every row in memory. They are sorted once, which leaves every list in order, and the
+    keys come back in the order of their lowest rank. It needs one attribute to a block.
+    """
+    totals = [pl.len().cast(pl.Int64).alias("rows"), *(pl.col(name).sum() for name in measures)]
+    blocks = {}
+    for block in layout.blocks:
+        key = layout.key(block).alias("key")
+        found = pl.struct(key.first(), *totals, pl.col("ranks").implode())
+        blocks[f"block{block.first_slot}"] = found.over(key, mapping_strategy="explode").implode()
+    for index, check in enumerate(checks):
+        found = pl.struct(
+            layout.check_key(index).alias("key"),
+            check.sum().cast(pl.Int64).alias("rows"),
+            *totals[1:],
+            pl.col("ranks").head(0).implode(),
+        )
+        blocks[f"check{index}"] = found.implode()
+    return layout.split(
+        rows.sort(ranked)
+        .with_columns(ranks=pl.col(ranked).rle_id(), **measures)
+        .select(**blocks)
+        .unpivot()
+        .select(pl.col("value").explode(empty_as_null=False).struct.unnest())
+    )
 
 
 def _stop_at_ids(batches: pl.LazyFrame, layout: Layout, grouping: Grouping) -> pl.LazyFrame:

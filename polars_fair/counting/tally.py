@@ -25,7 +25,8 @@ _TOO_SMALL_FOR_MASKS = 400_000
 class Job:
     """What to count. The expressions refer to the columns that `read` selected.
 
-    `measures` are added up, `carried` columns are further keys, and `kept` columns become lists.
+    `measures` are added up, `carried` columns are further keys. With `ranked`, each count comes
+    with the list of its rows' `ranks` in that column.
     """
 
     grouping: Grouping
@@ -33,7 +34,7 @@ class Job:
     checks: Sequence[Check]
     measures: Mapping[str, pl.Expr] = field(default_factory=dict)
     carried: Sequence[str] = ()
-    kept: Sequence[str] = ()
+    ranked: str | None = None
 
 
 def read(source: Source, inputs: Mapping[str, pl.Expr]) -> pl.LazyFrame:
@@ -45,7 +46,7 @@ def tally(rows: pl.LazyFrame, job: Job, height: int | None) -> pl.LazyFrame:
     """Count `rows`, and refuse them if a check finds any.
 
     The result has the strata, the `attribute` number, the `group` label, the `family` number, the
-    `state`, the carried columns, `rows`, the measures and the lists. Equal keys may repeat, since
+    `state`, the carried columns, `rows`, the measures and any ranks. Equal keys may repeat, since
     different values can share a label. `height` is that of an eager frame, which is read now.
     """
     layout, totals = _count(rows, job, height)
@@ -60,7 +61,7 @@ def tally(rows: pl.LazyFrame, job: Job, height: int | None) -> pl.LazyFrame:
     decoded, parts = _decode(sound, layout, job.grouping)
     named = name_groups(decoded, job.grouping, parts, [code.levels for code in layout.columns])
     keys = [*job.grouping.strata_keys, "attribute", "group", "family", "state", *job.carried]
-    return named.select(*keys, "rows", *job.measures, *job.kept)
+    return named.select(*keys, "rows", *job.measures, *(["ranks"] if job.ranked else []))
 
 
 def fault(check: Check, count: pl.Expr) -> pl.Expr:
@@ -86,9 +87,13 @@ def _count(rows: pl.LazyFrame, job: Job, height: int | None) -> tuple[Layout, pl
     def summed(layout: Layout, plan: pl.LazyFrame, count: pl.Expr) -> tuple[Layout, pl.LazyFrame]:
         measures = {"rows": count.cast(pl.Int64), **job.measures}
         coded = plan.with_columns(**layout.coded())
-        return layout, reducers.with_sums(coded, layout, checks, measures, job.carried, job.kept)
+        return layout, reducers.with_sums(coded, layout, checks, measures, job.carried)
 
-    if job.measures or job.carried or job.kept:
+    if job.ranked:
+        alone = lay_out(None)
+        coded = rows.with_columns(**alone.coded())
+        return alone, reducers.with_ranks(coded, alone, checks, job.measures, job.ranked)
+    if job.measures or job.carried:
         return summed(lay_out(None if job.carried else reducers.SUM_BUDGET), rows, pl.lit(1))
     alone, shared = lay_out(None), lay_out(reducers.BATCH_BUDGET)
     large = height is None or height > _TOO_SMALL_FOR_MASKS

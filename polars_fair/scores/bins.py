@@ -1,7 +1,7 @@
 """Count scores by group, outcome and bin: the one scan behind everything on scores."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from numbers import Integral
 from typing import TypeAlias, Unpack
@@ -68,23 +68,21 @@ def summed(scores: Scores) -> pl.LazyFrame:
 
     The null bin holds the `excluded` rows. A score that no bin holds is an error.
     """
-    score, outcome, counted = pl.col("score"), pl.col("outcome"), pl.col("outcome").is_not_null()
-    job = _job(scores, probabilities=True, measures={"total": score, "squares": score * score})
-    return (
-        _binned(scores, job)
-        .group_by(*scores.keys, "bin")
-        .agg(
-            (pl.col("total", "squares") * counted).sum(),
-            n=(pl.col("rows") * counted).sum(),
-            events=(pl.col("rows") * outcome).sum(),
-            excluded=(pl.col("rows") * ~counted).sum(),
-        )
+    job = _job(scores, _range_checks)
+    totals = pl.col("n", "events", "excluded", *job.measures).sum()
+    return _binned(scores, job).group_by(*scores.keys, "bin").agg(totals)
+
+
+def ranked(scores: Scores) -> pl.LazyFrame:
+    """Per group, `bin` and `outcome`, a row or more with the sums of `summed`, for any score.
+
+    `ranks` lists the scores' ranks in order, and `outside` counts those beyond 0 to 1.
+    """
+    job = _job(scores, lambda *_: [])
+    outside = (pl.col("complete") & ~pl.col("score").is_between(0, 1)).cast(pl.UInt32)
+    return _binned(
+        scores, replace(job, measures={**job.measures, "outside": outside}, ranked="score")
     )
-
-
-def listed(scores: Scores) -> pl.LazyFrame:
-    """Per group, `bin` and `outcome`, one row or more: `rows`, and every `score` in a list."""
-    return _binned(scores, _job(scores, probabilities=False, measures={}, kept=["score"]))
 
 
 def _edges(bins: Bins) -> tuple[float, ...]:
@@ -106,9 +104,7 @@ def _states_per_model(scores: Scores) -> int:
     return 2 * scores.bins + 1
 
 
-def _job(
-    scores: Scores, *, probabilities: bool, measures: dict[str, pl.Expr], kept: Sequence[str] = ()
-) -> Job:
+def _job(scores: Scores, limits: Callable[[Column, Sequence[float]], list[Check]]) -> Job:
     cohort, model, score = scores.cohort, pl.col("model"), pl.col("score")
     drop = cohort.drop_incomplete
     checks = [
@@ -117,14 +113,15 @@ def _job(
     ]
     for index, (_, column) in enumerate(scores.models):
         own = Reading(subject(column, "y_score"), score).checks(score, drop_incomplete=drop)
-        own += _range_checks(column, scores.edges) if probabilities else []
+        own += limits(column, scores.edges)
         checks += [Check(c.rows & (model == index), c.before, c.after) for c in own]
     count = _states_per_model(scores) * len(scores.models)
     dtype = unsigned(count.bit_length())
     within = pl.when("complete").then((pl.col("y") & 1) + pl.col("bin").cast(dtype) * 2 + 1)
     state = within.fill_null(0) + model.cast(dtype) * _states_per_model(scores)
     states = States(state, range(count), count.bit_length())
-    return Job(cohort.grouping, [states], checks, measures, kept=kept)
+    counted = pl.when("complete").then(score)
+    return Job(cohort.grouping, [states], checks, {"total": counted, "squares": counted * counted})
 
 
 def _range_checks(column: Column, edges: Sequence[float]) -> list[Check]:
@@ -165,5 +162,10 @@ def _binned(scores: Scores, job: Job) -> pl.LazyFrame:
     state, size = pl.col("state"), _states_per_model(scores)
     within = pl.when(state % size > 0).then(state % size - 1)
     return tally(rows.unnest("m0"), job, cohort.source.height).with_columns(
-        model=state // size, bin=within // 2, outcome=within % 2
+        model=state // size,
+        bin=within // 2,
+        outcome=within % 2,
+        n=pl.col("rows") * within.is_not_null(),
+        events=pl.col("rows") * (within % 2),
+        excluded=pl.col("rows") * within.is_null(),
     )

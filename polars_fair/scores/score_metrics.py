@@ -12,7 +12,7 @@ from polars_fair.definitions import FPR, SELECTION_RATE, TPR
 from polars_fair.docstrings import share_arguments
 from polars_fair.errors import InputError
 from polars_fair.plans import Frame, like, sentence
-from polars_fair.scores.bins import Bins, Scores, listed, resolve_scores
+from polars_fair.scores.bins import Bins, Scores, ranked, resolve_scores
 from polars_fair.scores.calibration import calibration
 from polars_fair.stats.normal import alpha_of, quantile
 from polars_fair.stats.ranks import auroc, delong_variance
@@ -36,7 +36,7 @@ def score_metrics(
 ) -> Frame:
     """From rows with scores, each group's `auroc`, `brier`, `observed_expected` and `ece`.
 
-    AUROC is exact, so every score is held in memory, once for each attribute. If any of a model's
+    AUROC is exact, so the rows are held in memory and sorted. If any of a model's
     scores is outside 0 to 1, it still gets its AUROC, and the other three are null.
 
     Args:
@@ -74,8 +74,8 @@ def score_metrics(
     if (scores.edges[0], scores.edges[-1]) != (0, 1):
         raise InputError("For score_metrics, the edges in bins= must run from 0 to 1.")
     n, events, total = pl.col("n"), pl.col("events"), pl.col("total")
-    ranked = (events > 0) & (events < n)
-    area = pl.when(ranked).then("auroc")
+    mixed = (events > 0) & (events < n)
+    area = pl.when(mixed).then("auroc")
     columns: dict[str, pl.Expr] = {"n": n, "auroc": area}
     if alpha is not None:
         margin = quantile(alpha / 2) * pl.col("variance").sqrt()
@@ -86,7 +86,7 @@ def score_metrics(
         "observed_expected": pl.when(probable & (total > 0)).then(events / total),
         "ece": pl.when(probable).then(pl.col("misses") / n),
         "excluded": pl.col("excluded"),
-        "note": _note(ranked, with_interval=alpha is not None),
+        "note": _note(mixed, with_interval=alpha is not None),
     }
     plan = _by_group(scores, with_variance=alpha is not None).with_columns(**columns)
     table = scores.table(plan, [])
@@ -97,31 +97,22 @@ share_arguments(score_metrics, calibration, counts)
 
 
 def _by_group(scores: Scores, *, with_variance: bool) -> pl.LazyFrame:
-    """Each group's sums and ranks. A second group-by on the lists would copy every score again."""
-    rows, outcome, values = pl.col("rows"), pl.col("outcome"), pl.col("score")
-    counted = outcome.is_not_null()
-    total = pl.when(counted).then(values.list.sum())
-    squares = values.list.agg((pl.element() ** 2).sum())
+    """Each group's sums and ranks. A second group-by would copy every list of ranks again."""
+    outcome, total = pl.col("outcome"), pl.col("total")
+    # The sort finds its work done, unless values that share a label have been merged.
     positives, negatives = (
-        values.filter(outcome == y).explode(empty_as_null=False).sort() for y in (1, 0)
+        pl.col("ranks").filter(outcome == y).explode(empty_as_null=False).sort() for y in (1, 0)
     )
     ranks = {"auroc": auroc(positives, negatives)}
     if with_variance:
         ranks["variance"] = delong_variance(positives, negatives)
-    miss = pl.col("events") - pl.col("total")
+    miss = (pl.col("events") - total).sum().abs()
     return (
-        listed(scores)
+        ranked(scores)
         .with_columns(
-            n=rows * counted,
-            events=rows * outcome,
-            excluded=rows * ~counted,
-            total=total,
-            errors=squares + outcome * (rows - 2 * total),
-            probabilities=~counted | ((values.list.min() >= 0) & (values.list.max() <= 1)),
-        )
-        .with_columns(
-            pl.col("probabilities").all().over("model"),
-            misses=(miss.sum().abs() / pl.len()).over(*scores.keys, "bin"),
+            errors=pl.col("squares") + outcome * (pl.col("n") - 2 * total),
+            probabilities=(pl.col("outside") == 0).all().over("model"),
+            misses=(miss / pl.len()).over(*scores.keys, "bin"),
         )
         .group_by(scores.keys)
         .agg(
@@ -133,7 +124,7 @@ def _by_group(scores: Scores, *, with_variance: bool) -> pl.LazyFrame:
     )
 
 
-def _note(ranked: pl.Expr, *, with_interval: bool) -> pl.Expr:
+def _note(mixed: pl.Expr, *, with_interval: bool) -> pl.Expr:
     n, events = pl.col("n"), pl.col("events")
 
     def reason(condition: pl.Expr, text: str) -> pl.Expr:
@@ -149,7 +140,7 @@ def _note(ranked: pl.Expr, *, with_interval: bool) -> pl.Expr:
     if with_interval:
         variance = pl.col("variance")
         reasons += [
-            reason(ranked & variance.is_null(), "no interval: an outcome occurs only once"),
-            reason(ranked & (variance < 1e-30), "unreliable interval: the ranks have no spread"),
+            reason(mixed & variance.is_null(), "no interval: an outcome occurs only once"),
+            reason(mixed & (variance < 1e-30), "unreliable interval: the ranks have no spread"),
         ]
     return pl.coalesce(reason(n == 0, SELECTION_RATE.undefined_when), note_of(*reasons))
