@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_fair.counting.counts import counts
 from polars_fair.scores import calibration, compare_calibration, score_metrics
-from polars_fair.tables import audit, check, compare, rates, worst
+from polars_fair.tables import audit, check, compare, pool, rates, worst
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -37,6 +37,7 @@ class FairNamespace:
     counts = _method(counts)
     rates = _method(rates.rates)
     compare = _method(compare.compare)
+    pool_small = _method(pool.pool_small)
     worst = _method(worst.worst)
     enforce = _method(check.enforce)
     check = _method(check.check)

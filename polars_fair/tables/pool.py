@@ -1,0 +1,192 @@
+"""Merge small groups, so that a counts table can be shown."""
+
+import warnings
+from dataclasses import dataclass, replace
+from itertools import combinations
+from numbers import Integral
+
+import polars as pl
+
+from polars_fair.counting.grouping import stratum_keys
+from polars_fair.counting.labels import INTERSECTION
+from polars_fair.counting.table import Table, in_order
+from polars_fair.definitions import CELLS
+from polars_fair.errors import InputError
+from polars_fair.plans import Frame, collect, like
+from polars_fair.stats.design import Design
+from polars_fair.tables.merging import POOLED, merge, pooled_label
+from polars_fair.tables.stored import open_counts
+
+__all__ = ["POOLED", "pool_small"]
+
+PROTECTED = (*CELLS, "excluded")
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """A counts table that can be shown, and the sentence about any strata withheld from it."""
+
+    counts: pl.DataFrame
+    withheld: str | None
+
+
+def pool_small(frame: Frame, *, min_count: int = 11) -> Frame:
+    """Merge groups until every confusion cell, and `excluded`, is 0 or at least `min_count`.
+
+    The result is a counts table with the same totals. A merged group's label names its members,
+    and every model gets the same groups. A stratum that is too small even as a whole is withheld
+    for every attribute, with a warning.
+
+    It refuses tables whose rows can be subtracted from each other, such as a sweep, or an
+    intersection beside its own attributes. A lazy table is collected at the call, since the
+    warning depends on the counts.
+
+    Args:
+        min_count: The smallest count above 0 that may be shown.
+
+    Examples:
+        >>> df = pl.DataFrame({"y": 1, "p": 1, "g": ["a", "b", "c"], "people": [40, 4, 9]})
+        >>> counts = df.fair.counts(y_true="y", y_pred="p", sensitive="g", frequency="people")
+        >>> counts.fair.pool_small().select("group", "n")
+        shape: (2, 2)
+        ┌──────────────┬─────┐
+        │ group        ┆ n   │
+        │ ---          ┆ --- │
+        │ str          ┆ i64 │
+        ╞══════════════╪═════╡
+        │ a            ┆ 40  │
+        │ pooled: b, c ┆ 13  │
+        └──────────────┴─────┘
+    """
+    result = pooled(frame, min_count)
+    if result.withheld:
+        warnings.warn(result.withheld, stacklevel=2)
+    return like(frame, result.counts.lazy())
+
+
+def check_min_count(min_count: object) -> None:
+    """Refuse anything but a whole number of 1 or more."""
+    if isinstance(min_count, bool) or not isinstance(min_count, Integral) or int(min_count) < 1:
+        raise InputError("min_count= must be a whole number of 1 or more, such as 11.")
+
+
+def is_small(counts: pl.Expr, min_count: int) -> pl.Expr:
+    """Whether any of some columns holds a count that may not be shown."""
+    return pl.any_horizontal((counts > 0) & (counts < min_count))
+
+
+def pooled(frame: pl.DataFrame | pl.LazyFrame, min_count: int) -> Pooled:
+    """`pool_small`, for a caller that shows the warning in its own way."""
+    check_min_count(min_count)
+    table = open_counts(frame)
+    if Design(pl.col, table.values).clustered:
+        raise InputError(
+            "A table counted with cluster= cannot be protected: a cell of many rows may be one "
+            "patient, and the c2_ columns give away how few patients have several rows. Count one "
+            "row for each patient or, if the limit is on rows, count without cluster=."
+        )
+    keys = stratum_keys(len(table.strata))
+    stratum = pl.struct(keys).rle_id() if keys else pl.lit(0)
+    rows = collect(table.plan).with_columns(stratum=stratum, set=pl.struct(table.keys).rle_id())
+    _refuse_sweeps(rows, table)
+    _refuse_shared_parts(rows)
+    _refuse_unequal_models(rows, table)
+    too_small = is_small(pl.col(PROTECTED).sum().over("set"), min_count)
+    kept = rows.filter(~too_small.any().over("stratum"))
+    _refuse_unequal_totals(kept, table, min_count)
+    merged = (
+        _relabelled(kept, min_count)
+        .group_by("set", *table.keys, "group")
+        .agg(pl.col(table.values).sum())
+    )
+    table = replace(table, plan=in_order(merged, ["set"]))
+    counts = collect(table.publish(table.plan, ["group", *table.values]), "in-memory")
+    before, after = rows["stratum"].n_unique(), kept["stratum"].n_unique()
+    if before == after:
+        return Pooled(counts, None)
+    # A stratum's value is a patient's cell, and warnings end up in logs.
+    what = f"{before - after} of {before} strata" if keys else "the whole table"
+    advice = " Coarser strata in by= would keep more." if keys else ""
+    return Pooled(
+        counts,
+        f"Withheld {what}, for every attribute: even with all groups merged, a count would be "
+        f"above 0 and below {min_count}.{advice}",
+    )
+
+
+def _relabelled(rows: pl.DataFrame, min_count: int) -> pl.LazyFrame:
+    """Give each group its pool's label. Models with different pools could be subtracted."""
+    keys = ["stratum", "attribute"]
+    attributes = (
+        rows.filter(is_small(pl.col(PROTECTED), min_count).any().over(keys))
+        .with_columns(cells=pl.concat_list(PROTECTED))
+        .group_by(*keys, "group", maintain_order=True)
+        .agg(pl.col("cells").explode(empty_as_null=False))
+        .group_by(keys, maintain_order=True)
+        .agg("group", "cells")
+    )
+    moves = []
+    for stratum, attribute, labels, cells in attributes.iter_rows():
+        for members in merge(cells, min_count):
+            if len(members) > 1:
+                names = [labels[position] for position in members]
+                moves.append((stratum, attribute, names, pooled_label(names)))
+    schema = {**rows.select(keys).schema, "group": pl.List(pl.String), "pool": pl.String()}
+    pools = pl.LazyFrame(moves, schema, orient="row").explode("group", empty_as_null=False)
+    return (
+        rows.lazy()
+        .join(pools, on=[*keys, "group"], how="left", nulls_equal=True)
+        .with_columns(group=pl.coalesce("pool", "group"))
+    )
+
+
+def _refuse_sweeps(rows: pl.DataFrame, table: Table) -> None:
+    if "threshold" not in table.variants:
+        return
+    model = ["stratum", *(name for name in table.variants if name != "threshold")]
+    if rows.select((pl.col("threshold").n_unique().over(model) > 1).any()).item():
+        raise InputError(
+            "A sweep cannot be protected: the counts at one threshold, minus those at the next, "
+            "are the few patients who score between them. Keep one threshold for each model."
+        )
+
+
+def _refuse_shared_parts(rows: pl.DataFrame) -> None:
+    together = rows.group_by("stratum", maintain_order=True).agg(
+        pl.col("attribute").unique(maintain_order=True)
+    )
+    for attributes in together["attribute"].unique(maintain_order=True).to_list():
+        for first, second in combinations(attributes, 2):
+            if shared := set(first.split(INTERSECTION)) & set(second.split(INTERSECTION)):
+                raise InputError(
+                    f"The attributes {first!r} and {second!r} cannot be protected together: both "
+                    f"divide the patients by {min(shared)!r}, so subtracting one's groups from "
+                    "the other's can undo the merging. Keep only one of them."
+                )
+
+
+def _refuse_unequal_models(rows: pl.DataFrame, table: Table) -> None:
+    if "model" not in table.variants:
+        return
+    group = ["stratum", "attribute", "group"]
+    patients = pl.struct("n", "excluded", positive=pl.col("tp") + pl.col("fn"))
+    models = pl.col("set").n_unique().over("stratum", "attribute")
+    unequal = (patients.n_unique().over(group) > 1) | (pl.len().over(group) < models)
+    if rows.select(unequal.any()).item():
+        raise InputError(
+            "The models in this table cannot be protected together: they were counted on "
+            "different rows or groups, and subtracting them gives the patients that only one has. "
+            "Count them in one call, with a list in y_pred= or y_score=."
+        )
+
+
+def _refuse_unequal_totals(rows: pl.DataFrame, table: Table, min_count: int) -> None:
+    totals = rows.group_by("stratum", *table.variants, "attribute").agg(pl.col(PROTECTED).sum())
+    steps = totals.group_by("stratum", *table.variants).agg(
+        is_small(pl.col(PROTECTED).sort().diff(), min_count).any().alias("small")
+    )
+    if steps["small"].any():
+        raise InputError(
+            "The attributes in this table cannot be protected together: their totals differ by a "
+            "small count, so some groups were removed. Pool the whole table, and filter it after."
+        )
