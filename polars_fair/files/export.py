@@ -1,0 +1,92 @@
+"""A result as CSV, JSON or Parquet, in which users' text cannot act and can be read back."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from polars_fair.counting.columns import is_text
+from polars_fair.errors import InputError
+from polars_fair.files.output import replacing
+
+SUFFIXES = (".csv", ".json", ".parquet")
+
+# Control characters, line separators, and the marks that reverse the direction of text.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r"(?![+-]\d+(?:\.\d+)?\Z)'*\s*[=+\-@]|'.*\\", re.DOTALL)
+_ESCAPE = re.compile(r"\\(\\|x[0-9a-f]{2}|u[0-9a-f]{4})")
+
+
+def printable(text: str) -> str:
+    """Text with each control character spelled out, so that a terminal only shows it."""
+
+    def spelled(found: re.Match[str]) -> str:
+        code = ord(found[0])
+        return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
+
+    return _CONTROL.sub(spelled, text)
+
+
+def defused(text: str) -> str:
+    """A CSV cell that is neither a formula nor an escape. A leading `'` marks a changed one."""
+    if _FORMULA.match(text) or _CONTROL.search(text):
+        return "'" + printable(text.replace("\\", "\\\\"))
+    return text
+
+
+def restored(cell: str) -> str:
+    """The inverse of `defused`."""
+    text = _ESCAPE.sub(lambda m: "\\" if m[1] == "\\" else chr(int(m[1][1:], 16)), cell[1:])
+    return text if defused(text) == cell else cell
+
+
+def with_text(table: pl.DataFrame, change: Callable[[str], str]) -> pl.DataFrame:
+    """Apply `change` to the column names and to each distinct text of a small table."""
+
+    def changed(column: pl.Series) -> pl.Series:
+        if is_text(column.dtype):
+            column = column.cast(pl.String)
+            texts = column.drop_nulls().unique().to_list()
+            if changes := {old: new for old in texts if (new := change(old)) != old}:
+                column = column.replace(changes)
+        return column.alias(change(column.name))
+
+    return pl.DataFrame([changed(column) for column in table])
+
+
+def as_csv(table: pl.DataFrame) -> str:
+    """Text is quoted and null is not, which tells the missing group from an empty label."""
+    return with_text(_plain(table), defused).write_csv(quote_style="non_numeric")
+
+
+def as_json(table: pl.DataFrame) -> str:
+    """An array with an object for each row."""
+    text = _plain(table).write_json()
+    return _CONTROL.sub(lambda found: json.dumps(found[0])[1:-1], text) + "\n"
+
+
+def _plain(table: pl.DataFrame) -> pl.DataFrame:
+    """CSV has no form for a duration."""
+    return table.with_columns(pl.selectors.duration().dt.to_string("iso"))
+
+
+def suffix_of(path: str | os.PathLike[str]) -> str:
+    """The format that a file name asks for."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(f"Cannot write {os.fspath(path)!r}. End it in .csv, .json or .parquet.")
+    return suffix
+
+
+def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write in the format of the path's extension, whole or not at all."""
+    suffix = suffix_of(path)
+    with replacing(path) as partial:
+        if suffix == ".parquet":
+            with partial.open("wb") as file:
+                table.write_parquet(file)
+        else:
+            partial.write_bytes((as_csv if suffix == ".csv" else as_json)(table).encode())
