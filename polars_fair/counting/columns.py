@@ -77,7 +77,8 @@ class Source:
         if value.meta.is_column_selection():
             return [self.named(name) for name in schema]
         if len(schema) == 1:
-            return [Column(name, value, dtype) for name, dtype in schema.items()]
+            # The cast settles the type of a bare number, which Polars otherwise leaves open.
+            return [Column(name, value.cast(dtype), dtype) for name, dtype in schema.items()]
         return [
             Column(name, pl.struct(value).struct[index], dtype)
             for index, (name, dtype) in enumerate(schema.items())

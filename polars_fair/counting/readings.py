@@ -18,7 +18,7 @@ Labels: TypeAlias = Mapping[Any, bool | None]
 UNREADABLE = 2
 
 _WORDS = {False: ("no", "n", "false", "f", "0"), True: ("yes", "y", "true", "t", "1")}
-_SPELLINGS = {
+SPELLINGS = {
     "".join(letters): truth
     for truth, words in _WORDS.items()
     for word in words
@@ -128,7 +128,7 @@ def _read_binary(
     if dtype in (pl.Boolean, pl.Null):
         return Reading(name, value.cast(pl.UInt8))
     if is_text(dtype):
-        return Reading(name, _from_text(value, _SPELLINGS), 2, remedy)
+        return Reading(name, _from_text(value, SPELLINGS), 2, remedy)
     if dtype.is_integer():
         # Read as unsigned, a negative number is large, so one comparison finds every bad value.
         value = value.reinterpret(signed=False) if dtype.is_signed_integer() else value

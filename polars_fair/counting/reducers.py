@@ -84,7 +84,7 @@ def in_batches(
     reduced to margins before they meet those of other batches, so a block with millions of
     distinct keys does not make memory grow.
     """
-    keys = {f"block{block.first_slot}": layout.key(block) for block in layout.blocks}
+    keys = _keys(layout)
     faults = {f"check{index}": pl.when(check).then(True) for index, check in enumerate(checks)}
     counted = [pl.col(name).alias("key").value_counts(name="rows").alias(name) for name in keys]
     for index, name in enumerate(faults):
@@ -100,13 +100,7 @@ def in_batches(
         .group_by("batch")
         .agg(counted)
     )
-    counts = layout.split(
-        _stop_at_ids(batches, layout, grouping)
-        .unpivot([*keys, *faults])
-        .select(pl.col("value").explode().struct.unnest())
-        .filter(pl.col("rows") > 0)
-        .with_columns(pl.col("rows").cast(pl.Int64))
-    )
+    counts = _stacked(_stop_at_ids(batches, layout, grouping).drop("batch"), layout)
     return layout.margins(counts).group_by(layout.words).agg(pl.col("rows").sum())
 
 
@@ -118,7 +112,7 @@ def with_sums(
     carried: Sequence[str],
 ) -> pl.LazyFrame:
     """Stack the blocks for one group-by, which adds up `measures` instead of counting rows."""
-    keys = {f"block{block.first_slot}": layout.key(block) for block in layout.blocks}
+    keys = _keys(layout)
     keys |= {f"check{i}": pl.when(c).then(layout.check_key(i)) for i, c in enumerate(checks)}
     stacked = layout.split(
         rows.with_columns(**keys, **measures)
@@ -142,27 +136,33 @@ def with_ranks(
     This holds every row in memory. They are sorted once, which leaves every list in order, and the
     keys come back in the order of their lowest rank. It needs one attribute to a block.
     """
-    totals = [pl.len().cast(pl.Int64).alias("rows"), *(pl.col(name).sum() for name in measures)]
-    blocks = {}
-    for block in layout.blocks:
-        key = layout.key(block).alias("key")
-        found = pl.struct(key.first(), *totals, pl.col("ranks").implode())
-        blocks[f"block{block.first_slot}"] = found.over(key, mapping_strategy="explode").implode()
+    totals = [pl.len().alias("rows"), *(pl.col(name).sum() for name in measures)]
+    # The keys must be columns: Polars can mistake two windows over like-named expressions for one.
+    keys, blocks = _keys(layout), {}
+    for name in keys:
+        found = pl.struct(pl.col(name).first().alias("key"), *totals, pl.col("ranks").implode())
+        blocks[name] = found.over(name, mapping_strategy="explode").implode()
     for index, check in enumerate(checks):
         found = pl.struct(
             layout.check_key(index).alias("key"),
-            check.sum().cast(pl.Int64).alias("rows"),
+            check.sum().alias("rows"),
             *totals[1:],
             pl.col("ranks").head(0).implode(),
         )
         blocks[f"check{index}"] = found.implode()
-    return layout.split(
-        rows.sort(ranked)
-        .with_columns(ranks=pl.col(ranked).rle_id(), **measures)
-        .select(**blocks)
-        .unpivot()
-        .select(pl.col("value").explode(empty_as_null=False).struct.unnest())
-    )
+    ordered = rows.with_columns(**keys).sort(ranked)
+    lists = ordered.with_columns(ranks=pl.col(ranked).rle_id(), **measures).select(**blocks)
+    return _stacked(lists, layout)
+
+
+def _keys(layout: Layout) -> dict[str, pl.Expr]:
+    return {f"block{block.first_slot}": layout.key(block) for block in layout.blocks}
+
+
+def _stacked(lists: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
+    """One row for each count in columns that are lists of counts."""
+    counts = lists.unpivot().select("value").explode("value").unnest("value")
+    return layout.split(counts.filter(pl.col("rows") > 0).cast({"rows": pl.Int64}))
 
 
 def _stop_at_ids(batches: pl.LazyFrame, layout: Layout, grouping: Grouping) -> pl.LazyFrame:

@@ -158,7 +158,7 @@ def _binned(scores: Scores, job: Job) -> pl.LazyFrame:
     }
     rows = read(cohort.source, shared | models)
     if len(models) > 1:
-        rows = rows.unpivot(list(models), index=list(shared), value_name="m0").drop("variable")
+        rows = rows.unpivot(list(models), index=list(shared)).select(*shared, m0="value")
     state, size = pl.col("state"), _states_per_model(scores)
     within = pl.when(state % size > 0).then(state % size - 1)
     return tally(rows.unnest("m0"), job, cohort.source.height).with_columns(

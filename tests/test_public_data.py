@@ -1,0 +1,61 @@
+"""Real data, against results computed with pandas and scikit-learn."""
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+COMPAS = {"y_true": "label_value", "y_pred": "score", "sensitive": ["race", "sex", "age_cat"]}
+DIABETES = {"y_true": "readmitted", "y_score": "score", "sensitive": ["race", "gender", "age"]}
+
+
+def both_ways(scan, method, **options):
+    yield getattr(scan.collect().fair, method)(**options)
+    yield getattr(scan.fair, method)(**options).collect()
+
+
+def assert_matches(result, path):
+    expected = pl.read_csv(path)
+    assert_frame_equal(result.select(expected.columns), expected, rel_tol=0, abs_tol=1e-9)
+
+
+def test_every_compas_pair_matches(public_data):
+    for result in both_ways(pl.scan_csv(public_data / "compas.csv"), "audit", **COMPAS):
+        assert_matches(result, public_data / "compas.expected.csv")
+
+
+@pytest.mark.parametrize("threshold", [0.15, 0.5])
+def test_every_diabetes_pair_matches(public_data, threshold):
+    scan = pl.scan_parquet(public_data / "diabetes.parquet")
+    expected = public_data / f"diabetes.expected-at-{threshold}.csv"
+    for result in both_ways(scan, "audit", threshold=threshold, **DIABETES):
+        assert_matches(result, expected)
+    for sweep in both_ways(scan, "audit", threshold=[0.15, 0.3, 0.5], **DIABETES):
+        assert_matches(sweep.filter(threshold=threshold), expected)
+
+
+def test_diabetes_auroc_and_brier_match(public_data):
+    scan = pl.scan_parquet(public_data / "diabetes.parquet")
+    for result in both_ways(scan, "score_metrics", **DIABETES):
+        assert_matches(result, public_data / "diabetes.expected-scores.csv")
+
+
+def test_repeat_visits_widen_the_diabetes_intervals(public_data):
+    scan = pl.scan_parquet(public_data / "diabetes.parquet")
+    options = {"threshold": 0.15, "confidence": 0.95, **DIABETES}
+    visits = scan.fair.audit(**options).collect()
+    for patients in both_ways(scan, "audit", cluster="patient_nbr", **options):
+        assert_matches(patients, public_data / "diabetes.expected-at-0.15.csv")
+        assert (patients["independence_high"] > visits["independence_high"]).all()
+
+
+def test_propublicas_published_table():
+    published = pl.DataFrame(
+        {
+            "race": ["Black"] * 4 + ["White"] * 4,
+            "y": [0, 0, 1, 1] * 2,
+            "p": [0, 1, 0, 1] * 2,
+            "people": [990, 805, 532, 1369, 1139, 349, 461, 505],
+        }
+    )
+    result = published.fair.audit(y_true="y", y_pred="p", sensitive="race", frequency="people")
+    assert result.row(0)[5:9] == pytest.approx((0.240200, 0.411298, 0.031669, 0.099795), abs=5e-7)
