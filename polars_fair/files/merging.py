@@ -13,12 +13,13 @@ import polars as pl
 
 from polars_fair.counting.columns import is_text
 from polars_fair.definitions import CLUSTER_MOMENTS, COUNTS_TABLE_COLUMNS, WEIGHT_COLUMNS
-from polars_fair.errors import InputError, quoted
+from polars_fair.errors import InputError
+from polars_fair.files.paths import named
+from polars_fair.tables.pool import POOLED
 
 Tables: TypeAlias = Sequence[tuple[Path, pl.DataFrame]]
 Item = TypeVar("Item", bound=Hashable)
 
-POOLED = "pooled: "
 _MOST_SHOWN = 10
 # The columns that an argument of `counts` adds, how such a file was counted, and the fix.
 _OPTIONAL = (
@@ -108,12 +109,23 @@ def _left_out(kind: str, unshared: str) -> str:
 def _different_pooling(tables: Tables) -> Iterator[str]:
     is_pooled = pl.col("group").cast(pl.String).str.starts_with(POOLED)
     pooled = [(path, table.filter(is_pooled)) for path, table in tables if table.height]
-    if unshared := _unshared(pooled, ["attribute", "group"]):
+    # Each stratum is pooled by itself, so files can share a label and still not agree.
+    uneven = [path for path, table in tables if _pools_vary(table, is_pooled)]
+    how = _unshared(pooled, ["attribute", "group"])
+    if how or uneven:
         yield (
-            f"Small groups were pooled differently: {unshared}. In a pooled audit, a group lacks "
-            "its patients from the files that pooled it. Merge the counts first, and pool small "
-            "groups afterwards."
+            f"Small groups were pooled differently: {how or 'by stratum in ' + _files(uneven)}. "
+            "In a pooled audit, a group lacks its patients from wherever it was pooled. Merge the "
+            "counts first, and pool small groups afterwards."
         )
+
+
+def _pools_vary(table: pl.DataFrame, is_pooled: pl.Expr) -> bool:
+    strata = [table[name].alias(f"s{index}") for index, name in enumerate(_strata(table))]
+    pools = table.group_by("attribute", *strata).agg(
+        pl.col("group").filter(is_pooled).unique().sort()
+    )
+    return pools.n_unique(["attribute", "group"]) > pools.n_unique("attribute")
 
 
 def _different_spellings(tables: Tables) -> Iterator[str]:
@@ -195,7 +207,7 @@ def _others(tables: Tables, paths: Sequence[Path]) -> str:
 
 
 def _files(paths: Iterable[Path]) -> str:
-    return _some([quoted([str(path)]) for path in paths], ", ")
+    return _some([named(path) for path in paths], ", ")
 
 
 def _some(pieces: Sequence[str], separator: str) -> str:

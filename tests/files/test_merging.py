@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polars_fair import InputError
-from polars_fair.files.merging import POOLED, check_mergeable
+from polars_fair.files.merging import check_mergeable
+from polars_fair.tables.pool import POOLED
 from tests.frames import attributes, cohorts, run
 
 ROWS = pl.DataFrame(
@@ -145,6 +146,16 @@ def test_groups_pooled_at_one_site_only_are_named():
     (doubt,) = doubts(relabelled(north(), Asian=pooled), south())
     assert f"('g', '{pooled}') in 'north.csv' but not in 'south.csv'" in doubt
     assert doubts(relabelled(north(), Asian=pooled), relabelled(south(), Asian=pooled)) == []
+
+
+def test_one_pool_in_different_strata_is_named():
+    def pooled_in(site, sex):
+        here = (pl.col("sex") == sex) & (pl.col("group") == "White")
+        label = pl.when(here).then(pl.lit(POOLED + "Other, White")).otherwise("group")
+        return site[0], site[1].with_columns(group=label)
+
+    (doubt,) = doubts(pooled_in(north(by="sex"), "F"), pooled_in(south(by="sex"), "M"))
+    assert "by stratum in 'north.csv', 'south.csv'" in doubt
 
 
 @pytest.mark.parametrize("spelling", ["WHITE", "white", "White "])
