@@ -114,10 +114,7 @@ def count(request: Request) -> Table:
 def _cells(request: Request, tallied: pl.LazyFrame) -> pl.LazyFrame:
     sampling = request.sampling
     keys = [*request.cohort.grouping.strata_keys, "attribute", "group"]
-    measures = {"people" if sampling.frequency else "rows": ""}
-    if sampling.weight:
-        measures |= {"w": "w_", "w2": "w2_"}
-    digits = digits_of(request.models)
+    digits, measures = digits_of(request.models), sampling.prefixes()
     if not sampling.cluster:
         return to_cells(tallied, digits, keys, measures)
     patients = to_cells(tallied, digits, [*keys, "cluster"], measures)

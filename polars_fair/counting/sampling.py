@@ -9,9 +9,9 @@ from polars_fair.counting.readings import Check, subject
 from polars_fair.errors import InputError
 
 # Above this a float does not hold every whole number.
-_LARGEST_FREQUENCY = 2**53
+LARGEST_FREQUENCY = 2**53
 # A weight's square, summed over any number of rows, must stay finite.
-_LARGEST_WEIGHT = 1e100
+LARGEST_WEIGHT = 1e100
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,12 @@ class Sampling:
             value = self.frequency.expr
             whole = value.cast(pl.Int64, strict=False)
             exact = whole.cast(self.frequency.dtype, strict=False) == value
-            inputs["frequency"] = pl.when(exact & whole.is_between(0, _LARGEST_FREQUENCY)).then(
+            inputs["frequency"] = pl.when(exact & whole.is_between(0, LARGEST_FREQUENCY)).then(
                 whole
             )
         if self.weight:
             value = self.weight.expr.cast(pl.Float64)
-            inputs["weight"] = pl.when(value.is_between(0, _LARGEST_WEIGHT)).then(value)
+            inputs["weight"] = pl.when(value.is_between(0, LARGEST_WEIGHT)).then(value)
         if self.cluster:
             value = self.cluster.expr
             inputs["cluster"] = value.fill_nan(None) if self.cluster.dtype.is_float() else value
@@ -70,6 +70,11 @@ class Sampling:
             total = pl.col("weight") * pl.col("frequency") if self.frequency else pl.col("weight")
             measures |= {"w": total, "w2": total * pl.col("weight")}
         return measures
+
+    def prefixes(self) -> dict[str, str]:
+        """Each total that fills cells, and the prefix of those cells."""
+        people = {"people" if self.frequency else "rows": ""}
+        return people | ({"w": "w_", "w2": "w2_"} if self.weight else {})
 
 
 def resolve_sampling(

@@ -1,0 +1,158 @@
+"""`Request.inputs` and `Request.checks` as Spark expressions, under the same names.
+
+What a value means is not decided here. The Polars expression is run on the few values that could
+matter, and Spark looks the answers up. No expression can fail on a value, even in ANSI mode.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+from pyspark.sql import Column
+from pyspark.sql import functions as sql
+
+from polars_fair.counting import columns
+from polars_fair.counting.labels import label, label_of
+from polars_fair.counting.readings import SPELLINGS, UNREADABLE, Check, Labels, Reading
+from polars_fair.counting.sampling import LARGEST_FREQUENCY, LARGEST_WEIGHT
+from polars_fair.spark.call import Call
+
+
+def inputs(call: Call) -> dict[str, Column]:
+    """Every column to read. Attribute values that share a label are already equal."""
+    request, grouping = call.request, call.request.cohort.grouping
+    read = dict(zip(grouping.strata_keys, map(call.value, grouping.strata), strict=True))
+    for key, column in zip(grouping.column_keys, grouping.columns, strict=True):
+        read[key] = _group(call, column, grouping.missing)
+    thresholds = [(), *(model.thresholds for model in request.models)]
+    for (key, reading), own in zip(request.readings().items(), thresholds, strict=True):
+        column, labels = call.sources[key]
+        read[key] = _level(call, column, own) if own else _binary(call, column, reading, labels)
+    return read | _sampling(call)
+
+
+def refused_rows(check: Check) -> Column:
+    """The rows that a check finds: those where its one input is null, or else unreadable."""
+    (key,) = set(check.rows.meta.root_names())
+    on_null = pl.DataFrame({key: [None]}, {key: pl.UInt8}).select(check.rows).item()
+    return sql.col(key).isNull() if on_null else sql.col(key).eqNullSafe(UNREADABLE)
+
+
+def case(branches: Iterable[tuple[Column, Any]]) -> Column:
+    """The value of the first true condition, or null."""
+    (condition, value), *rest = branches
+    chain = sql.when(condition, value)
+    for condition, value in rest:
+        chain = chain.when(condition, value)
+    return chain
+
+
+def _recorded(call: Call, column: columns.Column) -> Column:
+    """A column with NaN as null. Spark puts NaN above every threshold."""
+    value = call.value(column)
+    return sql.when(~sql.isnan(value), value) if column.dtype.is_float() else value
+
+
+def _group(call: Call, column: columns.Column, missing: Sequence[str]) -> Column:
+    value = _recorded(call, column)
+    texts = _labels_among(missing, column.dtype)
+    if not texts:
+        return value
+    if column.dtype == pl.String:
+        return sql.when(~value.isin(texts), value)
+    absent = (value == sql.lit(text).try_cast(call.type_of(column)) for text in texts)
+    return case((condition, None) for condition in absent).otherwise(value)
+
+
+def _labels_among(texts: Sequence[str], dtype: pl.DataType) -> list[str]:
+    """Those of `texts` that are the label of a value of this type. `07` is that of no integer."""
+    text = pl.col("text")
+    if dtype == pl.Null:
+        return []
+    if dtype == pl.Boolean:
+        value = text == "true"
+    elif dtype == pl.Date:
+        value = text.str.to_date("%Y-%m-%d", strict=False)
+    elif isinstance(dtype, pl.Datetime):
+        form = "%Y-%m-%dT%H:%M:%S%.f" + ("%:z" if dtype.time_zone else "")
+        value = text.str.to_datetime(form, time_unit="us", strict=False)
+    else:
+        value = text.cast(dtype, strict=False)
+    given = pl.DataFrame({"text": texts}, {"text": pl.String})
+    return given.filter(label(value, dtype) == text)["text"].to_list()
+
+
+def _level(call: Call, column: columns.Column, thresholds: Sequence[float]) -> Column:
+    """How many of the ascending thresholds a score reaches, compared in its own float type."""
+    dtype = column.dtype if column.dtype.is_float() else pl.Float64
+    edges = pl.Series(thresholds, dtype=pl.Float64).cast(dtype).to_list()
+    score = call.value(column).cast("double")
+
+    def search(low: int, high: int) -> Column:
+        if low == high:
+            return sql.lit(low)
+        middle = (low + high) // 2
+        above, below = search(middle + 1, high), search(low, middle)
+        return sql.when(score >= edges[middle], above).otherwise(below)
+
+    return sql.when(_recorded(call, column).isNotNull(), search(0, len(edges)))
+
+
+def _binary(call: Call, column: columns.Column, reading: Reading, labels: Labels | None) -> Column:
+    """An outcome or a prediction as 0, 1, null or `UNREADABLE`."""
+    known = _candidates(column.dtype, labels)
+    # A reading finds a column with a name like `*` by its position.
+    position = call.request.cohort.source.schema.names().index(column.name)
+    names = [*(f"{column.name}{index}" for index in range(position)), column.name]
+    probe = pl.DataFrame(dict.fromkeys(names, known.extend_constant(None, 1)))
+    *codes, unrecorded = probe.select(reading.expr).to_series()
+    value = _recorded(call, column)
+    if isinstance(column.dtype, pl.Decimal):
+        value, known = value.cast("double"), known.cast(pl.Float64)
+    branches: list[tuple[Column, int | None]] = [(value.isNull(), unrecorded)]
+    for code in (0, 1, None):
+        alike = [item for item, own in zip(known, codes, strict=True) if own == code]
+        if column.dtype == pl.String and alike:
+            branches.append((value.isin(alike), code))
+        else:
+            # A long `isin` becomes a set, in which -0.0 is not 0.0.
+            branches += [(value == item, code) for item in alike]
+    return case(branches).otherwise(UNREADABLE).cast("int")
+
+
+def _candidates(dtype: pl.DataType, labels: Labels | None) -> pl.Series:
+    """Every value that a coding could recognise, and perhaps a few more."""
+    values: list[Any]
+    if dtype == pl.Null:
+        values = []
+    elif dtype == pl.String:
+        values = [*SPELLINGS] if labels is None else [label_of(key, "labels") for key in labels]
+    else:
+        values = [0, 1]
+        for key in labels or ():
+            for parse in (int, float):
+                with suppress(ValueError):
+                    values.append(parse(str(key)))
+    if isinstance(dtype, pl.Decimal):
+        # A number that does not fit raises even when the cast is not strict. Text does not.
+        values = [str(value) for value in values]
+    typed = (pl.Series([value], strict=False).cast(dtype, strict=False) for value in values)
+    known = pl.concat([pl.Series(dtype=dtype), *typed]).drop_nulls()
+    return (known.drop_nans() if dtype.is_float() else known).unique(maintain_order=True)
+
+
+def _sampling(call: Call) -> dict[str, Column]:
+    """Like `Sampling.inputs`, this turns each bad value into a null."""
+    sampling, read = call.request.sampling, {}
+    if sampling.frequency:
+        value = call.value(sampling.frequency)
+        whole = value.try_cast("long")
+        exact = whole.try_cast(call.type_of(sampling.frequency)) == value
+        read["frequency"] = sql.when(exact & whole.between(0, LARGEST_FREQUENCY), whole)
+    if sampling.weight:
+        value = call.value(sampling.weight).cast("double")
+        read["weight"] = sql.when(value.between(0, LARGEST_WEIGHT), value)
+    if sampling.cluster:
+        read["cluster"] = _recorded(call, sampling.cluster)
+    return read

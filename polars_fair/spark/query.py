@@ -1,0 +1,157 @@
+"""The one Spark query: rows to totals, with the DataFrame API alone.
+
+A row of the result has the strata, a `slot` and its keys, a `variant`, the number of `rows`, and a
+`crowded<j>` flag for each part. A faulty row is counted only under its checks, as slots -1, -2...
+
+Without clusters, `variant` is a family of models, and the rows have a `state` and the measures, as
+`tally` gives them. With clusters it is one of `steps_of`, and they have the finished cells.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as sql
+
+from polars_fair.counting.cells import digits_of
+from polars_fair.counting.request import Request
+from polars_fair.definitions import CELLS, CLUSTER_MOMENTS, PREVALENCE, SELECTION_RATE
+from polars_fair.spark.call import Call
+from polars_fair.spark.inputs import case, inputs, refused_rows
+from polars_fair.spark.slots import Slots, steps_of
+
+
+def query(call: Call, slots: Slots) -> DataFrame:
+    """Build the query. Nothing runs yet."""
+    request = call.request
+    rows = call.rows().select(*_named(inputs(call)))
+    totals = (
+        _by_patient(rows, request, slots) if slots.collapsed else _by_state(rows, request, slots)
+    )
+    return _without_crowds(totals, slots, request.cohort.grouping.max_groups)
+
+
+def _by_state(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
+    families: dict[int, list[Column]] = {}
+    for index, digit in enumerate(digits_of(request.models)):
+        families.setdefault(digit.family, []).append(sql.col(f"m{index}") * (2 * digit.unit))
+    variant = sql.col("variant")
+    state = case(
+        (variant == family, sum(own, sql.col("y") + 1)) for family, own in families.items()
+    )
+    rows = _repeated(rows, len(families)).withColumn(
+        "state", sql.when(_complete(request), state).otherwise(0)
+    )
+    return (
+        _in_slots(rows, request, slots)
+        .groupBy(*_keys(request, slots), "state")
+        .agg(sql.count("*").alias("rows"), *_sums(_measures(request)))
+    )
+
+
+def _by_patient(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
+    steps, variant = steps_of(request), sql.col("variant")
+    lasts = {model: (index, index - step) for index, (model, step) in enumerate(steps)}
+    flagged = case(
+        (variant <= last, sql.col(f"m{model}") > variant - first)
+        for model, (last, first) in lasts.items()
+    )
+    # Bringing a patient's rows together first shuffles each row once, not once for each slot.
+    rows = _repeated(rows.repartition("cluster"), len(steps)).withColumns(
+        {"flagged": flagged, "complete": _complete(request)}
+    )
+    complete, measures = sql.col("complete"), _measures(request)
+    people = measures.pop("people", sql.lit(1))
+    cells = {"excluded": sql.when(~complete, people).otherwise(0)}
+    for prefix, measure in {"": people, **{f"{name}_": m for name, m in measures.items()}}.items():
+        for cell in CELLS:
+            outcome = sql.col("y") == int(cell in PREVALENCE.numerator)
+            prediction = sql.col("flagged") == (cell in SELECTION_RATE.numerator)
+            cells[prefix + cell] = sql.when(complete & outcome & prediction, measure).otherwise(0)
+    keys = _keys(request, slots)
+    patients = (
+        _in_slots(rows, request, slots)
+        .groupBy(*keys, "cluster")
+        .agg(sql.count("*").alias("rows"), *_sums(cells))
+    )
+    own = {cell: sql.col(f"w_{cell}" if measures else cell).cast("double") for cell in CELLS}
+    products = {name: own[a] * own[b] for name, (a, b) in CLUSTER_MOMENTS.items()}
+    totals = {name: sql.col(name) for name in ("rows", *cells)}
+    return patients.groupBy(*keys).agg(*_sums(totals | products))
+
+
+def _repeated(rows: DataFrame, variants: int) -> DataFrame:
+    numbers = sql.explode(sql.lit(list(range(variants)))) if variants > 1 else sql.lit(0)
+    return rows.withColumn("variant", numbers)
+
+
+def _in_slots(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
+    """Repeat each row for each of its slots, and fill in the keys."""
+    slot, numbers = sql.col("slot"), sql.lit(list(range(len(slots.parts))))
+    if faults := [refused_rows(check) for check in request.checks()]:
+        checks = sql.array(*(sql.when(fault, -1 - index) for index, fault in enumerate(faults)))
+        numbers = sql.when(sql.greatest(sql.lit(False), *faults), checks).otherwise(numbers)
+    columns = [sql.col(key) for key in request.cohort.grouping.column_keys]
+
+    def part(number: int, column: int) -> Column:
+        own = slots.parts[number]
+        if slots.collapsed and len(own) > 1:
+            return sql.when(_present(columns[index] for index in own), columns[column])
+        return columns[column]
+
+    keys = {
+        key.name: case((slot == n, part(n, column)) for n, column in key.columns.items())
+        for key in slots.keys
+    }
+    return rows.withColumn("slot", sql.explode(numbers)).withColumns(keys)
+
+
+def _without_crowds(totals: DataFrame, slots: Slots, max_groups: int) -> DataFrame:
+    """Keep only one row of each slot that has too many groups, so that ids stay in the cluster."""
+    slot = Window.partitionBy("slot")
+    limit = sql.lit(max_groups)
+    if slots.collapsed:
+        # Collapsing can give a part a null that its column lacks.
+        limit = limit + (~sql.col("slot").isin(slots.singles)).cast("int")
+    flags = [f"crowded{position}" for position in range(slots.width)]
+    totals = totals.filter(sql.col("slot").isNotNull())
+    for position, flag in enumerate(flags):
+        ordered = slot.orderBy(*(key.name for key in slots.keys_at(position)))
+        ranks = {"rank": sql.dense_rank().over(ordered), "line": sql.row_number().over(ordered)}
+        totals = totals.withColumns(ranks).withColumn(flag, sql.max("rank").over(slot) > limit)
+    crowded = sql.greatest(sql.lit(False), *flags)
+    return totals.filter(~crowded | (sql.col("line") == 1)).drop("rank", "line")
+
+
+def _measures(request: Request) -> dict[str, Column]:
+    """Like `Sampling.measures`."""
+    sampling, measures = request.sampling, {}
+    frequency, weight = sql.col("frequency"), sql.col("weight")
+    if sampling.frequency:
+        # Outside ANSI mode a sum of longs wraps in silence.
+        measures["people"] = frequency.cast("decimal(18, 0)")
+    if sampling.weight:
+        total = weight * frequency if sampling.frequency else weight
+        measures |= {"w": total, "w2": total * weight}
+    return measures
+
+
+def _keys(request: Request, slots: Slots) -> list[str]:
+    strata = request.cohort.grouping.strata_keys
+    return [*strata, "slot", *(key.name for key in slots.keys), "variant"]
+
+
+def _complete(request: Request) -> Column:
+    return _present(map(sql.col, request.readings()))
+
+
+def _present(values: Iterable[Column]) -> Column:
+    # Unlike a chain of `&`, this does not nest deeper with each model.
+    return sql.least(*(value.isNotNull() for value in values))
+
+
+def _sums(values: dict[str, Column]) -> Sequence[Column]:
+    return _named({name: sql.sum(value) for name, value in values.items()})
+
+
+def _named(values: dict[str, Column]) -> Sequence[Column]:
+    return [value.alias(name) for name, value in values.items()]

@@ -1,0 +1,121 @@
+"""Bring Spark's totals to the driver, and hand them to the code that finishes every count."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame
+
+from polars_fair.counting.cells import digits_of, to_cells
+from polars_fair.counting.counts import finish
+from polars_fair.counting.groups import name_groups
+from polars_fair.counting.labels import label
+from polars_fair.counting.request import Request
+from polars_fair.counting.table import Table
+from polars_fair.counting.tally import fault
+from polars_fair.errors import InputError
+from polars_fair.plans import collect, guard, lookup, sum_where
+from polars_fair.spark.call import Call
+from polars_fair.spark.query import query
+from polars_fair.spark.slots import Slots, slots_of, steps_of
+
+# The class of SQLSTATE codes for a value that an expression cannot take.
+_DATA_EXCEPTION = "22"
+
+
+def count(call: Call) -> Table:
+    """Run the query, and give the counts table as the first steps of a plan."""
+    request, slots = call.request, slots_of(call.request)
+    totals = _sound(_fetch(query(call, slots)), request)
+    _refuse_crowds(totals, request, slots)
+    named = _named(totals.lazy(), request, slots)
+    if slots.collapsed:
+        models, steps = zip(*steps_of(request), strict=True)
+        variant = pl.col("variant")
+        cells = named.with_columns(
+            model=lookup(models, variant, pl.Int64), step=lookup(steps, variant, pl.Int64)
+        )
+        return finish(request, cells)
+    keys = [*request.cohort.grouping.strata_keys, "attribute", "group"]
+    tallied = named.with_columns(pl.col("state").cast(pl.Int64), family="variant")
+    prefixes = request.sampling.prefixes()
+    return finish(request, to_cells(tallied, digits_of(request.models), keys, prefixes))
+
+
+def _fetch(totals: DataFrame) -> pl.DataFrame:
+    try:
+        table = totals.toArrow()
+    except Exception as error:
+        failure = _without_cells(error)
+        if failure is None:
+            raise
+    else:
+        return pl.DataFrame(table)
+    # Raised here, it does not carry the original as its context.
+    raise failure
+
+
+def _without_cells(error: Exception) -> Exception | None:
+    """Spark's error by name only. Reading or computing the caller's columns can fail on a cell."""
+    if isinstance(error, PySparkException):
+        names, state = [error.getCondition() or type(error).__name__], error.getSqlState()
+    elif hasattr(error, "java_exception"):
+        names, state = list(dict.fromkeys(_causes(error.java_exception))), None
+    else:
+        return None
+    kind = InputError if (state or "").startswith(_DATA_EXCEPTION) else RuntimeError
+    return kind(
+        f"Spark failed with {', from '.join(names)}. Its message is left out, because it can "
+        "quote patient data. To see it, look in Spark's log or run "
+        'frame.write.format("noop").mode("overwrite").save().'
+    )
+
+
+def _causes(thrown: Any) -> Iterator[str]:
+    """The name of a Java exception, and of each that led to it."""
+    while thrown is not None:
+        condition = thrown.getCondition() if "getCondition" in dir(thrown) else None
+        yield condition or thrown.getClass().getSimpleName()
+        thrown = thrown.getCause()
+
+
+def _sound(totals: pl.DataFrame, request: Request) -> pl.DataFrame:
+    """The attributes' totals, unless a check found rows."""
+    slot, once = pl.col("slot"), pl.col("variant") == 0
+    faults = [
+        fault(check, sum_where("rows", once & (slot == -1 - index)))
+        for index, check in enumerate(request.checks())
+    ]
+    return collect(guard(totals.lazy(), faults), "in-memory")
+
+
+def _refuse_crowds(totals: pl.DataFrame, request: Request, slots: Slots) -> None:
+    grouping = request.cohort.grouping
+    crowded = {
+        slots.parts[slot][position]
+        for position in range(slots.width)
+        for slot in totals.filter(f"crowded{position}")["slot"]
+    }
+    if crowded:
+        names = (grouping.columns[index].name for index in sorted(crowded))
+        raise InputError(" ".join(map(grouping.too_many_groups, names)))
+
+
+def _named(totals: pl.LazyFrame, request: Request, slots: Slots) -> pl.LazyFrame:
+    """Add `attribute` and `group`, and give the strata and the people their Polars types."""
+    grouping, slot = request.cohort.grouping, pl.col("slot")
+    strata = zip(grouping.strata_keys, grouping.strata, strict=True)
+    parts = {}
+    for position in range(slots.width):
+        parts[f"column{position}"] = lookup(slots.columns_at(position), slot, pl.UInt32)
+        parts[f"part{position}"] = pl.coalesce(
+            label(pl.col(key.name).cast(key.dtype), key.dtype) for key in slots.keys_at(position)
+        )
+    plan = totals.filter(slot < len(grouping.attributes)).with_columns(
+        *(pl.col(key).cast(column.dtype) for key, column in strata),
+        (pl.selectors.decimal() - pl.selectors.matches(r"^(s|key)\d+$")).cast(pl.Int128),
+        attribute=slot,
+        **parts,
+    )
+    return name_groups(plan, grouping, slots.width, levels=())
