@@ -12,49 +12,184 @@ CELLS: tuple[Cell, ...] = ("tp", "fp", "fn", "tn")
 
 @dataclass(frozen=True)
 class Rate:
-    """A share of one group's confusion cells."""
+    """A share of one group's confusion cells.
+
+    `meaning` and `sentence` are for readers who do not know the title. In a sentence, `{shares}` is
+    such as "61% of Black patients and 74% of White patients", and `{outcome}` "had surgery".
+    """
 
     name: str
     title: str
     numerator: tuple[Cell, ...]
     denominator: tuple[Cell, ...] = CELLS
     undefined_when: str = "no rows counted"
+    meaning: str = ""
+    sentence: str = "For {model}, the rate was {shares}."
 
 
 @dataclass(frozen=True)
 class Metric:
-    """The sum of the absolute differences between two groups in one or more rates."""
+    """The sum of the absolute differences between two groups in one or more rates.
+
+    The report heads it with what it `asks`, says why it `matters`, and shows the `context` rates
+    beside its parts, since they can explain a gap.
+    """
 
     name: str
     title: str
     parts: tuple[Rate, ...]
     default: bool = True
     aliases: tuple[str, ...] = ()
+    asks: str = ""
+    matters: str = ""
+    context: tuple[Rate, ...] = ()
 
 
-PREVALENCE = Rate("prevalence", "Prevalence", ("tp", "fn"))
-SELECTION_RATE = Rate("selection_rate", "Selection rate", ("tp", "fp"))
-TPR = Rate("tpr", "Recall", ("tp",), ("tp", "fn"), "no positive outcomes")
-FPR = Rate("fpr", "False positive rate", ("fp",), ("fp", "tn"), "no negative outcomes")
-TNR = Rate("tnr", "Specificity", ("tn",), ("fp", "tn"), "no negative outcomes")
-FNR = Rate("fnr", "False negative rate", ("fn",), ("tp", "fn"), "no positive outcomes")
-PPV = Rate("ppv", "Precision", ("tp",), ("tp", "fp"), "no positive predictions")
-NPV = Rate("npv", "Negative predictive value", ("tn",), ("fn", "tn"), "no negative predictions")
-FALSE_OMISSION_RATE = Rate(
-    "false_omission_rate", "False omission rate", ("fn",), ("fn", "tn"), "no negative predictions"
+PREVALENCE = Rate(
+    "prevalence",
+    "Prevalence",
+    ("tp", "fn"),
+    meaning="Had the outcome, of all patients",
+    sentence="In all, {shares} {outcome}.",
 )
-ACCURACY = Rate("accuracy", "Accuracy", ("tp", "tn"))
+SELECTION_RATE = Rate(
+    "selection_rate",
+    "Selection rate",
+    ("tp", "fp"),
+    meaning="Flagged, of all patients",
+    sentence="Overall, {model} flagged {shares}.",
+)
+TPR = Rate(
+    "tpr",
+    "Recall",
+    ("tp",),
+    ("tp", "fn"),
+    "no positive outcomes",
+    meaning="Flagged, of those with the outcome",
+    sentence="Of the patients who {outcome}, {model} flagged {shares}.",
+)
+FPR = Rate(
+    "fpr",
+    "False positive rate",
+    ("fp",),
+    ("fp", "tn"),
+    "no negative outcomes",
+    meaning="Flagged, of those without the outcome",
+    sentence="Of the patients without the outcome, {model} flagged {shares}.",
+)
+TNR = Rate(
+    "tnr",
+    "Specificity",
+    ("tn",),
+    ("fp", "tn"),
+    "no negative outcomes",
+    meaning="Not flagged, of those without the outcome",
+    sentence="Of the patients without the outcome, {model} did not flag {shares}.",
+)
+FNR = Rate(
+    "fnr",
+    "False negative rate",
+    ("fn",),
+    ("tp", "fn"),
+    "no positive outcomes",
+    meaning="Not flagged, of those with the outcome",
+    sentence="Of the patients who {outcome}, {model} missed {shares}.",
+)
+PPV = Rate(
+    "ppv",
+    "Precision",
+    ("tp",),
+    ("tp", "fp"),
+    "no positive predictions",
+    meaning="Had the outcome, of those flagged",
+    sentence="Of the patients that {model} flagged, {shares} {outcome}.",
+)
+NPV = Rate(
+    "npv",
+    "Negative predictive value",
+    ("tn",),
+    ("fn", "tn"),
+    "no negative predictions",
+    meaning="Without the outcome, of those not flagged",
+    sentence="Of the patients that {model} did not flag, {shares} were without the outcome.",
+)
+FALSE_OMISSION_RATE = Rate(
+    "false_omission_rate",
+    "False omission rate",
+    ("fn",),
+    ("fn", "tn"),
+    "no negative predictions",
+    meaning="Had the outcome, of those not flagged",
+    sentence="Of the patients that {model} did not flag, {shares} {outcome}.",
+)
+ACCURACY = Rate(
+    "accuracy",
+    "Accuracy",
+    ("tp", "tn"),
+    meaning="Predicted correctly, of all patients",
+    sentence="Overall, {model} was right about {shares}.",
+)
 
 RATES = (PREVALENCE, SELECTION_RATE, TPR, FPR, TNR, FNR, PPV, NPV, FALSE_OMISSION_RATE, ACCURACY)
 
 METRICS = (
-    Metric("independence", "Independence", (SELECTION_RATE,), aliases=("demographic_parity",)),
-    Metric("equalized_odds", "Equalized odds", (TPR, FPR)),
-    Metric("overall_accuracy_equality", "Overall accuracy equality", (ACCURACY,)),
-    Metric("sufficiency", "Sufficiency", (PPV, FALSE_OMISSION_RATE)),
-    Metric("equal_opportunity", "Equal opportunity", (TPR,), default=False),
-    Metric("predictive_equality", "Predictive equality", (FPR,), default=False),
-    Metric("predictive_parity", "Predictive parity", (PPV,), default=False),
+    Metric(
+        "independence",
+        "Independence",
+        (SELECTION_RATE,),
+        aliases=("demographic_parity",),
+        asks="Are groups flagged equally often?",
+        matters="This ignores who needed the flag. Where the outcome is more common in one group, "
+        "an accurate model flags that group more often too.",
+        context=(PREVALENCE,),
+    ),
+    Metric(
+        "equalized_odds",
+        "Equalized odds",
+        (TPR, FPR),
+        asks="Are patients with the same outcome flagged equally often?",
+        matters="A gap means that one group has more missed cases, or more false alarms.",
+    ),
+    Metric(
+        "overall_accuracy_equality",
+        "Overall accuracy equality",
+        (ACCURACY,),
+        asks="Is the model right equally often?",
+        matters="Missed cases and false alarms count the same here, so more of one can hide fewer "
+        "of the other. With a rare outcome, flagging nobody is very accurate.",
+    ),
+    Metric(
+        "sufficiency",
+        "Sufficiency",
+        (PPV, FALSE_OMISSION_RATE),
+        asks="Does a flag, or its absence, mean the same in every group?",
+        matters="A gap means that the same result from the model stands for a different risk, "
+        "depending on the patient's group.",
+    ),
+    Metric(
+        "equal_opportunity",
+        "Equal opportunity",
+        (TPR,),
+        default=False,
+        asks="Are patients with the outcome found equally often?",
+        matters="A gap means that one group has more missed cases.",
+    ),
+    Metric(
+        "predictive_equality",
+        "Predictive equality",
+        (FPR,),
+        default=False,
+        asks="Are false alarms equally common?",
+        matters="A gap means that one group is flagged needlessly more often.",
+    ),
+    Metric(
+        "predictive_parity",
+        "Predictive parity",
+        (PPV,),
+        default=False,
+        asks="Is a flag right equally often?",
+        matters="A gap means that a flag stands for a different risk in each group.",
+    ),
 )
 
 
@@ -85,6 +220,9 @@ COUNTS_TABLE_COLUMNS = (
 CALIBRATION_GAP = "calibration_gap"
 
 GAPS = (*(metric.name for metric in METRICS), CALIBRATION_GAP)
+GAP_TITLES = {metric.name: metric.title for metric in METRICS} | {
+    CALIBRATION_GAP: "Calibration gap"
+}
 PAIR_COLUMNS = ("group_1", "group_2", "n_1", "n_2")
 CLOSING_COLUMNS = ("excluded_1", "excluded_2", "note")
 COMPARISON_COLUMNS = (

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from polars_fair import plots
 from polars_fair.counting.counts import counts
 from polars_fair.scores import calibration, compare_calibration, score_metrics
 from polars_fair.tables import audit, check, compare, pool, rates, worst
@@ -14,11 +15,24 @@ from polars_fair.tables import audit, check, compare, pool, rates, worst
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
-    def method(self: "FairNamespace", /, *args: Any, **options: Any) -> Any:
+    def method(self: "FairNamespace | PlotNamespace", /, *args: Any, **options: Any) -> Any:
         return function(self._frame, *args, **options)
 
     method.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
     return method
+
+
+class PlotNamespace:
+    """Altair charts of a result table. Start with `help(df.fair.plot.gaps)`."""
+
+    def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
+        self._frame = frame
+
+    gaps = _method(plots.gaps)
+    rates = _method(plots.rates)
+    matrix = _method(plots.matrix)
+    calibration = _method(plots.calibration)
+    thresholds = _method(plots.thresholds)
 
 
 @pl.api.register_dataframe_namespace("fair")
@@ -28,6 +42,11 @@ class FairNamespace:
 
     def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
         self._frame = frame
+
+    @property
+    def plot(self) -> PlotNamespace:
+        """Plots of this table: gaps, rates, matrix, calibration and thresholds."""
+        return PlotNamespace(self._frame)
 
     independence = _method(audit.independence)
     equalized_odds = _method(audit.equalized_odds)

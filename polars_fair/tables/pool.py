@@ -20,6 +20,7 @@ from polars_fair.tables.stored import open_counts
 __all__ = ["POOLED", "pool_small"]
 
 PROTECTED = (*CELLS, "excluded")
+USUAL_MIN_COUNT = 11
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Pooled:
     withheld: str | None
 
 
-def pool_small(frame: Frame, *, min_count: int = 11) -> Frame:
+def pool_small(frame: Frame, *, min_count: int = USUAL_MIN_COUNT) -> Frame:
     """Merge groups until every confusion cell, and `excluded`, is 0 or at least `min_count`.
 
     The result is a counts table with the same totals. A merged group's label names its members,

@@ -1,0 +1,10 @@
+"""Plots of result tables, as Altair charts. They need the `report` extra.
+
+Each is also a method of `df.fair.plot`. An undefined value is marked as such, never drawn as 0.
+"""
+
+from polars_fair.plots.comparisons import gaps, matrix
+from polars_fair.plots.curves import calibration, thresholds
+from polars_fair.plots.groups import rates
+
+__all__ = ["calibration", "gaps", "matrix", "rates", "thresholds"]

@@ -1,0 +1,111 @@
+"""A panel with a line for each group."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_fair.plots import style
+from polars_fair.plots.forest import Axis
+from polars_fair.plots.style import Spec
+from polars_fair.plots.tidy import distinct, joined
+
+
+@dataclass(frozen=True)
+class Plane:
+    """The two scales. A `diagonal` marks where they agree; without one, intervals are bands."""
+
+    x: Axis
+    y: Axis
+    diagonal: bool = False
+
+
+def lines(points: pl.DataFrame, title: str, subtitle: str, plane: Plane) -> Iterator[Spec]:
+    """As many panels as the colours need.
+
+    `points` has `series`, `column`, `x`, `value`, `low` and `high`, and perhaps `marker`, an `x`
+    to draw a line at.
+    """
+    columns = style.keys(distinct(points["column"]), 34)
+    pages = style.batches(distinct(points["series"]), len(style.COLOURS))
+    for index, together in enumerate(pages):
+        colours = style.keys(together, 48)
+        values = (
+            points.filter(pl.col("series").is_in(together))
+            .with_columns(
+                pl.col("series").replace_strict(colours),
+                pl.col("column").replace_strict(columns),
+                name=pl.col("series"),
+            )
+            .with_columns(lane=pl.col("series").rank("dense"))
+        )
+        layers = _layers(plane, [*colours.values()], "marker" in points.columns)
+        named = style.heading(joined(title, style.part(index, len(pages))), subtitle)
+        size = {"width": 280, "height": 240 if plane.diagonal else 200}
+        yield style.in_columns({"layer": layers, **size}, values.to_dicts(), named)
+
+
+def _channel(axis: Axis, **value: object) -> Spec:
+    return {
+        "type": "quantitative",
+        "scale": axis.scale,
+        "axis": {"title": axis.title or None, "format": axis.format, "tickCount": 5},
+        **value,
+    }
+
+
+def _layers(plane: Plane, series: list[str], marker: bool) -> list[Spec]:
+    colour = style.coloured(series)
+    place = {"x": _channel(plane.x, field="x"), "color": colour["color"]}
+    value = {"y": _channel(plane.y, field="value")}
+    interval = {"y": _channel(plane.y, field="low"), "y2": {"field": "high"}}
+    # A line must stop at an undefined value, not bridge it.
+    broken = {"invalid": "break-paths-show-domains", "aria": False}
+    spread = (
+        {"type": "rule", "opacity": 0.45} if plane.diagonal else {"type": "area", "opacity": 0.1}
+    )
+    tooltip = [
+        {"field": "name", "type": "nominal"},
+        *({"field": name, "type": "quantitative", "format": ".3f"} for name in ("x", "value")),
+    ]
+    point = {"type": "point", "filled": True, "size": 26, "opacity": 1, "aria": False}
+    undefined = {
+        "type": "text",
+        "text": "?",
+        "fontWeight": "bold",
+        "y": {"expr": "-9 * datum.lane"},
+        "aria": False,
+    }
+    layers: list[Spec] = [
+        {"mark": spread | broken, "encoding": place | interval},
+        {
+            "mark": {"type": "line", "strokeWidth": 1.5, **broken},
+            "encoding": place | value,
+        },
+        {
+            "mark": point,
+            "transform": [{"filter": "isValid(datum.value)"}],
+            "encoding": place | value | colour | {"tooltip": tooltip},
+        },
+        {
+            "mark": undefined,
+            "transform": [{"filter": "!isValid(datum.value) && isValid(datum.x)"}],
+            "encoding": place,
+        },
+    ]
+    dashed = {"type": "rule", "strokeDash": [4, 3], "color": style.MUTED, "aria": False}
+    if plane.diagonal and plane.x.domain:
+        low, high = plane.x.domain
+        ends = {
+            "x": _channel(plane.x, datum=low),
+            "y": _channel(plane.y, datum=low),
+            "x2": {"datum": high},
+            "y2": {"datum": high},
+        }
+        once = [{"aggregate": [{"op": "count", "as": "points"}]}]
+        layers.insert(0, {"mark": dashed, "transform": once, "encoding": ends})
+    if marker:
+        once = [{"aggregate": [{"op": "max", "field": "marker", "as": "marker"}]}]
+        at = {"x": _channel(plane.x, field="marker")}
+        layers.insert(0, {"mark": dashed, "transform": once, "encoding": at})
+    return layers

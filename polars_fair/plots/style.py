@@ -1,0 +1,136 @@
+"""What every plot shares: colours, type, the wrapping of labels, and the step to Altair.
+
+Panels are built as Vega-Lite dictionaries. The report draws dozens of them, and Altair would check
+each against its schema for longer than the drawing takes. Users' text goes only into data and
+titles, never into a Vega expression.
+"""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from polars_fair.errors import InputError, missing_extra
+
+if TYPE_CHECKING:
+    import altair as alt
+
+Spec: TypeAlias = dict[str, Any]
+Item = TypeVar("Item")
+
+# Okabe and Ito's palette, without the yellow that is lost on white. Shapes repeat the colours, for
+# greyscale print.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#56B4E9")
+SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-right")
+INK, MUTED = "#1f2933", "#52606d"
+LINE_HEIGHT = 12
+MAX_PANELS = 100
+
+_KEY_DIGITS = 6
+KEY_TEXT = f"split(slice(datum.value || '', {_KEY_DIGITS}), '\\n')"
+
+CONFIG: Spec = {
+    "font": "Arial, Helvetica, sans-serif",
+    "view": {"stroke": None},
+    "title": {"anchor": "start", "fontSize": 13, "color": INK, "subtitleColor": MUTED},
+    "axis": {
+        "labelFontSize": 11,
+        "labelColor": INK,
+        "labelFlush": False,
+        "titleFontSize": 11,
+        "titleFontWeight": "normal",
+        "titleColor": MUTED,
+        "gridColor": "#e4e7eb",
+        "domainColor": "#9aa5b1",
+        "tickColor": "#9aa5b1",
+    },
+    "header": {"labelFontSize": 12, "labelColor": INK, "title": None, "labelLimit": 0},
+    "legend": {"labelFontSize": 11, "labelColor": INK, "labelLimit": 0, "title": None},
+}
+
+
+def wrapped(text: str, width: int, lines: int = 3) -> list[str]:
+    """Text in a few lines. Too long a text loses its middle: labels tend to differ at the end."""
+    text = "".join(c if c.isprintable() else " " for c in text)
+    pieces = textwrap.wrap(text, width) or [""]
+    if len(pieces) <= lines:
+        return pieces
+    return [*pieces[: lines - 1], "…" + text[1 - width :].lstrip()]
+
+
+def key(position: int, lines: Sequence[str]) -> str:
+    """A value for a scale: it sorts by position, is unique however it is cut, and shows `lines`."""
+    return f"{position:0{_KEY_DIGITS}}" + "\n".join(lines)
+
+
+def keys(texts: Sequence[str], width: int) -> dict[str, str]:
+    """The `key` of each text."""
+    return {text: key(position, wrapped(text, width)) for position, text in enumerate(texts)}
+
+
+def heading(title: str, subtitle: str = "", width: int = 48) -> Spec:
+    """A panel's title."""
+    below = {"subtitle": wrapped(subtitle, width + 8, 4)} if subtitle else {}
+    return {"text": wrapped(title, width), **below}
+
+
+def coloured(domain: Sequence[str]) -> Spec:
+    """The colour and shape of `series`, whose values are keys. A nameless one has no legend."""
+    texts = [text[_KEY_DIGITS:] for text in domain]
+    longest = max(len(line) for text in texts for line in text.split("\n"))
+    guide = {
+        "orient": "bottom",
+        "labelExpr": KEY_TEXT,
+        "columns": max(1, 44 // (longest + 4)),
+        "offset": 8,
+        "symbolOpacity": 1,
+    }
+    return {
+        channel: {
+            "field": "series",
+            "type": "nominal",
+            "scale": {"domain": list(domain), "range": list(values[: len(domain)])},
+            "legend": guide if any(texts) else None,
+        }
+        for channel, values in (("color", COLOURS), ("shape", SHAPES))
+    }
+
+
+def in_columns(layers: Spec, rows: list[dict[str, Any]], title: Spec) -> Spec:
+    """A panel that repeats `layers` for each `column` key of the rows."""
+    panel = {"data": {"values": rows}, "title": title}
+    if all(not row["column"][_KEY_DIGITS:] for row in rows):
+        return panel | layers
+    header = {"labelExpr": KEY_TEXT, "labelPadding": 4}
+    column = {"field": "column", "type": "ordinal", "header": header}
+    return panel | {"facet": {"column": column}, "spec": layers, "spacing": 24}
+
+
+def batches(items: Sequence[Item], most: int) -> list[Sequence[Item]]:
+    """As few runs of at most `most` items as possible, of nearly equal length."""
+    count = -(-len(items) // most)
+    return [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
+
+
+def part(index: int, count: int) -> str:
+    """The piece of a title that numbers one of several panels."""
+    return f"{index + 1} of {count}" if count > 1 else ""
+
+
+def chart(panels: Iterator[Spec]) -> "alt.VConcatChart":
+    """The panels, one under another."""
+    try:
+        import altair as alt
+    except ImportError:
+        raise missing_extra("Plotting", "report") from None
+    listed = list(islice(panels, MAX_PANELS + 1))
+    if not listed:
+        raise InputError("This table has no rows to plot. Check the filters before it.")
+    if len(listed) > MAX_PANELS:
+        raise InputError(
+            f"This plot would have more than {MAX_PANELS} panels. "
+            "Filter the table to fewer strata, attributes or models."
+        )
+    own = {"scale": {"color": "independent", "shape": "independent"}}
+    spec = {"vconcat": listed, "config": CONFIG, "resolve": own, "spacing": 28}
+    return alt.VConcatChart.from_dict(spec)

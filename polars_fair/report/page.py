@@ -1,0 +1,72 @@
+"""What a report is made of, and how it becomes one HTML file."""
+
+from dataclasses import dataclass, field
+from importlib import resources
+from importlib.util import find_spec
+
+from polars_fair.errors import missing_extra
+from polars_fair.plots.style import CONFIG, Spec
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A cell of a table: a value, small print under it, and a status with its `tone`."""
+
+    text: str
+    detail: str = ""
+    status: str = ""
+    tone: str = ""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table. The first entry of each row is its heading."""
+
+    caption: str
+    header: list[Entry]
+    rows: list[list[Entry]]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Block:
+    """What a section shows of one attribute in one stratum."""
+
+    title: str
+    figures: list[Spec] = field(default_factory=list)
+    sheets: list[Sheet] = field(default_factory=list)
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    """A part of the report. `term` is the name that the literature gives its question."""
+
+    anchor: str
+    title: str
+    paragraphs: list[str]
+    blocks: list[Block] = field(default_factory=list)
+    term: str = ""
+
+
+def require_extra() -> None:
+    """Fail before any row is read if the report could not be drawn."""
+    if not all(find_spec(name) for name in ("jinja2", "vl_convert")):
+        raise missing_extra("The report", "report")
+
+
+def render(**content: object) -> str:
+    """The page. Charts are drawn now, as SVG, so it needs no script and no network."""
+    import jinja2
+    import vl_convert
+
+    def drawn(figure: Spec) -> str:
+        return vl_convert.vegalite_to_svg(figure | {"config": CONFIG}, allowed_base_urls=[])
+
+    files = resources.files(__package__)
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["drawn"] = drawn
+    template = environment.from_string((files / "page.html").read_text(encoding="utf-8"))
+    return template.render(content, style=(files / "page.css").read_text(encoding="utf-8"))

@@ -1,0 +1,125 @@
+"""The sections on scores: calibration, AUROC and thresholds."""
+
+import polars as pl
+
+from polars_fair.definitions import CALIBRATION_GAP, FPR, TPR
+from polars_fair.plots import tidy
+from polars_fair.plots.curves import calibration_panels, sweep_panels, sweep_points
+from polars_fair.plots.forest import Axis, forests
+from polars_fair.plots.groups import SHARE, group_points
+from polars_fair.report import sheets
+from polars_fair.report.findings import ASKS
+from polars_fair.report.focus import MAX_SERIES, Focus
+from polars_fair.report.page import Block, Section
+from polars_fair.report.questions import leading_pairs
+from polars_fair.report.scoring import Scoring
+
+_GROUP = ("Group", sheets.GROUP)
+
+
+def score_sections(scoring: Scoring, pairs: pl.DataFrame, focus: Focus) -> list[Section]:
+    """A section for each table that there is."""
+    sections = []
+    if scoring.curves is not None:
+        gaps = pairs.filter(metric=CALIBRATION_GAP)
+        sections.append(_calibration(_models(scoring.curves, focus), gaps, focus))
+    if scoring.metrics is not None:
+        sections.append(_ranking(_models(scoring.metrics, focus), focus))
+    if scoring.sweep is not None:
+        sections.append(_thresholds(_models(scoring.sweep, focus), focus))
+    return sections
+
+
+def _models(table: pl.DataFrame, focus: Focus) -> pl.DataFrame:
+    """The rows of the models in detail, with `series` naming the model alone."""
+    if "model" not in table.columns:
+        return table.with_columns(series=pl.lit(""))
+    named = table.with_columns(series=tidy.shown(pl.col("model")))
+    if named["series"].n_unique() <= MAX_SERIES:
+        return named
+    return named.filter(pl.col("model").is_in(focus.models))
+
+
+def _calibration(curves: pl.DataFrame, gaps: pl.DataFrame, focus: Focus) -> Section:
+    compared = dict(
+        focus.blocks(gaps.filter(pl.col("series").is_in(tidy.distinct(curves["series"]))))
+    )
+    blocks = []
+    for title, rows in focus.blocks(curves):
+        block = Block(title)
+        for (name,), own in rows.group_by("series", maintain_order=True):
+            block.figures.extend(
+                calibration_panels(own, tidy.joined("Calibration", name), pl.lit(""))
+            )
+        if title in compared:
+            shown, note = leading_pairs(compared[title])
+            caption = "Calibration gaps in points"
+            block.sheets.extend(
+                sheets.side_by_side(caption, shown, ("Pair", sheets.PAIR), {"": sheets.gap}, note)
+            )
+        blocks.append(block)
+    text = [
+        "Of the patients who are given a risk of 30%, about 30% should have the outcome. A line "
+        "above the dashed diagonal means that the model understates that group's risk, and a line "
+        "below it that the model overstates it. Points with long intervals rest on few patients."
+    ]
+    if compared:
+        text.append(
+            "The calibration gap is how far apart two groups' lines are, on average. Chance alone "
+            "makes it large in small groups, and it is not held to the tolerance."
+        )
+    return Section(CALIBRATION_GAP, ASKS[CALIBRATION_GAP], text, blocks, "Calibration")
+
+
+def _ranking(metrics: pl.DataFrame, focus: Focus) -> Section:
+    series = tidy.distinct(metrics["series"])
+    readers = {
+        "AUROC": sheets.number("auroc"),
+        "Observed over expected": sheets.number("observed_expected", 2),
+    }
+    blocks = []
+    for title, rows in focus.blocks(metrics):
+        drawn = group_points(rows, {"auroc": ""})
+        least = drawn.select(pl.min_horizontal(pl.col("value", "low").min(), 0.5)).item()
+        figures = forests(drawn, "Ranking of patients", "AUROC", Axis((least, 1)), series)
+        notes = tidy.distinct(rows["note"].drop_nulls())
+        note = f"Notes: {'; '.join(notes)}." if notes else ""
+        blocks.append(
+            Block(title, [*figures], sheets.side_by_side("", rows, _GROUP, readers), note)
+        )
+    text = (
+        "AUROC is the chance that a patient with the outcome scores higher than one without, in "
+        "the same group: 0.5 is a coin toss and 1 is perfect. A model can rank well in every group "
+        "and still score a whole group too low. Observed over expected shows that: above 1, the "
+        "group had the outcome more often than its scores said."
+    )
+    return Section("auroc", "Does the score rank patients equally well?", [text], blocks, "AUROC")
+
+
+def _thresholds(sweep: pl.DataFrame, focus: Focus) -> Section:
+    blocks = [
+        Block(
+            title,
+            [
+                figure
+                for (name,), own in rows.group_by("series", maintain_order=True)
+                for rate in (TPR, FPR)
+                for figure in sweep_panels(
+                    sweep_points(own, {rate.name: ""}),
+                    rate.meaning,
+                    tidy.joined(rate.title, name),
+                    SHARE,
+                )
+            ],
+        )
+        for title, rows in focus.blocks(sweep)
+    ]
+    text = (
+        "A patient is flagged when the score reaches the threshold. A lower one finds more cases "
+        "and raises more false alarms. Where the lines stay apart, no threshold closes the gap."
+    )
+    if "marker" in sweep.columns:
+        text += " The dashed line is the threshold that the rest of this report uses."
+    return Section(
+        "thresholds", "Would another threshold change this?", [text], blocks, "Thresholds"
+    )

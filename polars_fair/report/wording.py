@@ -1,0 +1,79 @@
+"""Numbers, groups and models in plain words."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from polars_fair.tables.merging import POOLED
+
+Row: TypeAlias = Mapping[str, Any]
+
+UNDEFINED = "undefined"
+
+# "Black patients" reads well, but "75+ patients" and "Yes patients" do not.
+_ADJECTIVE = re.compile(r"(non-)?[^\W\d_]{3,}([ -][^\W\d_]+){0,2}")
+_ANSWERS = re.compile(r"(non-)?(yes|true|false|other|unknown|none|null|low|high|medium)", re.I)
+
+
+def points(share: float, decimals: int = 1) -> str:
+    """A share in hundredths. Only 0 is shown as 0, and only 1 as 100."""
+    step = 10**-decimals
+    if 1e-10 < share * 100 < step / 2:
+        return f"<{step:g}"
+    if 1e-10 < 100 - share * 100 <= step / 2:
+        return f">{100 - step:g}"
+    return f"{round(share * 100, decimals) + 0.0:.{decimals}f}"
+
+
+def percent(share: float | None, decimals: int = 1) -> str:
+    """A share, which may be undefined."""
+    return UNDEFINED if share is None else points(share, decimals) + "%"
+
+
+def percents(first: float, second: float) -> tuple[str, str]:
+    """Two shares, with as few decimals as tell them apart."""
+    decimals = 0 if min(first, second) >= 0.1 and abs(first - second) >= 0.03 else 1
+    if percent(first, decimals) == percent(second, decimals) and abs(first - second) > 1e-9:
+        decimals = 2
+    return percent(first, decimals), percent(second, decimals)
+
+
+def level(share: float) -> str:
+    """A confidence level or a tolerance in hundredths, unrounded."""
+    return f"{share * 100:g}"
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    """`1 pair` or `1,200 pairs`."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def listed(items: Sequence[str], last: str = "and") -> str:
+    """`a, b and c`."""
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {last} {items[-1]}"
+
+
+def patients(attribute: str, label: str | None) -> str:
+    """A group as a sentence names it."""
+    if label is None:
+        return f"patients with no recorded {attribute}"
+    if label.startswith(POOLED):
+        return f"patients in the merged group “{label.removeprefix(POOLED)}”"
+    if label == "all known":
+        return f"patients with a recorded {attribute}"
+    if _ADJECTIVE.fullmatch(label) and not _ANSWERS.fullmatch(label):
+        return f"{label} patients"
+    return f"patients with {attribute} “{label}”"
+
+
+def model(row: Row) -> str:
+    """A row's model as a sentence names it."""
+    name: str = row["series"]
+    if row.get("model") is None:
+        return f"the model at {name}" if name else "the model"
+    return name if name.casefold().startswith("model") else f"model {name}"
+
+
+def capital(text: str) -> str:
+    """Text that starts a sentence."""
+    return text[:1].upper() + text[1:]
