@@ -58,7 +58,7 @@ def read_counts(paths: Paths | Mapping[str, Paths]) -> pl.DataFrame:
         table if name is None else _from_source(name, path, table)
         for (name, _), (path, table) in zip(sources, tables, strict=True)
     ]
-    return _merged(pl.concat(_alike(frames), how="diagonal"))
+    return merged(pl.concat(_alike(frames), how="diagonal"))
 
 
 def with_typed_strata(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
@@ -74,8 +74,9 @@ def with_typed_strata(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame
     return table.with_columns(typed(table[name]) for name in names)
 
 
-def _merged(table: pl.DataFrame) -> pl.DataFrame:
-    opened = open_counts(table)
+def merged(table: pl.DataFrame, by: Sequence[str] | None = None) -> pl.DataFrame:
+    """A counts table checked, added up and in order, with only the strata in `by`."""
+    opened = open_counts(table, by)
     return collect(opened.publish(opened.plan, ["group", *opened.values]), "in-memory")
 
 
@@ -91,7 +92,7 @@ def _read(path: Path) -> pl.DataFrame:
         else:
             raise InputError(f"{named(path)} is not Parquet, CSV or JSON. Store counts as those.")
     try:
-        return _merged(table)
+        return merged(table)
     except InputError as error:
         raise InputError(f"In {named(path)}: {error}") from None
     except pl.exceptions.PolarsError:

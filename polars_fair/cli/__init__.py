@@ -1,0 +1,1 @@
+"""The `polars-fair` command: arguments, terminal output and exit codes."""

@@ -1,0 +1,54 @@
+"""The `demo` command: an audit of the synthetic glaucoma cohort, with a word on reading it."""
+
+from typing import Any
+
+from polars_fair.cli.commands import SUCCESS, Arguments, save_report
+from polars_fair.cli.grid import wrapped
+from polars_fair.cli.process import show, width
+from polars_fair.cli.views import pairs_view
+from polars_fair.counting.counts import counts
+from polars_fair.datasets import glaucoma
+from polars_fair.definitions import METRICS
+from polars_fair.files.output import check_target
+from polars_fair.tables.compare import compare
+
+_THRESHOLD = 0.2
+_COUNTING: dict[str, Any] = {
+    "y_true": "surgery",
+    "y_score": {"A": "risk_a", "B": "risk_b"},
+    "threshold": _THRESHOLD,
+    "sensitive": ["race", "sex"],
+}
+
+
+def run_demo(arguments: Arguments) -> int:
+    """Print the audit, and write the report if asked."""
+    if "report" in arguments:
+        check_target(arguments["report"])
+    cohort, columns = glaucoma(), width()
+    table = counts(cohort, **_COUNTING).drop("threshold")
+    race = table.filter(attribute="race")
+    sections = {
+        "White against non-White patients": compare(race, versus="rest", groups={"race": "White"}),
+        "Each race against White patients": compare(race, versus={"race": "White"}),
+        "Women against men": compare(table.filter(attribute="sex")),
+    }
+    lines = wrapped(
+        f"A synthetic cohort of {cohort.height:,} glaucoma patients. Two models flag those whose "
+        f"risk of surgery is {_THRESHOLD:.0%} or more. Model A treats races alike. Model B has a "
+        "planted fault: it scores Black patients too low.",
+        columns,
+    )
+    for title, comparison in sections.items():
+        lines += ["", "", *wrapped(title.upper(), columns), *pairs_view(comparison, columns)]
+    lines += ["", "", *wrapped("Each number is a gap between two groups, and 0 is none.", columns)]
+    for metric in (metric for metric in METRICS if metric.default):
+        parts = " plus ".join(f"the gap in {rate.title.lower()}" for rate in metric.parts)
+        lines += wrapped(f"- {metric.title}: {parts}.", columns, 2)
+    lines += ["", *wrapped("To audit your own extract: polars-fair audit --help", columns)]
+    show("\n".join(lines) + "\n")
+    if "report" in arguments:
+        title = "Two models of glaucoma surgery (synthetic data)"
+        options = {**_COUNTING, "versus": {"race": "White"}, "title": title}
+        save_report(cohort, arguments["report"], options)
+    return SUCCESS

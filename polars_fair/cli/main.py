@@ -1,0 +1,73 @@
+"""The entry point. No exception may escape, since Python would exit with 1, a failed check."""
+
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from polars_fair.cli import commands
+from polars_fair.cli.arguments import in_flags, library_arguments
+from polars_fair.cli.demo import run_demo
+from polars_fair.cli.parser import build_parser
+from polars_fair.cli.process import tell
+from polars_fair.errors import InputError
+
+# What a shell reports for a program that SIGINT or SIGPIPE ends.
+INTERRUPTED, CLOSED_PIPE = 130, 141
+
+_RUNNERS = {
+    "audit": commands.run_audit,
+    "counts": commands.run_counts,
+    "check": commands.run_check,
+    "report": commands.run_report,
+    "demo": run_demo,
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit code."""
+    try:
+        return _run(sys.argv[1:] if argv is None else argv)
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else commands.BAD_INPUT
+    except KeyboardInterrupt:
+        tell("polars-fair: interrupted.")
+        return INTERRUPTED
+    except BrokenPipeError:
+        return CLOSED_PIPE
+    # A Rust panic is not an Exception.
+    except BaseException as error:
+        tell(f"polars-fair: error: {_explained(error)}")
+        return commands.BAD_INPUT
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = build_parser()
+    if not argv:
+        parser.print_help(sys.stderr)
+        return commands.BAD_INPUT
+    flags = vars(parser.parse_args(argv))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", UserWarning)
+        try:
+            return _RUNNERS[flags["command"]](library_arguments(flags))
+        finally:
+            for message in dict.fromkeys(str(warning.message) for warning in caught):
+                tell(f"polars-fair: warning: {in_flags(message)}")
+
+
+def _explained(error: BaseException) -> str:
+    if isinstance(error, InputError):
+        return in_flags(str(error))
+    if isinstance(error, ImportError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}{f': {error.filename!r}' if error.filename else ''}."
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame for frame in frames if "polars_fair" in Path(frame.filename).parts][-1]
+    return (
+        f"Unexpected {type(error).__name__} at {Path(ours.filename).name}:{ours.lineno}. Its text "
+        "is withheld, since it may quote patient data. Please report this as a bug."
+    )
