@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+SPARK_VENV ?= .venv-spark
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test lint format test-install test-browser test-spark bench bench-quick coverage
+.PHONY: demo test lint format test-install test-browser spark test-spark bench bench-quick bench-spark
 
 # Each environment is rebuilt when the dependencies change.
 $(VENV)/.installed: pyproject.toml
@@ -28,3 +30,38 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+# A built wheel and a git install each run an audit from outside the checkout.
+test-install: $(VENV)/.installed
+	PYTHON=$(BIN)/python bash tests/install.sh
+
+$(VENV)/.browser: $(VENV)/.dev
+	$(BIN)/pip install --quiet playwright
+	touch $@
+
+test-browser: $(VENV)/.browser
+	command -v chromium || command -v chromium-browser || \
+		{ $(SUDO) apt-get update -qq && $(SUDO) apt-get install -qq -y chromium; }
+	$(BIN)/pytest --quiet tests/browser
+
+# Spark has an environment of its own, so that `make test` shows that nothing else needs it.
+$(SPARK_VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(SPARK_VENV)
+	$(SPARK_VENV)/bin/pip install --quiet --editable '.[spark]' 'pyspark[connect]' pytest hypothesis
+	touch $@
+
+spark: $(SPARK_VENV)/.installed
+	command -v java || \
+		{ $(SUDO) apt-get update -qq && $(SUDO) apt-get install -qq -y default-jre-headless; }
+
+test-spark: spark
+	$(SPARK_VENV)/bin/pytest --quiet tests/spark
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m bench $(SUITES)
+
+bench-quick: $(VENV)/.dev
+	$(BIN)/python -m bench --quick $(SUITES)
+
+bench-spark: spark
+	$(SPARK_VENV)/bin/python -m bench $(FLAGS) spark

@@ -45,7 +45,13 @@ def read(files: list[str], attributes: list[str]) -> Task:
     """Decode every value and do next to nothing with it: the floor for any audit in Polars."""
 
     def run() -> pl.DataFrame:
-        codes = pl.col(attributes).to_physical().bitwise_or()
-        return pl.scan_parquet(files).select(pl.col("y", "p").bitwise_or(), codes).collect()
+        scan = pl.scan_parquet(files)
+        values = pl.col(attributes)
+        if scan.collect_schema()[attributes[0]] == pl.String:
+            # Parquet's dictionaries make this the cheapest way to touch every string.
+            values = values.cast(pl.Categorical)
+        return scan.select(
+            pl.col("y", "p").bitwise_or(), values.to_physical().bitwise_or()
+        ).collect()
 
     return Task(run)

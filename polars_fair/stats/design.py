@@ -9,6 +9,8 @@ import polars as pl
 
 from polars_fair.definitions import CLUSTER_MOMENTS, WEIGHT_COLUMNS, Cell, Rate
 
+# Set by simulation: with less, 30 patients who are both weighted and repeated are barely covered.
+_CAUTION = 3
 _MOMENT = {frozenset(cells): name for name, cells in CLUSTER_MOMENTS.items()}
 
 
@@ -46,7 +48,8 @@ class Design:
 
         It comes from the sandwich variance. That is too small when a sample happens to miss the
         heavy rows, so the size never exceeds Kish's, which needs no luck. With few patients it is
-        too small again, so one more patient, whose visits all agree, is added to it.
+        too small again, so a share is added of what it would be if each patient's rows all agreed.
+        That share is 0 for equal, independent rows, and falls as patients grow in number.
         """
         whole = self.mass(rate.denominator).cast(pl.Float64)
         if not (self.weighted or self.clustered):
@@ -59,7 +62,9 @@ class Design:
             per_patient = total(self._moment(a, b) for a in cells for b in cells) / whole**2
         p = self.rate(rate)
         sandwich = self._covariance(rate, rate) / (p * (1 - p))
-        mixed = pl.max_horizontal(sandwich + per_patient * (per_patient - per_row), per_row)
+        rows = total(self.column(cell) for cell in rate.denominator)
+        caution = per_patient * (_CAUTION * (per_patient - 1 / rows)).clip(0, 1)
+        mixed = (sandwich + caution).clip(per_row, 1)
         # A rate of 0 or 1 has no spread to measure, so each patient counts once.
         return 1 / pl.when((p > 0) & (p < 1)).then(mixed).otherwise(per_patient)
 

@@ -68,13 +68,10 @@ def add_gap_intervals(
     plan = plan.with_columns(s.high() for s in sums)
     plan = plan.with_columns(**_merged(s.margins(tail(alpha / s.choices)) for s in sums))
     plan = plan.with_columns(**_merged(s.start(alpha) for s in sums))
-    for _ in range(_SECANT_STEPS):
-        plan = (
-            plan.with_columns(**_merged(s.step() for s in sums))
-            .with_columns(**_merged(s.margins(s.trial()) for s in sums))
-            .with_columns(**_merged(s.measure() for s in sums))
-        )
-    plan = plan.with_columns(**_merged(s.step() for s in sums))
+    step = [_merged(s.step() for s in sums), _merged(s.trial() for s in sums)]
+    measure = [_merged(s.margins(s.side) for s in sums), _merged(s.measure() for s in sums)]
+    for columns in (step + measure) * _SECANT_STEPS + step:
+        plan = plan.with_columns(**columns)
     return plan.with_columns(**_merged(s.finish(alpha) for s in sums))
 
 
@@ -88,6 +85,7 @@ class _SignedSums:
         self.metric, self.name, self.clustered = metric, metric.name, clustered
         self.signs = list(product((1, -1), repeat=len(metric.parts)))
         self.choices = len(self.signs)
+        self.side = Tail(self._own("chance"), self._own("z"))
 
     def margins(self, side: Tail) -> dict[str, pl.Expr]:
         return _margins(self.name, self.metric.parts, side)
@@ -120,13 +118,13 @@ class _SignedSums:
             f"{self.name}_was_miss": miss,
         }
 
-    def trial(self) -> Tail:
+    def trial(self) -> dict[str, pl.Expr]:
         z = self._own("at").exp()
-        return Tail(chance_above(z), z)
+        return {f"{self.name}_z": z, f"{self.name}_chance": chance_above(z)}
 
     def finish(self, alpha: float) -> dict[str, pl.Expr]:
         low = self._own("low")
-        p = pl.when(pl.col(self.name) == 0).then(1.0).otherwise(self.choices * self.trial().chance)
+        p = pl.when(pl.col(self.name) == 0).then(1.0).otherwise(self.choices * self.side.chance)
         if len(self.metric.parts) > 1:
             # When both parts separate the groups completely, no margin ever reaches their sum, and
             # a handful of people would get p = 0. Coin tosses would do the same this often.

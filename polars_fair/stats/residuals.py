@@ -36,15 +36,22 @@ def bin_terms(first: Bin, second: Bin) -> dict[str, pl.Expr]:
     """
     n, events = first.n + second.n, first.events + second.events
     shift = (events - first.total - second.total) / n
-    sides = [(side.variance(shift), side.n) for side in (first, second)]
-    variance = sides[0][0] / sides[0][1] + sides[1][0] / sides[1][1]
-    fourth = [v * (1 - 6 * v) / size.cast(pl.Float64) ** 3 for v, size in sides]
+    variance = first.variance(shift) / first.n + second.variance(shift) / second.n
     informative = pl.when(first.n > 0, second.n > 0, events > 0, events < n, variance > 1e-15)
     # Estimating the shift from the same rows takes one of them away.
     square = (first.residual - second.residual) ** 2 / variance * (n - 1) / n
-    # A sparse bin's term has heavier tails than a chi-square's, whose variance is 2.
-    spread = 2 + ((fourth[0] + fourth[1]) / variance**2).clip(lower_bound=0)
+    spread = _spread(n.cast(pl.Float64), events / n, first.n / n)
     return {"square": informative.then(square), "spread": informative.then(spread)}
+
+
+def _spread(n: pl.Expr, rate: pl.Expr, share: pl.Expr) -> pl.Expr:
+    """The variance of a bin's term: 2 in a full bin, as for a chi-square, but not in a sparse one.
+
+    It is 2 plus the excess kurtosis of the hypergeometric number of events that fall to a group.
+    """
+    a, b = rate * (1 - rate), share * (1 - share)
+    excess = (n - 1) * (1 + 1 / n - 6 * a - 6 * b) / (a * b) + 6 * (5 * n - 6)
+    return pl.when(n > 3).then(2 + excess / ((n - 2) * (n - 3))).otherwise(0.5)
 
 
 def p_value(square: pl.Expr, spread: pl.Expr) -> pl.Expr:
