@@ -22,6 +22,7 @@ from polars_fair.errors import InputError
 from polars_fair.plans import Frame, like, sentence
 from polars_fair.stats import gaps
 from polars_fair.stats.design import Design
+from polars_fair.stats.folding import add_gap_intervals
 from polars_fair.stats.multiplicity import Adjust, adjusted, check_adjust
 from polars_fair.stats.normal import alpha_of
 from polars_fair.tables.pairing import Groups, Pairing, Versus, resolve_pairing
@@ -160,12 +161,10 @@ def compared(table: Table, comparison: Comparison) -> pl.LazyFrame:
     plan = plan.with_columns(**columns)
     if alpha is not None:
         clustered = Design(pl.col, table.values).clustered
-        plan = gaps.add_gap_intervals(plan, comparison.metrics, alpha, clustered=clustered)
+        plan = add_gap_intervals(plan, comparison.metrics, alpha, clustered=clustered)
         plan = adjusted(plan, [f"{m.name}_p" for m in comparison.metrics], comparison.adjust)
         if comparison.parts or comparison.ratios:
-            plan = gaps.add_part_intervals(
-                plan, rates, alpha, diffs=comparison.parts, ratios=comparison.ratios
-            )
+            plan = gaps.add_part_intervals(plan, rates, alpha)
     return table.publish(plan, comparison.columns)
 
 
