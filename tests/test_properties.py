@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from polars_fair.counting import reducers, tally
+from polars_fair.counting import distinct, reducers, tally
 from tests import oracle
 from tests.frames import WAYS, attributes, cohorts, known_attributes, run, strata, ways
 
@@ -96,7 +96,7 @@ def test_large_eager_frames_are_counted_like_small_ones(frame, sensitive, by, co
     frame = pl.concat([frame] * copies)
     expected = run("eager", frame, "counts", sensitive=sensitive, by=by, **DROP)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tally, "_SMALL_FRAME", 4)
+        patch.setattr(distinct, "_SAMPLED_ABOVE", 4)
         patch.setattr(tally, "_TOO_SMALL_FOR_MASKS", 4)
         result = run("eager", frame, "counts", sensitive=sensitive, by=by, **DROP)
     assert_frame_equal(result, expected)

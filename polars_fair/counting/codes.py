@@ -52,17 +52,22 @@ def unsigned(bits: int) -> type[pl.DataType]:
     return next(dtype for width, dtype in _UNSIGNED.items() if width >= bits)
 
 
+def levels_of(dtype: pl.DataType) -> int | None:
+    """How many values a type has, if the schema says."""
+    if isinstance(dtype, pl.Enum):
+        return len(dtype.categories)
+    return 2 if dtype == pl.Boolean else None
+
+
 def code_for(value: pl.Expr, dtype: pl.DataType, too_many: str | None = None) -> Code:
     """Choose a column's code. With `too_many`, text stops with that sentence at 65,535 values."""
     if dtype == pl.Boolean:
         return Code(value, 2, lambda code: code == 1, levels=2)
-    if isinstance(dtype, pl.Enum):
-        levels = len(dtype.categories)
-        physical = pl.Series(dtype=dtype).to_physical().dtype
+    physical = pl.Series(dtype=dtype).to_physical().dtype
+    if (levels := levels_of(dtype)) is not None:
         return Code(
             value.to_physical(), levels, lambda code: code.cast(physical).cat.to(dtype), levels
         )
-    physical = pl.Series(dtype=dtype).to_physical().dtype
     if isinstance(dtype, pl.Categorical):
         # Polars keeps the largest physical value free.
         return Code(

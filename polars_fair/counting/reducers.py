@@ -112,6 +112,8 @@ def with_sums(
     carried: Sequence[str],
 ) -> pl.LazyFrame:
     """Stack the blocks for one group-by, which adds up `measures` instead of counting rows."""
+    # Rows are added up as a measure, since a group's own length would wrap at 2**32.
+    measures = {"rows": pl.lit(1, pl.Int64), **measures}
     keys = _keys(layout)
     keys |= {f"check{i}": pl.when(c).then(layout.check_key(i)) for i, c in enumerate(checks)}
     stacked = layout.split(

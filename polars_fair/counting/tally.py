@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from polars_fair.counting import reducers
-from polars_fair.counting.codes import code_for
+from polars_fair.counting.codes import code_for, levels_of
 from polars_fair.counting.columns import Source
+from polars_fair.counting.distinct import distinct_rows, stack_attributes
 from polars_fair.counting.grouping import Grouping
 from polars_fair.counting.groups import name_groups
 from polars_fair.counting.keys import Budget, Layout, States
@@ -15,8 +16,6 @@ from polars_fair.counting.labels import label
 from polars_fair.counting.readings import Check
 from polars_fair.plans import collect, guard, lookup, rows_phrase, sentence, sum_where
 
-_SAMPLE_ROWS = 4_096
-_SMALL_FRAME = 100_000
 # Up to here, hashing a frame's own columns takes no longer than planning its masks.
 _TOO_SMALL_FOR_MASKS = 400_000
 
@@ -49,19 +48,21 @@ def tally(rows: pl.LazyFrame, job: Job, height: int | None) -> pl.LazyFrame:
     `state`, the carried columns, `rows`, the measures and any ranks. Equal keys may repeat, since
     different values can share a label. `height` is that of an eager frame, which is read now.
     """
-    layout, totals = _count(rows, job, height)
-    if height is not None and height > _SMALL_FRAME:
-        totals = collect(totals).lazy()
-    slot = pl.col("slot")
-    faults = [
-        fault(check, sum_where("rows", slot == layout.first_check + index))
-        for index, check in enumerate(job.checks)
-    ]
-    sound = guard(totals.with_columns(slot=layout.slot()), faults).filter(slot < layout.first_check)
-    decoded, parts = _decode(sound, layout, job.grouping)
-    named = name_groups(decoded, job.grouping, parts, [code.levels for code in layout.columns])
-    keys = [*job.grouping.strata_keys, "attribute", "group", "family", "state", *job.carried]
-    return named.select(*keys, "rows", *job.measures, *(["ranks"] if job.ranked else []))
+    grouping = job.grouping
+    parts = max(len(attribute.parts) for attribute in grouping.attributes)
+    levels = [levels_of(column.dtype) for column in grouping.columns]
+    distinct = None
+    plain = not (job.measures or job.carried or job.ranked)
+    if plain and height is not None and (None in levels or height <= _TOO_SMALL_FOR_MASKS):
+        distinct = distinct_rows(rows, height, len(grouping.attributes) * len(job.families))
+    if distinct is None:
+        labelled = _through_keys(rows, job, parts, eager=height is not None)
+    else:
+        sound = guard(distinct, [fault(c, sum_where("rows", c.rows)) for c in job.checks])
+        labelled = stack_attributes(sound, grouping, job.families, parts)
+    keys = [*grouping.strata_keys, "attribute", "group", "family", "state", *job.carried]
+    values = ["rows", *job.measures, *(["ranks"] if job.ranked else [])]
+    return name_groups(labelled, grouping, parts, levels).select(*keys, *values)
 
 
 def fault(check: Check, count: pl.Expr) -> pl.Expr:
@@ -69,7 +70,20 @@ def fault(check: Check, count: pl.Expr) -> pl.Expr:
     return pl.when(count > 0).then(sentence(check.before, rows_phrase(count), check.after))
 
 
-def _count(rows: pl.LazyFrame, job: Job, height: int | None) -> tuple[Layout, pl.LazyFrame]:
+def _through_keys(rows: pl.LazyFrame, job: Job, parts: int, *, eager: bool) -> pl.LazyFrame:
+    layout, totals = _count(rows, job)
+    if eager:
+        totals = collect(totals).lazy()
+    slot = pl.col("slot")
+    faults = [
+        fault(check, sum_where("rows", slot == layout.first_check + index))
+        for index, check in enumerate(job.checks)
+    ]
+    sound = guard(totals.with_columns(slot=layout.slot()), faults).filter(slot < layout.first_check)
+    return _decode(sound, layout, job.grouping, parts)
+
+
+def _count(rows: pl.LazyFrame, job: Job) -> tuple[Layout, pl.LazyFrame]:
     """Choose a way to count. They differ in speed and memory, never in the result."""
     grouping, checks = job.grouping, [check.rows for check in job.checks]
     strata = [
@@ -84,41 +98,22 @@ def _count(rows: pl.LazyFrame, job: Job, height: int | None) -> tuple[Layout, pl
     def lay_out(budget: Budget | None) -> Layout:
         return Layout(strata, columns, grouping.attributes, job.families, len(checks), budget)
 
-    def summed(layout: Layout, plan: pl.LazyFrame, count: pl.Expr) -> tuple[Layout, pl.LazyFrame]:
-        measures = {"rows": count.cast(pl.Int64), **job.measures}
-        coded = plan.with_columns(**layout.coded())
-        return layout, reducers.with_sums(coded, layout, checks, measures, job.carried)
+    def coded(layout: Layout) -> pl.LazyFrame:
+        return rows.with_columns(**layout.coded())
 
+    alone = lay_out(None)
     if job.ranked:
-        alone = lay_out(None)
-        coded = rows.with_columns(**alone.coded())
-        return alone, reducers.with_ranks(coded, alone, checks, job.measures, job.ranked)
+        return alone, reducers.with_ranks(coded(alone), alone, checks, job.measures, job.ranked)
     if job.measures or job.carried:
-        return summed(lay_out(None if job.carried else reducers.SUM_BUDGET), rows, pl.lit(1))
-    alone, shared = lay_out(None), lay_out(reducers.BATCH_BUDGET)
-    large = height is None or height > _TOO_SMALL_FOR_MASKS
-    if large and reducers.masks_are_faster(alone, shared):
-        return alone, reducers.with_masks(rows.with_columns(**alone.coded()), alone, checks)
-    if height is not None and _repeats_itself(rows, height):
-        distinct = collect(rows.group_by(pl.all()).len())
-        return summed(alone, distinct.lazy(), pl.col("len"))
-    coded = rows.with_columns(**shared.coded())
-    return shared, reducers.in_batches(coded, shared, checks, grouping)
+        layout = alone if job.carried else lay_out(reducers.SUM_BUDGET)
+        return layout, reducers.with_sums(coded(layout), layout, checks, job.measures, job.carried)
+    shared = lay_out(reducers.BATCH_BUDGET)
+    if reducers.masks_are_faster(alone, shared):
+        return alone, reducers.with_masks(coded(alone), alone, checks)
+    return shared, reducers.in_batches(coded(shared), shared, checks, grouping)
 
 
-def _repeats_itself(rows: pl.LazyFrame, height: int) -> bool:
-    """Whether a frame in memory has few distinct rows.
-
-    Then one group-by on its own columns beats coding each text column first.
-    """
-    if height <= _SMALL_FRAME:
-        return True
-    starts = range(0, height, height // 4)
-    sample = collect(pl.concat(rows.slice(start, _SAMPLE_ROWS // 4) for start in starts))
-    return sample.n_unique() * 4 <= sample.height
-
-
-def _decode(plan: pl.LazyFrame, layout: Layout, grouping: Grouping) -> tuple[pl.LazyFrame, int]:
+def _decode(plan: pl.LazyFrame, layout: Layout, grouping: Grouping, parts: int) -> pl.LazyFrame:
     """Unpack each key, with `column<j>` and `part<j>` for each part of its attribute."""
     slot = pl.col("slot")
     strata = zip(grouping.strata_keys, layout.strata, layout.strata_places, strict=True)
@@ -128,7 +123,6 @@ def _decode(plan: pl.LazyFrame, layout: Layout, grouping: Grouping) -> tuple[pl.
         "family": lookup([block.family for block, _ in layout.slots], slot, pl.UInt32),
         "state": layout.state(),
     }
-    parts = max(len(attribute.parts) for attribute in grouping.attributes)
     labels = {}
     for position in range(parts):
         column, code = f"column{position}", f"code{position}"
@@ -141,4 +135,4 @@ def _decode(plan: pl.LazyFrame, layout: Layout, grouping: Grouping) -> tuple[pl.
             )
             for index in sorted(used)
         )
-    return plan.with_columns(**unpacked).with_columns(**labels), parts
+    return plan.with_columns(**unpacked).with_columns(**labels)
