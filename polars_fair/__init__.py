@@ -9,6 +9,7 @@ from polars_fair.counting.counts import counts
 from polars_fair.errors import FairnessError, InputError
 from polars_fair.files.counts import read_counts
 from polars_fair.files.scanning import scan
+from polars_fair.report.write import write_report
 from polars_fair.scores.calibration import calibration
 from polars_fair.scores.compare_calibration import compare_calibration
 from polars_fair.scores.score_metrics import score_metrics
@@ -51,4 +52,5 @@ __all__ = [
     "spark",
     "sufficiency",
     "worst",
+    "write_report",
 ]

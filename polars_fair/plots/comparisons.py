@@ -13,7 +13,7 @@ from polars_fair.plots.forest import Axis, forests, from_zero
 from polars_fair.plots.grid import grid
 from polars_fair.plots.style import Spec, chart
 from polars_fair.tables.check import Tolerance
-from polars_fair.tables.check import _limits as tolerances
+from polars_fair.tables.check import tolerances
 from polars_fair.tables.results import gaps_in
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def gaps(
 
     def panels() -> Iterator[Spec]:
         for title, rows in tidy.blocks(table):
-            kept, note = largest(rows, top)
+            kept, note = leading(with_rank(rows), top)
             yield from forests(pair_points(kept, column), title, note, axis, series)
 
     return chart(panels())
@@ -133,20 +133,28 @@ def only(table: pl.DataFrame, metrics: str | Sequence[str] | None) -> pl.DataFra
     return pl.concat(table.filter(metric=name) for name in dict.fromkeys(names))
 
 
-def largest(rows: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, str]:
-    """The rows of at most `top` pairs, and a sentence about any that are left out."""
-    pairs = rows.group_by(PAIR, maintain_order=True).agg(
-        pl.col("low", "value").max(), undefined=pl.col("value").has_nulls()
-    )
+def with_rank(rows: pl.DataFrame, *first: str) -> pl.DataFrame:
+    """Add `rank`: 0 for the clearest gap, after sorting by the columns `first`.
+
+    The lower limit keeps a tiny group's chance gap from leading. Rounding makes ties repeatable.
+    """
+    sizes = (-pl.col(name).round(9) for name in ("low", "value"))
+    order = pl.arg_sort_by([*first, *sizes], nulls_last=True, maintain_order=True)
+    return rows.with_columns(rank=order.arg_sort())
+
+
+def leading(rows: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, str]:
+    """The rows of at most `top` pairs by `rank`, and a sentence about any that are left out."""
+    pairs = rows.group_by(PAIR).agg(pl.col("rank").min(), undefined=pl.col("value").has_nulls())
     if top is None or pairs.height <= top:
         return rows, ""
-    pairs = pairs.sort("low", "value", descending=True, nulls_last=True, maintain_order=True)
-    kind = "clearest" if pairs["low"].count() else "largest"
-    note = f"The {top} {kind} gaps of {pairs.height:,} pairs."
+    pairs = pairs.sort("rank")
+    note = (
+        f"The {top} {'clearest' if rows['low'].count() else 'largest'} of {pairs.height:,} pairs."
+    )
     if undefined := pairs[top:]["undefined"].sum():
-        note += f" {undefined:,} of the others are undefined."
-    kept = pairs.head(top).select(PAIR).join(rows, on=PAIR, maintain_order="left_right")
-    return kept, note
+        note += f" Undefined among the others: {undefined:,}."
+    return pairs.head(top).select(PAIR).join(rows, on=PAIR, maintain_order="left_right"), note
 
 
 def pair_points(rows: pl.DataFrame, column: pl.Expr) -> pl.DataFrame:

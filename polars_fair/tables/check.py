@@ -50,7 +50,7 @@ def check(frame: Frame, *, tolerance: Tolerance) -> Frame:
         │ sufficiency               ┆ null  ┆ undefined │
         └───────────────────────────┴───────┴───────────┘
     """
-    limits = _limits(tolerance, gaps_in(frame))
+    limits = tolerances(tolerance, gaps_in(frame))
     table: Table = open_comparison(frame, list(limits))
     low, high = ("low", "high") if "low" in table.values else ("value", "value")
     limit = pl.col("tolerance") + _ROUNDING
@@ -102,7 +102,7 @@ def enforce(
     return table
 
 
-def _limits(tolerance: Tolerance, present: Sequence[str]) -> dict[str, float]:
+def tolerances(tolerance: Tolerance, present: Sequence[str]) -> dict[str, float]:
     """Each checked metric's tolerance, in the table's order."""
     given = tolerance if isinstance(tolerance, Mapping) else dict.fromkeys(present, tolerance)
     limits: dict[str, float] = {}
