@@ -127,7 +127,7 @@ ACCURACY = Rate(
     "Accuracy",
     ("tp", "tn"),
     meaning="Predicted correctly, of all patients",
-    sentence="Overall, {model} was right about {shares}.",
+    sentence="Overall, {model} was right for {shares}.",
 )
 
 RATES = (PREVALENCE, SELECTION_RATE, TPR, FPR, TNR, FNR, PPV, NPV, FALSE_OMISSION_RATE, ACCURACY)

@@ -12,8 +12,7 @@ from polars_fair.plots import tidy
 from polars_fair.plots.forest import Axis, forests, from_zero
 from polars_fair.plots.grid import grid
 from polars_fair.plots.style import Spec, chart
-from polars_fair.tables.check import Tolerance
-from polars_fair.tables.check import tolerances
+from polars_fair.tables.check import Tolerance, tolerances
 from polars_fair.tables.results import gaps_in
 
 if TYPE_CHECKING:

@@ -48,7 +48,8 @@ def forests(
     columns = style.keys(distinct(points["column"]), 34)
     for together in style.batches(series, len(style.COLOURS)):
         colours = style.keys(together, _WIDE)
-        step = max(11 * len(together), style.LINE_HEIGHT * max(map(len, lines.values()))) + 10
+        deepest = max(map(len, lines.values()))
+        step = max(11 * len(together), (style.LINE_HEIGHT + 2) * deepest) + 10
         pages = style.batches(labels, max(1, _TALLEST // step))
         drawn = points.filter(pl.col("series").is_in(together)).to_dicts()
         for index, page in enumerate(pages):

@@ -59,7 +59,11 @@ def _layers(metric: str, darkest: float, numbered: bool) -> list[Spec]:
         "labelPadding": 4,
     }
     place = {
-        "x": {"field": "x", "type": "ordinal", "axis": guide | {"labelAngle": -45}},
+        "x": {
+            "field": "x",
+            "type": "ordinal",
+            "axis": guide | {"labelAngle": -45 if numbered else -90},
+        },
         "y": {"field": "y", "type": "ordinal", "axis": guide},
     }
     value = {"field": "value", "type": "quantitative"}

@@ -5,6 +5,8 @@ each against its schema for longer than the drawing takes. Users' text goes only
 titles, never into a Vega expression.
 """
 
+import json
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -32,7 +34,7 @@ KEY_TEXT = f"split(slice(datum.value || '', {_KEY_DIGITS}), '\\n')"
 CONFIG: Spec = {
     "font": "Arial, Helvetica, sans-serif",
     "view": {"stroke": None},
-    "title": {"anchor": "start", "fontSize": 13, "color": INK, "subtitleColor": MUTED},
+    "title": {"anchor": "start", "fontSize": 13, "offset": 8, "color": INK, "subtitleColor": MUTED},
     "axis": {
         "labelFontSize": 11,
         "labelColor": INK,
@@ -132,5 +134,15 @@ def chart(panels: Iterator[Spec]) -> "alt.VConcatChart":
             "Filter the table to fewer strata, attributes or models."
         )
     own = {"scale": {"color": "independent", "shape": "independent"}}
+    # In a notebook, Altair puts the chart inside a script element, which a label could close.
+    panels_text = re.sub(r"(?i)<(?=/script|!--)", "<\N{ZERO WIDTH SPACE}", json.dumps(listed))
+    listed = json.loads(panels_text)
+    # Altair would check every row of a panel's own data against its schema, many times over.
+    datasets = {}
+    for index, panel in enumerate(listed):
+        datasets[f"panel_{index}"] = panel["data"]["values"]
+        panel["data"] = {"name": f"panel_{index}"}
     spec = {"vconcat": listed, "config": CONFIG, "resolve": own, "spacing": 28}
-    return alt.VConcatChart.from_dict(spec)
+    whole = alt.VConcatChart.from_dict(spec, validate=False)
+    whole["datasets"] = datasets
+    return whole

@@ -14,8 +14,8 @@ from polars_fair.report.page import render
 from polars_fair.report.questions import overview, question
 from polars_fair.report.score_sections import score_sections
 from polars_fair.report.scoring import Scoring
-from polars_fair.report.wording import counted, listed
-from polars_fair.tables.merging import POOLED
+from polars_fair.report.wording import Row, listed
+from polars_fair.tables.merging import POOLED, members_of
 from polars_fair.tables.pool import PROTECTED, USUAL_MIN_COUNT, is_small
 
 
@@ -65,19 +65,21 @@ def _facts(evidence: Evidence, setting: Setting) -> dict[str, str]:
     if setting.outcome_column:
         facts["Outcome"] = setting.outcome_column
     models = groups.select(pl.col("^(model|threshold)$")).unique(maintain_order=True)
-    names = [
-        " ".join(
-            [row.get("model") or "", *(f"flags at {row[k]:g} or more" for k in row if k != "model")]
-        ).strip()
-        for row in models.head(MAX_SERIES).iter_rows(named=True)
-    ]
+    names = [_model(row) for row in models.head(MAX_SERIES).iter_rows(named=True)]
     if names:
         more = [f"{models.height - MAX_SERIES} more"] * (models.height > MAX_SERIES)
         facts["Model" if models.height == 1 else "Models"] = "; ".join([*names, *more])
     facts["Compared by"] = listed(tidy.distinct(groups["attribute"]))
-    if groups["stratum"][0]:
-        facts["Separately in"] = counted(groups["stratum"].n_unique(), "stratum", "strata")
+    if evidence.strata:
+        facts["Separately for each"] = (
+            f"{listed(evidence.strata)} ({groups['stratum'].n_unique():,})"
+        )
     return facts
+
+
+def _model(row: Row) -> str:
+    rule = f"flags a score of {row['threshold']} or more" if "threshold" in row else ""
+    return f"{row.get('model') or ''} {rule}".strip()
 
 
 def _notices(evidence: Evidence, setting: Setting) -> list[str]:
@@ -90,9 +92,14 @@ def _notices(evidence: Evidence, setting: Setting) -> list[str]:
     if setting.withheld:
         notices.append(setting.withheld)
     if groups["group"].str.starts_with(POOLED).any():
-        least = f" so that no count is below {setting.min_count}" if setting.min_count else ""
+        least = f" until each count was 0 or at least {setting.min_count}" * bool(setting.min_count)
         notices.append(
             f"Small groups were merged{least}. Merging can hide a gap between the groups merged."
+        )
+    if _pooled_unevenly(groups):
+        notices.append(
+            "Some groups were merged in one source and not in another, so a group shown on its "
+            "own may lack some of its patients. Merge small groups after adding sources up."
         )
     small = is_small(pl.col(PROTECTED), USUAL_MIN_COUNT).any()
     if setting.min_count is None and groups.select(small).item():
@@ -101,3 +108,13 @@ def _notices(evidence: Evidence, setting: Setting) -> list[str]:
             "Check your data-use agreement before sharing it: min_count merges small groups."
         )
     return notices
+
+
+def _pooled_unevenly(groups: pl.DataFrame) -> bool:
+    """Whether some group is in two rows of a block, as when pooled tables are added up."""
+    merged = groups.filter(pl.col("group").str.starts_with(POOLED).any().over(tidy.BLOCK))
+    for _, rows in tidy.blocks(merged):
+        members = [member for label in rows["group"].unique() for member in members_of(label)]
+        if len(set(members)) < len(members):
+            return True
+    return False

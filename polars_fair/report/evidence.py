@@ -31,6 +31,7 @@ class Evidence:
     comparison: Comparison
     confidence: float
     design: Design
+    strata: Sequence[str]
 
     @property
     def metrics(self) -> Sequence[Metric]:
@@ -57,7 +58,12 @@ def gather(
             rows = rows.with_columns(own["tolerance"], own["verdict"])
         stacked.append(rows)
     return Evidence(
-        groups, pl.concat(stacked), comparison, confidence, Design(pl.col, table.values)
+        groups,
+        pl.concat(stacked),
+        comparison,
+        confidence,
+        Design(pl.col, table.values),
+        table.strata,
     )
 
 

@@ -1,11 +1,13 @@
 """The findings, in sentences."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
 
 from polars_fair.definitions import CALIBRATION_GAP, METRICS, Rate
 from polars_fair.plots import tidy
+from polars_fair.plots.comparisons import with_rank
 from polars_fair.report import wording
 from polars_fair.report.wording import Row, counted, listed, points
 
@@ -14,19 +16,29 @@ ASKS = {metric.name: metric.asks or metric.title for metric in METRICS} | {
 }
 # What a pair can come to, the most pressing first: its status and its tone.
 STANDINGS = (
-    ("Beyond the tolerance", "beyond"),
+    ("Beyond tolerance", "beyond"),
     ("Clear difference", "clear"),
-    ("Clear, but within the tolerance", "small"),
+    ("Clear, within tolerance", "small"),
     ("Cannot tell", "open"),
     ("No clear difference", "open"),
     ("Undefined", "open"),
-    ("Within the tolerance", "quiet"),
+    ("Within tolerance", "quiet"),
 )
 BEYOND, CLEAR, SMALL, INCONCLUSIVE, UNCLEAR, UNDEFINED, WITHIN = range(len(STANDINGS))
 QUESTION = (*tidy.BLOCK, "series", "metric")
 
+_IN_SHORT = {
+    BEYOND: "there are differences beyond the tolerance",
+    CLEAR: "there are clear differences",
+    INCONCLUSIVE: "the data cannot tell whether every gap is within the tolerance",
+    SMALL: "there are clear differences, which are within the tolerance",
+    UNCLEAR: "no difference is clear, but gaps of up to {widest} points cannot be ruled out",
+    WITHIN: "the gaps measured are within the tolerance",
+    UNDEFINED: "no comparison could be made",
+}
 _METRICS = {metric.name: metric for metric in METRICS}
 _MOST_CLEAR, _MOST_OPEN, _MOST_NAMED = 12, 4, 8
+_LONGEST_NAME = 64
 _STANDING = pl.col("standing")
 
 
@@ -39,7 +51,8 @@ class Finding:
     where: str
     anchor: str
     asks: str
-    sentences: list[str]
+    key: list[str]
+    said: str
     detail: str
 
 
@@ -47,7 +60,7 @@ class Finding:
 class Findings:
     """The first part of the report. `more_clear` and `more_open` count what the lists leave out."""
 
-    summary: list[str]
+    summary: dict[str, list[str]]
     clear: list[Finding]
     more_clear: int
     open: list[Finding]
@@ -71,10 +84,7 @@ def ranked(pairs: pl.DataFrame) -> pl.DataFrame:
         .then(INCONCLUSIVE)
         .otherwise(UNCLEAR)
     )
-    # The lower limit keeps a tiny group's chance gap from leading. Rounding makes ties repeatable.
-    sizes = (-pl.col(name).round(9) for name in ("low", "value"))
-    order = pl.arg_sort_by(_STANDING, *sizes, nulls_last=True, maintain_order=True)
-    return pairs.with_columns(standing=standing).with_columns(rank=order.arg_sort())
+    return with_rank(pairs.with_columns(standing=standing), "standing")
 
 
 def find(pairs: pl.DataFrame, outcome: str, confidence: float) -> Findings:
@@ -82,7 +92,9 @@ def find(pairs: pl.DataFrame, outcome: str, confidence: float) -> Findings:
 
     def leading(*standings: int) -> pl.DataFrame:
         rows = pairs.filter(_STANDING.is_in(standings)).sort("rank")
-        rows = rows.with_columns(others=pl.len().over(QUESTION) - 1)
+        rows = rows.with_columns(
+            others=pl.len().over(QUESTION) - 1, widest=pl.col("high").max().over(QUESTION)
+        )
         return rows.unique(QUESTION, keep="first", maintain_order=True)
 
     def told(rows: pl.DataFrame) -> list[Finding]:
@@ -100,74 +112,86 @@ def find(pairs: pl.DataFrame, outcome: str, confidence: float) -> Findings:
     )
 
 
-def _summary(pairs: pl.DataFrame) -> list[str]:
-    """For each model, the attributes by the most that can be said of each."""
-    phrases = {
-        BEYOND: "differences beyond the tolerance by {}",
-        CLEAR: "clear differences by {}",
-        INCONCLUSIVE: "too little evidence to tell by {}",
-        UNCLEAR: "no clear difference by {}",
-        UNDEFINED: "comparisons that could not be made by {}",
-        SMALL: "clear differences within the tolerance by {}",
-        WITHIN: "gaps within the tolerance by {}",
-    }
+def _summary(pairs: pl.DataFrame) -> dict[str, list[str]]:
+    """For each model, its attributes by the most pressing thing that is true of each."""
     # The calibration gap has no tolerance, and must not turn every verdict into "unclear".
     told = pairs.filter((pl.col("metric") != CALIBRATION_GAP) | pl.col("clear"))
-    urgency = _STANDING.replace_strict({standing: i for i, standing in enumerate(phrases)})
-    lines = []
-    models = told.partition_by("series")
+    summary: dict[str, list[str]] = {}
+    models = told.sort(pl.col("rank").min().over("series"), maintain_order=True).partition_by(
+        "series"
+    )
     for rows in models[:_MOST_NAMED]:
-        worst = rows.group_by("attribute", maintain_order=True).agg(
-            _STANDING.get(urgency.arg_min())
-        )
-        clauses = [
-            phrase.format(listed(names))
-            for standing, phrase in phrases.items()
-            if (names := worst.filter(standing=standing)["attribute"].to_list())
-        ]
         name = wording.capital(wording.model(rows.row(0, named=True)))
-        lines.append(f"{name}: {'; '.join(clauses)}.")
+        summary.setdefault(name, []).extend(_in_short(rows))
     if more := len(models[_MOST_NAMED:]):
-        lines.append(f"The findings also cover {more} more models or thresholds.")
-    return lines
+        summary[f"And {more} more models or thresholds"] = ["Their gaps are no clearer than these."]
+    return summary
+
+
+def _in_short(rows: pl.DataFrame) -> Iterator[str]:
+    urgency = _STANDING.replace_strict({standing: i for i, standing in enumerate(_IN_SHORT)})
+    undefined = _STANDING == UNDEFINED
+    attributes = rows.group_by("attribute", maintain_order=True).agg(
+        _STANDING.get(urgency.arg_min()),
+        partial=undefined.any() & ~undefined.all(),
+        widest=pl.col("high").max().fill_null(0),
+    )
+    alike: dict[str, list[str]] = {}
+    for name, standing, partial, widest in attributes.sort(urgency, maintain_order=True).rows():
+        told = _IN_SHORT[standing].format(widest=points(widest))
+        told += ". Some comparisons could not be made" * partial
+        alike.setdefault(told, []).append(name)
+    return (f"By {listed(names)}: {told}." for told, names in alike.items())
 
 
 def _finding(row: Row, outcome: str, confidence: float) -> Finding:
     groups = [wording.patients(row["attribute"], row[f"group_{side}"]) for side in "12"]
-    model = wording.model(row)
+    model, key = wording.model(row), []
+    if max(map(len, groups)) > _LONGEST_NAME:
+        key = [f"Group {letter}: {group}." for letter, group in zip("AB", groups, strict=True)]
+        groups = ["group A", "group B"]
 
     def sentence(rate: Rate) -> str:
         first, second = wording.percents(row[f"{rate.name}_1"], row[f"{rate.name}_2"])
         shares = f"{first} of {groups[0]} and {second} of {groups[1]}"
         return rate.sentence.format(model=model, outcome=outcome, shares=shares)
 
-    details = []
     if metric := _METRICS.get(row["metric"]):
         parts = sorted(metric.parts, key=lambda rate: -abs(row[f"{rate.name}_diff"]))
         context = [rate for rate in metric.context if row[f"{rate.name}_2"] is not None]
-        sentences = [sentence(rate) for rate in (*parts, *context)]
-        gap = "The gap is" if len(parts) == 1 else "The gaps add up to"
-        details.append(
+        said = " ".join(sentence(rate) for rate in (*parts, *context))
+    else:
+        said = (
+            f"Where {model} gave the same risk, the share who {outcome} differed between "
+            f"{listed(groups)} by {points(row['value'])} points on average."
+        )
+    where = tidy.joined(row["series"], row["attribute"], row["stratum"])
+    detail = " ".join(_details(row, confidence))
+    status, tone = STANDINGS[row["standing"]]
+    return Finding(status, tone, where, row["metric"], ASKS[row["metric"]], key, said, detail)
+
+
+def _details(row: Row, confidence: float) -> Iterator[str]:
+    if metric := _METRICS.get(row["metric"]):
+        gap = "The gap is" if len(metric.parts) == 1 else "The gaps add up to"
+        yield (
             f"{gap} {points(row['value'])} points ({wording.level(confidence)}% interval "
             f"{points(row['low'])} to {points(row['high'])})."
         )
-    else:
-        sentences = [
-            f"Where {model} gave the same risk, the share who {outcome} differed between "
-            f"{listed(groups)} by {points(row['value'])} points on average."
-        ]
+        if row["low"] > 0 and not row["clear"]:
+            yield "Among so many comparisons, chance alone could give one like it."
     if row["tolerance"] is not None:
-        unsure = ", and the true gap may be on either side of it"
-        unsure *= row["verdict"] == "inconclusive"
-        details.append(f"The tolerance is {wording.level(row['tolerance'])} points{unsure}.")
-    details.append(f"The groups have {row['n_1']:,} and {row['n_2']:,} patients.")
-    if row["others"]:
-        kind = "with a clear difference" if row["standing"] <= SMALL else "left open"
-        details.append(f"This question has {counted(row['others'], 'more pair')} {kind}.")
-    where = tidy.joined(row["series"], row["attribute"], row["stratum"])
-    status, tone = STANDINGS[row["standing"]]
-    asks = ASKS[row["metric"]]
-    return Finding(status, tone, where, row["metric"], asks, sentences, " ".join(details))
+        unsure = ", and the true gap may be on either side of it" * (
+            row["verdict"] == "inconclusive"
+        )
+        yield f"The tolerance is {wording.level(row['tolerance'])} points{unsure}."
+    yield f"The groups have {row['n_1']:,} and {row['n_2']:,} patients."
+    more = counted(row["others"], "more pair")
+    if row["others"] and row["standing"] <= SMALL:
+        yield f"On this question, there is also a difference in {more}."
+    elif row["others"]:
+        widest = points(row["widest"])
+        yield f"This question is open for {more}: gaps of up to {widest} points are possible."
 
 
 def _undefined(pairs: pl.DataFrame) -> list[str]:

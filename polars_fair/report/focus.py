@@ -4,7 +4,7 @@ The findings always cover everything. The details keep what the findings lead wi
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -31,6 +31,16 @@ class Focus:
         return tidy.blocks(
             table.join(self.groups, on=keys, how="semi", nulls_equal=True, maintain_order="left")
         )
+
+    def curves(self, table: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame, str]]:
+        """`blocks`, cut to as many groups as there are colours, with a sentence about any cut."""
+        few = self.groups.filter(pl.int_range(pl.len()).over(tidy.BLOCK) < len(COLOURS))
+        sizes = {title: rows["group"].n_unique() for title, rows in tidy.blocks(table)}
+        for title, rows in replace(self, groups=few).blocks(table):
+            note = (
+                f"Plotted: the {len(COLOURS)} groups with the clearest gaps, of {sizes[title]:,}."
+            )
+            yield title, rows, note if sizes[title] > len(COLOURS) else ""
 
     def within(self, table: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
         """`blocks`, for the series in detail."""

@@ -6,7 +6,8 @@ from importlib.metadata import PackageNotFoundError, version
 
 import polars as pl
 
-from polars_fair.definitions import Cell, Metric
+from polars_fair.definitions import CELLS, Cell, Metric
+from polars_fair.errors import quoted
 from polars_fair.report.evidence import Evidence
 from polars_fair.report.wording import level
 
@@ -53,21 +54,27 @@ def formula(metric: Metric) -> str:
     """A metric in terms of the four counts."""
 
     def added(cells: tuple[Cell, ...]) -> str:
+        if cells == CELLS:
+            return "n"
         return cells[0] if len(cells) == 1 else f"({' + '.join(cells)})"
 
-    return " + ".join(f"|Δ {added(r.numerator)} / {added(r.denominator)}|" for r in metric.parts)
+    return " + ".join(f"|Δ({added(r.numerator)} / {added(r.denominator)})|" for r in metric.parts)
 
 
 def call(arguments: Mapping[str, object], table: str) -> str:
     """The call that made the report."""
-    lines = [f"    {name}={_source(value)},\n" for name, value in arguments.items()]
-    return f'polars_fair.write_report(\n    {table},\n    path="report.html",\n{"".join(lines)})'
+    named = {"path": "report.html", **arguments}
+    lines = [table, *(f"{name}={_source(value)}" for name, value in named.items())]
+    return "polars_fair.write_report(\n" + "".join(f"    {line},\n" for line in lines) + ")"
 
 
 def _source(value: object) -> str:
     """An argument as code. An array holds a value for each patient, so only its kind is named."""
     if isinstance(value, pl.Expr):
-        return str(value)
+        # A list inside an expression, as in is_in or replace, is often of record numbers.
+        if "[[" in (text := str(value)) or "Series" in text:
+            return f"<expression on {quoted(dict.fromkeys(value.meta.root_names())) or 'values'}>"
+        return text
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_source(k)}: {_source(v)}" for k, v in value.items()) + "}"
     if isinstance(value, tuple):

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_fair.definitions import Metric, Rate
-from polars_fair.plots.comparisons import PAIR, pair_points
+from polars_fair.plots.comparisons import leading, pair_points
 from polars_fair.plots.forest import Axis, forests, from_zero
 from polars_fair.plots.groups import OWN_SHARE, group_points
 from polars_fair.report import sheets
 from polars_fair.report.evidence import Evidence
-from polars_fair.report.findings import ASKS, QUESTION, STANDINGS, UNDEFINED
+from polars_fair.report.findings import ASKS, QUESTION, STANDINGS
 from polars_fair.report.focus import Focus
 from polars_fair.report.page import Block, Entry, Section, Sheet
 from polars_fair.report.wording import Row, counted, level, listed, points
@@ -36,20 +36,6 @@ def _tally(row: Row) -> Entry:
     total = count + sum(more for _, more in others)
     rest = "; ".join(f"{STANDINGS[standing][0].lower()}: {more:,}" for standing, more in others)
     return Entry(f"{count:,} of {counted(total, 'pair')}", rest, *STANDINGS[first])
-
-
-def leading_pairs(rows: pl.DataFrame) -> tuple[pl.DataFrame, str]:
-    """One block's rows for the pairs that there is room for, and a sentence about the others."""
-    pairs = rows.group_by(PAIR).agg(
-        pl.col("rank").min(), undefined=(pl.col("standing") == UNDEFINED).any()
-    )
-    if pairs.height <= MAX_PAIRS:
-        return rows, ""
-    pairs = pairs.sort("rank")
-    note = f"The {MAX_PAIRS} clearest gaps of {pairs.height:,} pairs."
-    if undefined := pairs[MAX_PAIRS:]["undefined"].sum():
-        note += f" {undefined:,} of the others are undefined."
-    return pairs.head(MAX_PAIRS).select(PAIR).join(rows, on=PAIR, maintain_order="left_right"), note
 
 
 def question(metric: Metric, evidence: Evidence, pairs: pl.DataFrame, focus: Focus) -> Section:
@@ -97,12 +83,13 @@ def _rates(
 def _add_gaps(
     block: Block, pairs: pl.DataFrame, metric: Metric, evidence: Evidence, focus: Focus
 ) -> None:
-    rows, note = leading_pairs(pairs)
+    rows, note = leading(pairs, MAX_PAIRS)
     intervals = f"{level(evidence.confidence)}% intervals"
     drawn = pair_points(rows, pl.lit("")).with_columns(pl.col(pl.Float64) * 100)
     axis = Axis(from_zero(drawn), "Percentage points")
     subtitle = note or f"{metric.title}, with {intervals}"
-    block.figures.extend(forests(drawn, "Gap between groups", subtitle, axis, focus.series))
+    if rows["n_2"].sum():
+        block.figures.extend(forests(drawn, "Gap between groups", subtitle, axis, focus.series))
     caption = f"Gaps in points, with {intervals}"
     block.sheets.extend(
         sheets.side_by_side(caption, rows, ("Pair", sheets.PAIR), {"": sheets.gap}, note)

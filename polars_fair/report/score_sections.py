@@ -4,6 +4,7 @@ import polars as pl
 
 from polars_fair.definitions import CALIBRATION_GAP, FPR, TPR
 from polars_fair.plots import tidy
+from polars_fair.plots.comparisons import leading
 from polars_fair.plots.curves import calibration_panels, sweep_panels, sweep_points
 from polars_fair.plots.forest import Axis, forests
 from polars_fair.plots.groups import SHARE, group_points
@@ -11,7 +12,7 @@ from polars_fair.report import sheets
 from polars_fair.report.findings import ASKS
 from polars_fair.report.focus import MAX_SERIES, Focus
 from polars_fair.report.page import Block, Section
-from polars_fair.report.questions import leading_pairs
+from polars_fair.report.questions import MAX_PAIRS
 from polars_fair.report.scoring import Scoring
 
 _GROUP = ("Group", sheets.GROUP)
@@ -45,17 +46,17 @@ def _calibration(curves: pl.DataFrame, gaps: pl.DataFrame, focus: Focus) -> Sect
         focus.blocks(gaps.filter(pl.col("series").is_in(tidy.distinct(curves["series"]))))
     )
     blocks = []
-    for title, rows in focus.blocks(curves):
-        block = Block(title)
+    for title, rows, note in focus.curves(curves):
+        block = Block(title, note=note)
         for (name,), own in rows.group_by("series", maintain_order=True):
             block.figures.extend(
                 calibration_panels(own, tidy.joined("Calibration", name), pl.lit(""))
             )
         if title in compared:
-            shown, note = leading_pairs(compared[title])
+            shown, cut = leading(compared[title], MAX_PAIRS)
             caption = "Calibration gaps in points"
             block.sheets.extend(
-                sheets.side_by_side(caption, shown, ("Pair", sheets.PAIR), {"": sheets.gap}, note)
+                sheets.side_by_side(caption, shown, ("Pair", sheets.PAIR), {"": sheets.gap}, cut)
             )
         blocks.append(block)
     text = [
@@ -97,23 +98,14 @@ def _ranking(metrics: pl.DataFrame, focus: Focus) -> Section:
 
 
 def _thresholds(sweep: pl.DataFrame, focus: Focus) -> Section:
-    blocks = [
-        Block(
-            title,
-            [
-                figure
-                for (name,), own in rows.group_by("series", maintain_order=True)
-                for rate in (TPR, FPR)
-                for figure in sweep_panels(
-                    sweep_points(own, {rate.name: ""}),
-                    rate.meaning,
-                    tidy.joined(rate.title, name),
-                    SHARE,
-                )
-            ],
-        )
-        for title, rows in focus.blocks(sweep)
-    ]
+    blocks = []
+    for title, rows, note in focus.curves(sweep):
+        block = Block(title, note=note)
+        for rate in (TPR, FPR):
+            for (name,), own in rows.group_by("series", maintain_order=True):
+                points, subtitle = sweep_points(own, {rate.name: ""}), tidy.joined(rate.title, name)
+                block.figures.extend(sweep_panels(points, rate.meaning, subtitle, SHARE))
+        blocks.append(block)
     text = (
         "A patient is flagged when the score reaches the threshold. A lower one finds more cases "
         "and raises more false alarms. Where the lines stay apart, no threshold closes the gap."

@@ -45,7 +45,7 @@ class Scoring:
 
 def from_counts(evidence: Evidence, *, protected: bool) -> Scoring:
     """What is left when the patient rows are not at hand, or their scores may not be shown."""
-    if "threshold" not in evidence.groups.columns:
+    if "threshold" not in evidence.groups.columns or evidence.groups.is_empty():
         return Scoring()
     if protected:
         reason = (
@@ -122,7 +122,7 @@ def _ranges(
         ends += [value.min(), value.max(), finite.min(), finite.max()]
     plan = frame.lazy().select(end.fill_null(0).alias(str(i)) for i, end in enumerate(ends))
     row = collect(plan).row(0)
-    return [(*row[i : i + 2], _round_steps(*row[i + 2 : i + 4])) for i in range(0, len(row), 4)]
+    return [(row[i], row[i + 1], _round_steps(*row[i + 2 : i + 4])) for i in range(0, len(row), 4)]
 
 
 def _round_steps(low: float, high: float) -> list[float]:

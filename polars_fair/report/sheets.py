@@ -57,10 +57,14 @@ def with_interval(name: str, show: Callable[[float], str], limit: Callable[[floa
         if row[name] is None:
             return Entry(UNDEFINED, tone="undefined")
         low, high = row.get(f"{name}_low"), row.get(f"{name}_high")
-        interval = "" if low is None or high is None else f"{limit(low)} to {limit(high)}"
+        interval = "" if low is None or high is None else _span(limit(low), limit(high))
         return Entry(show(row[name]), interval)
 
     return read
+
+
+def _span(low: str, high: str) -> str:
+    return "\N{NO-BREAK SPACE}".join((low, "to", high))
 
 
 def share(name: str) -> Reader:
@@ -78,5 +82,5 @@ def gap(row: Row) -> Entry:
     """A pair's gap in points, and its standing."""
     if row["value"] is None:
         return Entry(UNDEFINED, row["note"] or "", tone="undefined")
-    interval = "" if row["low"] is None else f"{points(row['low'])} to {points(row['high'])}"
+    interval = "" if row["low"] is None else _span(points(row["low"]), points(row["high"]))
     return Entry(points(row["value"]), interval, *STANDINGS[row["standing"]])

@@ -11,7 +11,7 @@ Row: TypeAlias = Mapping[str, Any]
 UNDEFINED = "undefined"
 
 # "Black patients" reads well, but "75+ patients" and "Yes patients" do not.
-_ADJECTIVE = re.compile(r"(non-)?[^\W\d_]{3,}([ -][^\W\d_]+){0,2}")
+_ADJECTIVE = re.compile(r"(non-)?+[^\W\d_]{3,}([ -][^\W\d_]+){0,2}")
 _ANSWERS = re.compile(r"(non-)?(yes|true|false|other|unknown|none|null|low|high|medium)", re.I)
 
 

@@ -26,8 +26,7 @@ from polars_fair.report.compose import Setting, compose
 from polars_fair.report.evidence import gather
 from polars_fair.report.page import require_extra
 from polars_fair.stats.multiplicity import Adjust
-from polars_fair.tables.check import Tolerance
-from polars_fair.tables.check import tolerances
+from polars_fair.tables.check import Tolerance, tolerances
 from polars_fair.tables.compare import PairOptions, compare, resolve_comparison
 from polars_fair.tables.pairing import Groups, Versus
 from polars_fair.tables.pool import check_min_count, pooled

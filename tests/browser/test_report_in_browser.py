@@ -1,0 +1,119 @@
+"""The report in the system's Chromium, with the network off. Run by `make test-browser`."""
+
+import shutil
+
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+
+import polars_fair
+
+SCRIPT = "<script>alert(1)</script>"
+IMAGE = '"><img src=x onerror=alert(2)>'
+LONG = "Regional Health Insurance Cooperative of the Northern Valley, preferred provider plan {}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.fail("Chromium is not on PATH. `make test-browser` installs it.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="module")
+def reports(tmp_path_factory, glaucoma):
+    folder = tmp_path_factory.mktemp("reports")
+    rows = glaucoma.with_columns(
+        pl.col("race").replace({"Black": SCRIPT, "Asian": "{{ 7 * 7 }}"}).alias(IMAGE),
+        payer=pl.format(LONG, pl.col("patient_id") % 50),
+        site=pl.lit("</svg></style>" + SCRIPT),
+    )
+    shared = {"y_true": "surgery", "threshold": 0.2, "tolerance": 0.1}
+    polars_fair.write_report(
+        rows,
+        path=folder / "markup.html",
+        y_score={"risk_a": "risk_a", "<b>b</b>": "risk_b"},
+        sensitive=IMAGE,
+        by="site",
+        title="</title>" + SCRIPT,
+        outcome=IMAGE + "{model}",
+        **shared,
+    )
+    polars_fair.write_report(
+        rows, path=folder / "long.html", y_score="risk_b", sensitive="payer", **shared
+    )
+    return folder
+
+
+@pytest.fixture
+def opened(browser, reports):
+    """Open a report, and fail afterwards if it logged anything or asked for anything else."""
+    context = browser.new_context(offline=True)
+    events = []
+
+    def open_report(name, width=1200):
+        page, address = context.new_page(), (reports / f"{name}.html").as_uri()
+        page.set_viewport_size({"width": width, "height": 900})
+        page.on("console", lambda message: events.append(message.text))
+        page.on("pageerror", lambda error: events.append(error.message))
+        page.on("dialog", lambda dialog: (events.append("dialog"), dialog.dismiss()))
+        page.on("request", lambda request: request.url == address or events.append(request.url))
+        page.goto(address)
+        return page
+
+    yield open_report
+    context.close()
+    assert events == []
+
+
+def test_every_chart_is_drawn_with_visible_points(opened):
+    page = opened("markup")
+    figures = page.locator("figure").all()
+    assert len(figures) == 17
+    for figure in figures:
+        assert figure.locator("svg").bounding_box()["height"] > 100
+        assert figure.locator(".role-mark.mark-symbol path").first.is_visible()
+
+
+def test_markup_in_labels_names_and_titles_is_shown_as_text(opened):
+    page = opened("markup")
+    assert page.locator("script, img").count() == 0
+    assert page.title() == page.locator("h1").inner_text() == "</title>" + SCRIPT
+    assert page.locator("#cohort tbody th", has_text=SCRIPT).is_visible()
+    assert page.locator("#cohort tbody th", has_text="{{ 7 * 7 }}").is_visible()
+    assert IMAGE + "{model}" in page.locator(".findings .said").first.inner_text()
+    assert page.locator("#calibration_gap svg text", has_text=SCRIPT).first.is_visible()
+    assert page.locator("#independence svg text", has_text="<b>b</b>").first.is_visible()
+
+
+@pytest.mark.parametrize("name", ["markup", "long"])
+@pytest.mark.parametrize("width", [360, 1200])
+def test_the_page_fits_the_screen_and_chart_text_is_whole_and_legible(opened, name, width):
+    page = opened(name, width)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    faults = page.evaluate("""() => [...document.querySelectorAll("svg text")].filter(text => {
+        const own = text.getBoundingClientRect();
+        const chart = text.ownerSVGElement.getBoundingClientRect();
+        const cut = own.left < chart.left - 1 || own.right > chart.right + 1;
+        return text.textContent && (cut || own.height < 8);
+    }).map(text => text.textContent)""")
+    assert faults == []
+
+
+def test_in_print_no_table_or_chart_is_cut_off(opened):
+    page = opened("long", 688)
+    page.emulate_media(media="print")
+    boxes = page.evaluate("""() => [...document.querySelectorAll("table, figure")]
+        .map(item => [item.tagName, item.getBoundingClientRect().toJSON()])""")
+    assert max(box["right"] for _, box in boxes) <= 688
+    assert 0 < max(box["height"] for tag, box in boxes if tag == "FIGURE") < 900
+    assert page.pdf().startswith(b"%PDF")
+
+
+def test_every_link_leads_to_a_section(opened):
+    page = opened("markup")
+    targets = {link.get_attribute("href") for link in page.locator("a").all()}
+    assert len(targets) == 10
+    assert all(page.locator(f"section{target}").count() == 1 for target in targets)
