@@ -58,8 +58,9 @@ class Call:
         return value
 
     def type_of(self, column: columns.Column) -> types.DataType:
-        """A column's type in Spark."""
-        return self.frame.schema[column.name].dataType
+        """A column's type in Spark. Nothing casts to the type of bare nulls, so they are longs."""
+        dtype = self.frame.schema[column.name].dataType
+        return types.LongType() if isinstance(dtype, types.NullType) else dtype
 
 
 def resolve_call(frame: DataFrame, options: Mapping[str, Any]) -> Call:

@@ -165,6 +165,11 @@ def test_bad_values_get_the_same_sentences(spark, configure, ansi, frame, option
     assert [piece for piece in pieces if piece not in sentence] == []
 
 
+def test_a_column_of_bare_nulls_is_refused_in_every_role(spark):
+    roles = dict.fromkeys(["y_true", "y_pred", "frequency", "weight", "cluster"], "t")
+    assert refusal(spark, INCOMPLETE, **roles).count("in 4 rows") == 5
+
+
 @pytest.mark.parametrize(
     ("options", "piece"),
     [
