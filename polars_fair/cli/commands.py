@@ -73,7 +73,7 @@ def run_report(arguments: Arguments) -> int:
     """Write the HTML report."""
     if Path(arguments["output"]).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is HTML. End --output in .html, not {arguments['output']!r}.")
-    options = picked(arguments, (*COMPARING, "tolerance", "min_count", "title"))
+    options = picked(arguments, (*COMPARING, "tolerance", "min_count", "title", "outcome"))
     with _input(arguments) as (rows, counts):
         if rows is not None:
             options |= picked(arguments, COUNTING)

@@ -50,5 +50,6 @@ def run_demo(arguments: Arguments) -> int:
     if "report" in arguments:
         title = "Two models of glaucoma surgery (synthetic data)"
         options = {**_COUNTING, "versus": {"race": "White"}, "title": title}
+        options["outcome"] = "went on to surgery"
         save_report(cohort, arguments["report"], options)
     return SUCCESS

@@ -153,6 +153,7 @@ def _add_output(command: argparse.ArgumentParser, *, report: bool) -> None:
     one = command.add_argument_group("output").add_argument
     if report:
         one("--output", "--path", metavar="PATH", required=True, help="the .html file to write")
+        one("--outcome", metavar="TEXT", help="completes 'the patients who ...'")
         one("--title", metavar="TEXT", help="the page's heading")
     else:
         one("--format", choices=("table", "csv", "json"), help="what to print (default table)")

@@ -23,7 +23,7 @@ from polars_fair.files.counts import with_typed_strata
 from polars_fair.files.extract import Uses, open_extract
 from polars_fair.files.options import ReadOptions
 from polars_fair.files.paths import corrupt, expand, format_of, named, reading
-from polars_fair.files.values import INFER_ALL
+from polars_fair.files.values import INFER_ALL, has_lookalikes, likeness
 from polars_fair.plans import collect
 
 _PADDED = rf"^\s|\s$|\s{INTERSECTION}|{INTERSECTION}\s"
@@ -125,8 +125,9 @@ def _unreadable(paths: Sequence[Path]) -> InputError:
 def _warn_of_case(table: pl.DataFrame, strata: Sequence[str]) -> None:
     clashes = (
         table.select("attribute", "group")
+        .drop_nulls()
         .unique(maintain_order=True)
-        .group_by("attribute", folded=pl.col("group").str.to_lowercase(), maintain_order=True)
+        .group_by("attribute", folded=likeness(pl.col("group")), maintain_order=True)
         .agg("group")
         .filter(pl.col("group").list.len() > 1)
     )
@@ -136,15 +137,14 @@ def _warn_of_case(table: pl.DataFrame, strata: Sequence[str]) -> None:
         if parts.isdisjoint(clashes["attribute"]):
             shown = "; ".join(map(quoted, own["group"].head(_MOST_CLASHES).to_list()))
             warnings.warn(
-                f"Labels of {attribute!r} differ only in case, and are counted as separate "
+                f"Labels of {attribute!r} differ only in case or typing, and stay separate "
                 f"groups: {shown}. If they are one group, spell it one way in the file.",
                 stacklevel=1,
             )
     for name in strata:
-        labels = table[name].cast(pl.String).unique() if is_text(table[name].dtype) else None
-        if labels is not None and labels.len() > labels.str.to_lowercase().n_unique():
+        if is_text(table[name].dtype) and has_lookalikes(table[name].cast(pl.String)):
             warnings.warn(
-                f"Values of {name!r} differ only in case, and are counted as separate strata. "
+                f"Values of {name!r} differ only in case or typing, and stay separate strata. "
                 "If they are one stratum, spell it one way in the file.",
                 stacklevel=1,
             )

@@ -13,6 +13,8 @@ from polars_fair.files.options import LONGEST_LINE
 from polars_fair.files.paths import corrupt, named, reading
 
 BLOCK = 2**21
+# Polars takes text that starts like this to be compressed.
+LIKE_ZLIB = (b"x^", b"x\x01")
 
 _GZIP = b"\x1f\x8b"
 # The UTF-32 mark starts with the UTF-16 one.
@@ -48,7 +50,8 @@ def is_plain(path: Path, encoding: str | None) -> bool:
     with reading(path), path.open("rb") as file:
         start = file.read(LONGEST_LINE)
     encoding = codecs.lookup(encoding or _declared(start) or "utf-8").name
-    return encoding in ("utf-8", "utf-8-sig") and not start.startswith(_GZIP) and b"\n" in start
+    packed = start.startswith((_GZIP, *LIKE_ZLIB))
+    return encoding in ("utf-8", "utf-8-sig") and not packed and b"\n" in start
 
 
 def is_utf8(text: bytes) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from polars_fair.errors import InputError
-from polars_fair.files.decoding import blocks, is_plain, too_long
+from polars_fair.files.decoding import LIKE_ZLIB, blocks, is_plain, too_long
 from polars_fair.files.header import Layout, is_filler, reader
 from polars_fair.files.options import LONGEST_LINE, ReadOptions
 from polars_fair.files.paths import named, reading
@@ -66,7 +66,7 @@ def _regular_blocks(
             *skipped, block = block.split(b"\n", layout.skip - line)
             line += len(skipped)
         block = rest + block
-        if found := regular(block, layout):
+        if not block.startswith(LIKE_ZLIB) and (found := regular(block, layout)):
             text, rest, padded = block[: found.end], block[found.end :], found.padded
             line += found.lines
         else:
@@ -75,8 +75,7 @@ def _regular_blocks(
         if len(rest) > LONGEST_LINE:
             raise too_long(path)
         if text:
-            # Polars takes bytes that start like zlib's, such as "x^", to be compressed.
-            yield (_rewritten(path, text, layout, line)[0] if text[:1] in b"x(" else text), padded
+            yield text, padded
     if rest:
         raise InputError(
             f"{named(path)} has a quote in line {line + 1} that is never closed. "

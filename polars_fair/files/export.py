@@ -1,5 +1,6 @@
 """A result as CSV, JSON or Parquet, in which users' text cannot act and can be read back."""
 
+import io
 import json
 import os
 import re
@@ -86,7 +87,8 @@ def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     suffix = suffix_of(path)
     with replacing(path) as partial:
         if suffix == ".parquet":
-            with partial.open("wb") as file:
-                table.write_parquet(file)
+            # Polars would report a full disk as an error of its own.
+            table.write_parquet(memory := io.BytesIO())
+            partial.write_bytes(memory.getvalue())
         else:
             partial.write_bytes((as_csv if suffix == ".csv" else as_json)(table).encode())

@@ -84,7 +84,9 @@ def _with_columns(part: Part, names: Sequence[str]) -> Part:
                 f"Name one of {quoted(matches or repeats)}."
             )
         if not matches:
-            error = str(unknown_name("column", name, source.schema))
+            # If no wanted name is there, the supposed header may be a patient's row.
+            is_header = part.typed or any(folded(other) in spellings for other in names)
+            error = str(unknown_name("column", name, source.schema if is_header else ()))
             hint = "" if "Did you" in error else " Check the name and the file's header."
             raise InputError(f"In {named(part.path)}: {error}{hint}")
         return source.named(matches[0]).expr.alias(name)
@@ -137,11 +139,10 @@ def _labels(remaining: Mapping[str, Sequence[Form] | None]) -> list[int]:
 def _warn_of_case(part: Part, sample: pl.DataFrame) -> None:
     """It names no value: any column might hold something other than group labels."""
     for column in sample:
-        labels = column.unique()
-        if _FEW_LABELS >= labels.len() > labels.str.to_lowercase().n_unique():
+        if column.n_unique() <= _FEW_LABELS and values.has_lookalikes(column):
             warnings.warn(
                 f"Column {column.name!r} of {named(part.path)} has values that differ only in "
-                "case, which would be separate groups. Join them with .str.to_lowercase().",
+                "case or typing. They stay separate groups unless you spell them one way.",
                 stacklevel=6,
             )
 

@@ -151,7 +151,9 @@ def _best_separator(path: Path, readings: dict[str, list[Row]], options: ReadOpt
         width = max(widths, key=lambda w: (widths[w], w), default=0)
         # Decimal commas split every row alike, but leave no header above them.
         split = next((row.cells for row in rows if len(row.cells) >= max(width - 1, 2)), [])
-        headed = bool(width) and not any(re.search(r"^\d|\d$", cell) for cell in split[:1])
+        headed = bool(split) and not re.search(r"^\d|\d$", split[0])
+        # Tabs that only pad cells leave the real separator at their edges.
+        headed &= not any(cell != cell.strip(_SEPARATORS) for cell in split)
         return found, headed and widths[width] * 2 >= len(rows), widths[width] / len(rows), width
 
     if len(readings) == 1 or not all(readings.values()):

@@ -48,6 +48,10 @@ def _object_blocks(path: Path, options: ReadOptions) -> Iterable[bytes]:
         lines = lines.filter(lines != "")
         if not (lines.str.starts_with("{") & lines.str.ends_with("}")).all():
             raise corrupt(path, "is truncated, or has a line that is not one JSON object")
+        # Python's json module writes these, though JSON has no such values.
+        if b"NaN" in block or b"Infinity" in block:
+            lines = lines.str.replace_all(r'("\s*:\s*)(NaN|-?Inf)(?:inity)?(\s*[,}])', '$1"$2"$3')
+            lines = lines.str.replace_all(r'("\s*:\s*)"NaN"', "${1}null")
         if lines.len():
             yield lines.str.join("\n").item().encode()
 

@@ -2,7 +2,7 @@
 
 Polars fills a short row with nulls, and overlooks a long row or a broken quote in the columns that
 a query does not use. So it is given only text that has passed here. Each step works on a whole
-block at once, with one Boolean for each byte.
+block at once, with one bit or Boolean for each byte.
 """
 
 from __future__ import annotations
@@ -26,11 +26,12 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     Mask = NDArray[np.bool_]
+    Bits = NDArray[np.uint64]
 
 _BLOCK = 2**19
 _SMALLEST_SHARE = 2**23
 _MOST_THREADS = 8
-_NEWLINE, _RETURN, _QUOTE, _SPACE = b'\n\r" '
+_NEWLINE, _RETURN = b"\n\r"
 _WIDE_SPACES = tuple(space.encode() for space in "\xa0\u2007\u2009\u202f\u3000")
 
 
@@ -47,67 +48,106 @@ def regular(block: bytes, layout: Layout) -> Regular | None:
     import numpy as np
 
     data = np.frombuffer(block, np.uint8, block.rfind(b"\n") + 1)
-    newlines, separators = data == _NEWLINE, data == ord(layout.separator)
-    returns = data == _RETURN if b"\r" in block else None
-    marks = newlines | separators if returns is None else newlines | separators | returns
-    row_ends = newlines
-    if b'"' in block:
-        quotes = data == _QUOTE
-        outside = ~_inside(quotes)
-        marks |= quotes
-        opens_late = quotes[1:] & ~outside[1:] & ~marks[:-1]
-        closes_early = quotes[:-1] & outside[:-1] & ~marks[1:]
-        if opens_late.any() or closes_early.any():
+    separators, newline_mask = data == ord(layout.separator), data == _NEWLINE
+    row_ends = newlines = _packed(newline_mask)
+    returns, quotes = _bits_of(block, data, b"\r"), _bits_of(block, data, b'"')
+    marks = newlines | returns | quotes | _packed(separators)
+    if quotes.any():
+        inside = _inside(quotes)
+        may_open = _after(marks)
+        may_open[0] |= np.uint64(1)
+        if (quotes & ((inside & ~may_open) | ~(inside | _before(marks)))).any():
             return None
-        row_ends, separators = newlines & outside, separators & outside
-        returns = None if returns is None else returns & outside
-    if returns is not None and (returns[:-1] & ~newlines[1:]).any():
+        row_ends, returns = newlines & ~inside, returns & ~inside
+        separators &= _unpacked(~inside, data.size)
+    if (returns & ~_before(newlines)).any():
         return None
-    ends = np.flatnonzero(row_ends)
+    ends = np.flatnonzero(newline_mask if row_ends is newlines else _unpacked(row_ends, data.size))
     if not ends.size:
         return Regular(0, 0, False)
-    end = int(ends[-1]) + 1
-    starts = np.concatenate(([0], ends[:-1] + 1))
-    # Bytes add up fastest. Their sums wrap, which the exact total makes up for.
-    per_row = np.add.reduceat(separators[:end].view(np.uint8), starts, dtype=np.uint8)
-    if (
-        (per_row != (layout.width - 1) % 256).any()
-        or np.count_nonzero(separators[:end]) != (layout.width - 1) * ends.size
-        or (ends - starts).max() > LONGEST_LINE
+    end, starts = int(ends[-1]) + 1, np.concatenate(([0], ends[:-1] + 1))
+    if not _has_width(data, separators[:end], starts, ends, layout):
+        return None
+    spaces = _bits_of(block, data, b" \t") & ~marks
+    empty = marks | spaces
+    if ((_after(row_ends) & empty).any() or empty[0] & np.uint64(1)) and not (
+        np.logical_or.reduceat(_unpacked(~empty, end), starts).all()
     ):
         return None
-    for back in range(1, layout.width - len(layout.names) + 1):
-        if not separators[ends - (data[ends - 1] == _RETURN) - back].all():
-            return None
-    visible = data > _SPACE
-    if not (visible[starts] & ~marks[starts]).all():
-        content = visible[:end] & ~marks[:end]
-        if not np.logical_or.reduceat(content, starts).all():
-            return None
-    lines = ends.size if row_ends is newlines else np.count_nonzero(newlines[:end])
-    return Regular(end, int(lines), _is_padded(block, ~(visible | marks), marks))
+    padded = (spaces & (_after(marks) | _before(marks))).any() or spaces[0] & np.uint64(1)
+    wide = not block.isascii() and any(space in block for space in _WIDE_SPACES)
+    lines = ends.size if row_ends is newlines else np.count_nonzero(newline_mask[:end])
+    return Regular(end, int(lines), bool(padded or wide))
 
 
-def _is_padded(block: bytes, spaces: Mask, marks: Mask) -> bool:
-    return bool(
-        spaces[0]
-        or (spaces[1:] & marks[:-1]).any()
-        or (spaces[:-1] & marks[1:]).any()
-        or (not block.isascii() and any(space in block for space in _WIDE_SPACES))
+def _has_width(
+    data: NDArray[np.uint8],
+    separators: Mask,
+    starts: NDArray[np.intp],
+    ends: NDArray[np.intp],
+    layout: Layout,
+) -> bool:
+    """Whether each row has every field, and nothing in those after the last named one."""
+    import numpy as np
+
+    expected, longest = layout.width - 1, (ends - starts).max()
+    # Bytes add up fastest. Their sums can wrap in long rows, which the exact total makes up for.
+    per_row = np.add.reduceat(separators.view(np.uint8), starts, dtype=np.uint8)
+    if longest > LONGEST_LINE or (per_row != expected % 256).any():
+        return False
+    if max(longest, expected) > 255 and np.count_nonzero(separators) != expected * ends.size:
+        return False
+    return all(
+        separators[ends - (data[ends - 1] == _RETURN) - back].all()
+        for back in range(1, layout.width - len(layout.names) + 1)
     )
 
 
-def _inside(quotes: Mask) -> Mask:
-    """Whether an odd number of quotes has been reached, worked out 64 bytes at a time."""
+def _packed(mask: Mask) -> Bits:
     import numpy as np
 
-    bits = np.packbits(quotes, bitorder="little")
-    words = np.append(bits, np.zeros(-bits.size % 8, np.uint8)).view("<u8")
+    bits = np.packbits(mask, bitorder="little")
+    return np.concatenate((bits, np.zeros(8 - bits.size % 8, np.uint8))).view("<u8")
+
+
+def _unpacked(bits: Bits, size: int) -> Mask:
+    import numpy as np
+
+    return np.unpackbits(bits.view(np.uint8), count=size, bitorder="little").view(np.bool_)
+
+
+def _bits_of(block: bytes, data: NDArray[np.uint8], wanted: bytes) -> Bits:
+    import numpy as np
+
+    bits = np.zeros((data.size + 7) // 64 + 1, np.uint64)
+    for byte in wanted:
+        if byte in block:
+            bits |= _packed(data == byte)
+    return bits
+
+
+def _after(bits: Bits) -> Bits:
+    """The bytes that follow those in `bits`."""
+    moved = bits << 1
+    moved[1:] |= bits[:-1] >> 63
+    return moved
+
+
+def _before(bits: Bits) -> Bits:
+    moved = bits >> 1
+    moved[:-1] |= bits[1:] << 63
+    return moved
+
+
+def _inside(quotes: Bits) -> Bits:
+    """From each opening quote up to its closing one: where an odd number has been reached."""
+    import numpy as np
+
+    odd = quotes.copy()
     for shift in (1, 2, 4, 8, 16, 32):
-        words ^= words << np.uint64(shift)
-    odd = np.bitwise_xor.accumulate(words >> np.uint64(63))
-    words[1:] ^= odd[:-1] * np.uint64(2**64 - 1)
-    return np.unpackbits(words.view(np.uint8), count=quotes.size, bitorder="little").view(np.bool_)
+        odd ^= odd << shift
+    odd[1:] ^= np.bitwise_xor.accumulate(odd >> 63)[:-1] * np.uint64(2**64 - 1)
+    return odd
 
 
 def survey(path: Path, layout: Layout) -> bool | None:
@@ -122,6 +162,9 @@ def survey(path: Path, layout: Layout) -> bool | None:
             file.readline(LONGEST_LINE)
             cuts.append(file.tell())
     given_up = Event()
+    # Once glibc has freed one large buffer, it keeps smaller ones instead of returning them to
+    # the system after every block, which would double the time.
+    bytes(32 * _BLOCK)
 
     def check(span: tuple[int, int]) -> bool | None:
         if (padded := _survey_span(path, layout, *span, given_up)) is None:

@@ -39,13 +39,24 @@ class Form:
     def misfit(self, text: pl.Expr, *, exact: bool) -> pl.Expr:
         """Where text is in another form. Unless `exact`, a number that reads correctly will do."""
         unread = ~text.str.contains(f"^(?:{self.pattern})$") if exact else self.read(text).is_null()
-        return unread & ~text.is_in(sorted(self.absent))
+        return pl.when(unread).then(~text.is_in(sorted(self.absent)))
 
 
 def trimmed(text: pl.Expr) -> pl.Expr:
     """A cell without its padding, and null if nothing is left."""
     bare = text.str.strip_chars()
     return pl.when(bare != "").then(bare)
+
+
+def likeness(text: pl.Expr) -> pl.Expr:
+    """What labels share that differ in case, spacing, Unicode form or a closing full stop."""
+    return text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s\p{Cf}]|\b\.$", "")
+
+
+def has_lookalikes(labels: pl.Series) -> bool:
+    """Whether two labels are probably one."""
+    distinct = labels.unique()
+    return bool(pl.select(likeness(pl.lit(distinct)).n_unique()).item() < distinct.len())
 
 
 def _float(text: pl.Expr) -> pl.Expr:
@@ -210,7 +221,12 @@ def checked(path: Path, name: str, text: pl.Expr, form: Form) -> pl.Expr:
         return form.read(text)
     fault = f"Column {name!r} of {named(path)} changes its form after the first rows. {INFER_ALL}"
     sound = refusal(pl.when(form.misfit(text, exact=False)).then(pl.lit(fault)))
-    return pl.when(sound).then(form.read(text))
+    value = pl.when(sound).then(form.read(text))
+    if form is not _WHOLE:
+        return value
+    # Polars skips a branch that no row of a batch takes, and outcomes are nearly all 0 or 1.
+    one = text == "1"
+    return pl.when(one | (text == "0")).then(one.cast(pl.Int64)).otherwise(value)
 
 
 def in_doubt(path: Path, name: str) -> str:

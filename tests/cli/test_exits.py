@@ -1,0 +1,161 @@
+"""Exit codes, and what is left behind when the command cannot finish."""
+
+import os
+import pty
+import resource
+import signal
+import sys
+import time
+
+import polars as pl
+import pytest
+
+from polars_fair.cli import commands, process
+from tests.files.forms import CLEAN, save
+
+FLAGS = ["--y-true", "y", "--y-pred", "p", "--sensitive", "g"]
+# Both groups have half flagged. Only a has a positive outcome, and b has the lower accuracy.
+ROWS = "y,p,g\n1,1,a\n0,0,a\n0,1,b\n0,0,b\n"
+
+
+@pytest.fixture(autouse=True)
+def _rows(tmp_path):
+    save(tmp_path, "x.csv", ROWS)
+
+
+def left(folder):
+    return {path.name: path.read_text() for path in folder.iterdir() if path.name != "x.csv"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "summary"),
+    [
+        ("independence=0.1", 0, "PASSED: 1 pass."),
+        ("0.1", 1, "FAILED: 2 fail, 1 undefined, 1 pass."),
+        ("0.1 --allow inconclusive undefined", 1, "FAILED"),
+        ("independence=0.1 --confidence 0.95", 3, "NOT DECIDED: 1 inconclusive."),
+        ("independence=0.1 --confidence 0.95 --allow inconclusive", 0, "PASSED: 1 inconclusive."),
+        ("2", 3, "NOT DECIDED: 1 undefined, 3 pass."),
+        ("2 --allow undefined", 0, "PASSED"),
+        ("equalized_odds=2 --allow undefined", 3, "Nothing was checked in 'g'"),
+    ],
+)
+def test_the_verdict_is_the_exit_code(run, flags, code, summary):
+    result = run("check", "x.csv", *FLAGS, "--tolerance", *flags.split())
+    assert result[0] == code
+    assert summary in result[1].splitlines()[-1]
+
+
+def test_a_failed_check_still_writes_its_table(run, tmp_path):
+    code, out, err = run("check", "x.csv", *FLAGS, "--tolerance", 0.1, "--output", "out.csv")
+    assert (code, out, err) == (1, "", "FAILED: 2 fail, 1 undefined, 1 pass.\n")
+    assert pl.read_csv(tmp_path / "out.csv")["verdict"].to_list().count("fail") == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("inspect", "invalid choice"),
+        ("audit x.csv", "need --y-true and --sensitive"),
+        ("audit FLAGS x.csv", "right after the command"),
+        ("audit x.csv --counts x.csv", "Name either"),
+        ("audit --counts x.csv --y-true y", "--y-true cannot apply to --counts"),
+        ("audit --counts x.csv", "not a counts table"),
+        ("check x.csv FLAGS", "required: --tolerance"),
+        ("check x.csv FLAGS --tolerance 10%", "takes numbers"),
+        ("check x.csv FLAGS --tolerance nan", "number of 0 or more"),
+        ("check no.csv FLAGS --tolerance odds=1", "There is no metric 'odds'"),
+        ("audit no.csv FLAGS --threshold 1", "--threshold applies to a score"),
+        ("audit x.csv FLAGS --labels 1=maybe", "true, false or missing"),
+        ("audit x.csv FLAGS --versus White", "write race=White"),
+        ("audit x.csv FLAGS --versus g=c", "the groups of 'g' are 'a', 'b'"),
+        ("audit x.csv FLAGS --encoding klingon", "There is no encoding"),
+        ("audit x.csv FLAGS --min-count 0", "--min-count must be"),
+        ("audit x.csv FLAGS --output out.xlsx", ".csv, .json or .parquet"),
+        ("audit x.csv FLAGS --output no/out.csv", "folder does not exist"),
+        ("report x.csv FLAGS --output out.csv", ".html"),
+    ],
+)
+def test_bad_usage_gets_one_line_and_exit_2(call, words, message):
+    code, out, err = call(*words.replace("FLAGS", " ".join(FLAGS)).split())
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+@pytest.mark.parametrize("error", [RuntimeError, pl.exceptions.PanicException, MemoryError])
+def test_a_bug_does_not_look_like_a_failed_check_or_quote_a_cell(call, monkeypatch, error):
+    def broken(*_, **__):
+        raise error("SECRET")
+
+    monkeypatch.setattr(commands, "enforce", broken)
+    code, _, err = call("check", "x.csv", *FLAGS, "--tolerance", 0.1)
+    assert code == 2
+    assert f"Unexpected {error.__name__} at commands.py" in err
+    assert "SECRET" not in err
+
+
+def test_a_missing_extra_says_what_to_install(call, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fastexcel", None)
+    save(tmp_path, "x.xlsx", b"PK\x03\x04")
+    code, _, err = call("audit", "x.xlsx", *FLAGS)
+    assert (code, "pip install 'polars-fair[excel]'" in err) == (2, True)
+
+
+@pytest.mark.parametrize("source", ["x.csv", "*.csv", ".", "link", "-"])
+def test_an_input_is_never_overwritten(start, tmp_path, source):
+    os.link(tmp_path / "x.csv", tmp_path / "link")
+    with (tmp_path / "x.csv").open() as file:
+        running = start("counts", source, *FLAGS, "--output", "./x.csv", stdin=file)
+        assert b"is one of the inputs" in running.communicate()[1]
+    assert (running.returncode, (tmp_path / "x.csv").read_text()) == (2, ROWS)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_a_disk_that_fills_leaves_the_old_output(run, tmp_path, name):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50))
+
+    save(tmp_path, name, "old")
+    code, _, err = run("audit", "x.csv", *FLAGS, "--output", name, preexec_fn=limit)
+    assert (code, left(tmp_path)) == (2, {name: "old"})
+    assert f"Cannot write {name!r}" in err
+
+
+def test_a_closed_pipe_is_quiet_and_is_not_a_failed_check(run):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = run("check", "x.csv", *FLAGS, "--tolerance", "independence=1", stdout=writer)
+    os.close(writer)
+    assert result == (141, "", "")
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_an_interrupted_run_leaves_nothing(start, tmp_path, number, code):
+    def as_in_a_terminal():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with start("counts", "-", *FLAGS, "--output", "o.csv", preexec_fn=as_in_a_terminal) as running:
+        # The write returns only once the command is reading.
+        running.stdin.write(CLEAN.encode() * 5_000)
+        running.stdin.flush()
+        running.send_signal(number)
+        _, err = running.communicate(timeout=60)
+    assert (running.returncode, left(tmp_path)) == (code, {})
+    assert b"Traceback" not in err
+
+
+def test_progress_shows_on_a_terminal_and_is_erased(monkeypatch):
+    monkeypatch.setattr(process, "_QUIET_SECONDS", 0)
+    screen, terminal = pty.openpty()
+    with open(terminal, "w") as stderr, open(screen, "rb", buffering=0) as shown:
+        monkeypatch.setattr(sys, "stderr", stderr)
+        with process.progress("Counting"):
+            assert b"Counting: " in shown.read(100)
+        assert shown.read(1_000).endswith(b"   \r")
+
+
+def test_progress_stays_out_of_logs(monkeypatch, capfd):
+    monkeypatch.setattr(process, "_QUIET_SECONDS", 0)
+    with process.progress("Counting"):
+        time.sleep(0.05)
+    assert capfd.readouterr().err == ""
