@@ -85,9 +85,12 @@ def _ranking(metrics: pl.DataFrame, focus: Focus) -> Section:
         figures = forests(drawn, "Ranking of patients", "AUROC", Axis((least, 1)), series)
         notes = tidy.distinct(rows["note"].drop_nulls())
         note = f"Notes: {'; '.join(notes)}." if notes else ""
-        blocks.append(
-            Block(title, [*figures], sheets.side_by_side("", rows, _GROUP, readers), note)
-        )
+        tables = [
+            sheet
+            for caption, reader in readers.items()
+            for sheet in sheets.side_by_side(caption, rows, _GROUP, {"": reader})
+        ]
+        blocks.append(Block(title, [*figures], tables, note))
     text = (
         "AUROC is the chance that a patient with the outcome scores higher than one without, in "
         "the same group: 0.5 is a coin toss and 1 is perfect. A model can rank well in every group "

@@ -112,7 +112,9 @@ def write_report(
             scores = scoring.from_rows(frame, request, options, pairing, evidence)
         else:
             scores = scoring.from_counts(evidence, protected=min_count is not None)
-        arguments = given | {"confidence": level, "adjust": comparison.adjust}
+        used = given | {"confidence": level, "adjust": comparison.adjust}
+        names = inspect.signature(write_report).parameters
+        arguments = {name: used[name] for name in names if name in used}
         setting = Setting(
             title or "Model audit by patient group",
             outcome or "had the outcome",

@@ -1,5 +1,6 @@
 """Merge small groups, so that a counts table can be shown."""
 
+import sys
 import warnings
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -61,7 +62,9 @@ def pool_small(frame: Frame, *, min_count: int = USUAL_MIN_COUNT) -> Frame:
     """
     result = pooled(frame, min_count)
     if result.withheld:
-        warnings.warn(result.withheld, stacklevel=2)
+        # Python shows a warning once for each line, so it must be the user's, not the namespace's.
+        delegated = sys._getframe(1).f_globals.get("__name__") == "polars_fair.namespace"
+        warnings.warn(result.withheld, stacklevel=2 + delegated)
     return like(frame, result.counts.lazy())
 
 

@@ -89,10 +89,12 @@ def test_markup_in_labels_names_and_titles_is_shown_as_text(opened):
 
 
 @pytest.mark.parametrize("name", ["markup", "long"])
-@pytest.mark.parametrize("width", [360, 1200])
+@pytest.mark.parametrize("width", [360, 390, 1200])
 def test_the_page_fits_the_screen_and_chart_text_is_whole_and_legible(opened, name, width):
     page = opened(name, width)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+    scrolling = "tables => tables.filter(table => table.scrollWidth > table.clientWidth).length"
+    assert width < 390 or page.eval_on_selector_all(".sheet", scrolling) == 0
     faults = page.evaluate("""() => [...document.querySelectorAll("svg text")].filter(text => {
         const own = text.getBoundingClientRect();
         const chart = text.ownerSVGElement.getBoundingClientRect();

@@ -238,7 +238,7 @@ def test_a_score_that_is_no_probability_loses_only_its_calibration(report, glauc
     )
     assert "Calibration is left out for points" in page["findings"]
     assert page["calibration_gap"] == same_rows["calibration_gap"]
-    assert "AUROC points" in page["auroc"]
+    assert "AUROC Group risk points" in page["auroc"]
 
 
 @pytest.mark.parametrize("argument", ["weight", "frequency"])

@@ -97,6 +97,13 @@ def test_a_table_that_is_too_small_is_withheld_whole():
         assert_frame_equal(pool_small(counts), counts.clear())
 
 
+def test_the_warning_points_at_the_callers_line():
+    counts = table({"a": 2})
+    with pytest.warns(UserWarning, match="Withheld") as caught:
+        pl.concat([pool_small(counts), counts.fair.pool_small()])
+    assert [warning.filename for warning in caught] == [__file__] * 2
+
+
 def test_an_empty_table_gives_an_empty_table():
     counts = table({"a": 2}, site="x", model="m", threshold=0.5).clear()
     assert_frame_equal(pool_small(counts), counts)
