@@ -105,8 +105,8 @@ def _count(
         table = collect(counts(rows, **counting))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise _unreadable(expand(files)) from None
-    texts = (column.cast(pl.String) for column in table if is_text(column.dtype))
-    labels = (text for text in texts if text.name not in ("model", "attribute"))
+    texts = (c for c in table if is_text(c.dtype) and c.name not in ("model", "attribute"))
+    labels = (column.alias("label").cast(pl.String) for column in texts)
     if not uses.trim and any(text.str.contains(_PADDED).any() for text in labels):
         return _count(files, options, replace(uses, trim=True), counting)
     return rows, table

@@ -15,6 +15,7 @@ Row: TypeAlias = Mapping[str, Any]
 
 MOST_ROWS = 1_000
 
+_CHECK_WIDTH = 72
 _MISSING, _NOBODY = "(missing)", "(nobody)"
 _TITLES = {metric.name: metric.title for metric in METRICS} | {
     f"{rate.name}_{kind}": f"{rate.title} {word}"
@@ -83,9 +84,13 @@ def check_view(checked: pl.DataFrame, counts: pl.DataFrame, width: int) -> list[
         lines += wrapped("The checks that pass are too many to list.", width)
     for heading, rows in _sections(checked):
         verdicts = [row["verdict"].replace("fail", "FAIL") for row in rows]
+        keys = [_pairs(rows), Column("Metric", [_TITLES[row["metric"]] for row in rows])]
+        # A table that has to be split repeats only its first column.
+        if width < _CHECK_WIDTH:
+            both = zip(keys[0].cells, keys[1].cells, strict=True)
+            keys = [Column("Groups: metric", [": ".join(cells) for cells in both])]
         columns = [
-            _pairs(rows),
-            Column("Metric", [_TITLES[row["metric"]] for row in rows]),
+            *keys,
             Column("Verdict", verdicts),
             Column("Gap", [_estimate(row, "value", "") for row in rows], right=True),
             Column("Tolerance", [f"{row['tolerance']:g}" for row in rows], right=True),
@@ -192,7 +197,7 @@ def _largest(comparison: pl.DataFrame, width: int) -> list[str]:
     if comparison.height < 2:
         return []
     found, rows = worst(comparison), []
-    keys = [key for key in _keys(comparison) if found[key].n_unique() > 1]
+    keys = [key for key in _keys(comparison) if len({*found[key]}) > 1]
     for name in gaps_in(comparison):
         own = found.filter(metric=name).sort(
             "value", descending=True, nulls_last=True, maintain_order=True

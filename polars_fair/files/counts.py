@@ -71,7 +71,7 @@ def with_typed_strata(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame
         candidates = (text.cast(pl.Int64, strict=False), text == "true", dates)
         return next((c for c in candidates if c.cast(pl.String).equals(text)), text)
 
-    return table.with_columns(typed(table[name]) for name in names)
+    return table.with_columns(typed(table[name].alias("text")).alias(name) for name in names)
 
 
 def merged(table: pl.DataFrame, by: Sequence[str] | None = None) -> pl.DataFrame:

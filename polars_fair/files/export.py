@@ -48,12 +48,14 @@ def with_text(table: pl.DataFrame, change: Callable[[str], str]) -> pl.DataFrame
     """Apply `change` to the column names and to each distinct text of a small table."""
 
     def changed(column: pl.Series) -> pl.Series:
+        name = column.name
         if is_text(column.dtype):
-            column = column.cast(pl.String)
+            # Series methods take a name such as ^x$ for a pattern.
+            column = column.alias("text").cast(pl.String)
             texts = column.drop_nulls().unique().to_list()
             if changes := {old: new for old in texts if (new := change(old)) != old}:
                 column = column.replace(changes)
-        return column.alias(change(column.name))
+        return column.alias(change(name))
 
     return pl.DataFrame([changed(column) for column in table])
 

@@ -128,13 +128,15 @@ def _bits_of(block: bytes, data: NDArray[np.uint8], wanted: bytes) -> Bits:
 
 def _after(bits: Bits) -> Bits:
     """The bytes that follow those in `bits`."""
-    moved = bits << 1
+    moved = bits.copy()
+    moved <<= 1
     moved[1:] |= bits[:-1] >> 63
     return moved
 
 
 def _before(bits: Bits) -> Bits:
-    moved = bits >> 1
+    moved = bits.copy()
+    moved >>= 1
     moved[:-1] |= bits[1:] << 63
     return moved
 

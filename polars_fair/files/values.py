@@ -24,6 +24,7 @@ INFER_ALL = "Pass infer_all=True to choose its type from every row."
 
 _FIRST_ROWS = 2_000
 _GAP = "[ '\u2019\xa0\u202f]"
+_DIGITS = "[+-]?[0-9]+"
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"
 
 
@@ -55,7 +56,7 @@ def likeness(text: pl.Expr) -> pl.Expr:
 
 def has_lookalikes(labels: pl.Series) -> bool:
     """Whether two labels are probably one."""
-    distinct = labels.unique()
+    distinct = labels.alias("label").unique()
     return bool(pl.select(likeness(pl.lit(distinct)).n_unique()).item() < distinct.len())
 
 
@@ -133,12 +134,12 @@ def any_forms(options: ReadOptions, separator: str) -> list[Form]:
     """For a column whose use is not known."""
     numbers = [_PLAIN[mark] for mark in _marks(options)]
     grouped = [_GROUPED[options.decimal]] if options.decimal else []
-    codes = replace(TEXT, pattern="[0-9]+")
+    codes = replace(TEXT, pattern=_DIGITS)
     return [
         _WHOLE,
+        codes,
         *_doubts(options, separator),
         *numbers,
-        codes,
         *grouped,
         _BOOLEAN,
         _YES_NO,
@@ -151,6 +152,7 @@ def number_forms(options: ReadOptions, separator: str) -> list[Form]:
     marks = _marks(options)
     return [
         _WHOLE,
+        replace(NUMBER, pattern=_DIGITS),
         *_doubts(options, separator),
         *(_PLAIN[mark] for mark in marks),
         *(_GROUPED[mark] for mark in marks),
@@ -178,7 +180,7 @@ def choose(
     every_row: bool,
 ) -> dict[str, Sequence[Form] | None]:
     """The forms that remain for each column, best first, or None if it has no value to judge by."""
-    seen = {name: set(sample[name].drop_nulls().unique()) for name in candidates}
+    seen = {name: {*sample[name].to_list()} - {None} for name in candidates}
     forms = {name: _fitting(candidates[name], seen[name]) for name in candidates}
     # The first rows settle nothing if they are empty or in doubt.
     unsure = [

@@ -6,6 +6,7 @@ import re
 import polars as pl
 import pytest
 
+from polars_fair import scan
 from polars_fair.files import extract
 from tests.files.forms import BODY, CELLS, CLEAN, DAMAGED, FORMS, FRAME, HEADER, save, text
 
@@ -127,6 +128,20 @@ def test_scores_that_are_not_plainly_numbers_get_the_cause(call, tmp_path, score
     assert code == 2
     assert message in err
     assert "SECRET" not in err
+
+
+@pytest.mark.parametrize("name", ["*", "^x$", "index", "text", "field0"])
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_a_column_may_have_any_name(call, tmp_path, name, ending):
+    path = save(tmp_path, "x.csv", CLEAN.replace("ward", name) + ending)
+    assert scan(path).collect().rows() == FRAME.rows()
+    assert call("counts", "x.csv", *RACE, "--by", name, "--output", "c.csv")[0] == 0
+    assert f"By race ({name} 007," in call("audit", "--counts", "c.csv")[1]
+
+
+def test_scores_may_have_leading_zeros(call, tmp_path):
+    save(tmp_path, "x.csv", "y,risk,race\n1,007,a\n1,000,a\n")
+    assert cells(call("counts", "x.csv", *RACE)[1]) == [("race", "a", 1, 0, 1, 0)]
 
 
 def test_reading_flags_settle_a_doubt(call, tmp_path):

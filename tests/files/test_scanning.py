@@ -11,6 +11,8 @@ from polars_fair import InputError, scan
 from polars_fair.files import decoding, extract, structure
 from tests.files.forms import CLEAN, DAMAGED, FORMS, FRAME, NAMES, ROWS, save, workbook
 
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
 
 @pytest.fixture
 def read(tmp_path):
