@@ -38,8 +38,11 @@ def as_list(value: object) -> list[Any]:
     """An argument that takes one thing or several, as several."""
     if value is None:
         return []
-    many = isinstance(value, Sequence | set | frozenset) and not isinstance(value, str | bytes)
-    return list(value) if many else [value]  # type: ignore[call-overload]
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        return list(value)
+    return [value]
 
 
 def repeated(names: Sequence[str]) -> list[str]:

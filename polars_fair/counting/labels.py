@@ -15,8 +15,10 @@ _NUMBER = r"(?:(^|[^0-9A-Za-z\x1f])(-))?([0-9]+(?:\.[0-9]+)?(?:e[+-][0-9]+)?)"
 def label(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """A value as text; null for null and NaN. Equal numbers get one label whatever their type."""
     if dtype.is_float():
-        whole = (value == value.floor()) & (value.abs() < 1e38)
-        integer = value.cast(pl.Float64).cast(pl.Int128, strict=False)
+        # Polars' floor leaves a Float16 as it is.
+        wide = value.cast(pl.Float64)
+        whole = (wide == wide.floor()) & (wide.abs() < 1e38)
+        integer = wide.cast(pl.Int128, strict=False)
         return (
             pl.when(whole)
             .then(integer.cast(pl.String))
