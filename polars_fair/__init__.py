@@ -1,7 +1,7 @@
 """Does a classifier treat groups of patients alike?
 
 Importing this package adds `fair` to Polars frames. Each of its methods is also a typed function
-here. The names in `__all__`, `datasets` and `spark` are public; every other module is internal.
+here. The names in `__all__` are public, and every other module is internal.
 """
 
 from polars_fair import datasets, namespace, plots, spark  # noqa: F401
