@@ -44,7 +44,7 @@ class Regular(NamedTuple):
 
 
 def regular(block: bytes, layout: Layout) -> Regular | None:
-    """None unless each row has the layout's width, is quoted correctly and is not blank."""
+    """None unless each row is UTF-8, has the layout's width, is well quoted and is not blank."""
     import numpy as np
 
     data = np.frombuffer(block, np.uint8, block.rfind(b"\n") + 1)
@@ -75,7 +75,10 @@ def regular(block: bytes, layout: Layout) -> Regular | None:
     ):
         return None
     padded = (spaces & (_after(marks) | _before(marks))).any() or spaces[0] & np.uint64(1)
-    wide = not block.isascii() and any(space in block for space in _WIDE_SPACES)
+    foreign = b"" if block.isascii() else _beyond_ascii(data[:end])
+    if not is_utf8(foreign):
+        return None
+    wide = any(space in foreign for space in _WIDE_SPACES)
     lines = ends.size if row_ends is newlines else np.count_nonzero(newline_mask[:end])
     return Regular(end, int(lines), bool(padded or wide))
 
@@ -101,6 +104,13 @@ def _has_width(
         separators[ends - (data[ends - 1] == _RETURN) - back].all()
         for back in range(1, layout.width - len(layout.names) + 1)
     )
+
+
+def _beyond_ascii(data: NDArray[np.uint8]) -> bytes:
+    """Each run of other bytes, and the byte that ends it: all that decoding could object to."""
+    kept = data > 127
+    kept[1:] |= kept[:-1].copy()
+    return data[kept].tobytes()
 
 
 def _packed(mask: Mask) -> Bits:
@@ -191,7 +201,7 @@ def _survey_span(path: Path, layout: Layout, at: int, stop: int, given_up: Event
             if at + len(block) == stop and not block.endswith(b"\n"):
                 block += b"\n"
             found = None if given_up.is_set() or b"\0" in block else regular(block, layout)
-            if not found or not found.end or not (block.isascii() or is_utf8(block[: found.end])):
+            if not found or not found.end:
                 return None
             at += found.end
             padded |= found.padded

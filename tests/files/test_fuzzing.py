@@ -73,12 +73,12 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path, seed):
 def test_text_passes_as_regular_only_if_the_csv_module_agrees():
     chance, passed = random.Random(0), 0
     layout = Layout(",", 0, ("a", "b", "c"), 3, last_filled=True)
-    whole = 'a,"b,""c""\nd",\r\n"",x y,z\n' * 7
+    whole = 'a,"b,""c""\nd",\r\n"",x y,é\n' * 7
     for _ in range(50 * ROUNDS):
         block = mutated(whole, chance)
         if found := regular(block, layout):
             passed += 1
-            text = block[: found.end].decode("latin-1")
+            text = block[: found.end].decode()
             rows = list(csv.reader(io.StringIO(text, newline=""), strict=True))
             assert all(len(row) == 3 and "".join(row).strip(" \t") for row in rows), block
             assert found.lines == text.count("\n")
