@@ -24,7 +24,7 @@ assert result.height == 10 and result["equalized_odds"].max() > 0.2
 patients.write_csv("patients.csv")
 PYTHON
   env/bin/polars-fair audit patients.csv --y-true surgery --y-score risk_b --threshold 0.2 \
-    --sensitive race --format csv | grep -c '^race,' | grep -qx 10
+    --sensitive race --format csv | grep -c race | grep -qx 10
   env/bin/pip uninstall --quiet --yes polars-fair
   echo "An audit ran from ${source##*/}"
 done

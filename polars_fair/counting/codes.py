@@ -38,6 +38,11 @@ class Code:
     def bits(self) -> int:
         return max(self.null.bit_length(), 1)
 
+    @property
+    def unbounded(self) -> bool:
+        """Whether an id column of this type would get through encoding."""
+        return self.levels is None and not self.limited
+
     def encoded(self) -> pl.Expr:
         """Each row's code."""
         return self.expr.cast(unsigned(self.bits)).fill_null(self.null)
@@ -85,12 +90,7 @@ def code_for(value: pl.Expr, dtype: pl.DataType, too_many: str | None = None) ->
             lambda code: code.cast(raw).reinterpret(dtype=physical).cast(dtype),
             limited=_BITS[physical] <= 16,
         )
-    # Categories of its own keep one audit's labels from every other's. Their name is what Polars
-    # prints when they overflow.
-    categories = pl.Categories(
-        MARK + (too_many or "strata"), uuid4().hex, pl.UInt16 if too_many else pl.UInt32
-    )
-    fresh = pl.Categorical(categories)
+    fresh = _fresh(too_many)
     text = code_for((value if dtype == pl.String else value.cast(pl.String)).cast(fresh), fresh)
     return Code(
         text.expr,
@@ -98,3 +98,19 @@ def code_for(value: pl.Expr, dtype: pl.DataType, too_many: str | None = None) ->
         lambda code: text.restore(code).cast(pl.String).cast(dtype),
         limited=text.limited,
     )
+
+
+def unless_an_id(value: pl.Expr, too_many: str) -> pl.Expr:
+    """A predicate that is true, or fails with `too_many` after about a million distinct values.
+
+    One value in 16 is coded as text, whose categories overflow. The hash decides only how soon a
+    column is refused that would be refused at the end anyway.
+    """
+    sample = pl.when(value.hash() % 16 == 0).then(value).cast(pl.String)
+    return sample.cast(_fresh(too_many)).to_physical().ne_missing(2**16 - 1)
+
+
+def _fresh(too_many: str | None) -> pl.Categorical:
+    """Categories that no other audit shares. Polars prints their name when they overflow."""
+    physical = pl.UInt16 if too_many else pl.UInt32
+    return pl.Categorical(pl.Categories(MARK + (too_many or "strata"), uuid4().hex, physical))

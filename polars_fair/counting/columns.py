@@ -50,6 +50,14 @@ def repeated(names: Sequence[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if names.count(name) > 1]
 
 
+def _drops_rows(expr: pl.Expr) -> bool:
+    """Whether an expression filters. Polars would repeat a lone survivor on every row."""
+    try:
+        return not expr.meta.is_known_length()
+    except pl.exceptions.PolarsError:
+        return False
+
+
 class Source:
     """The caller's frame. Resolving a column reads its schema and no rows."""
 
@@ -79,6 +87,11 @@ class Source:
             raise InputError(f"A selector in {argument}= matches no column.")
         if value.meta.is_column_selection():
             return [self.named(name) for name in schema]
+        if _drops_rows(value):
+            raise InputError(
+                f"The expression in {argument}= changes the number of rows. Filter the frame "
+                'instead, or pass incomplete="drop" for nulls.'
+            )
         if len(schema) == 1:
             # The cast settles the type of a bare number, which Polars otherwise leaves open.
             return [Column(name, value.cast(dtype), dtype) for name, dtype in schema.items()]
@@ -119,5 +132,11 @@ class Source:
             )
         # Polars would read the values under a NumPy mask as if they were there.
         values = array.tolist() if type(array).__name__ == "MaskedArray" else array
-        series = values if isinstance(values, pl.Series) else pl.Series(values)
+        try:
+            series = values if isinstance(values, pl.Series) else pl.Series(values)
+        except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+            # The cause would quote the cell.
+            raise InputError(
+                f"{argument}= mixes values of different types. Give it one type."
+            ) from None
         return Column(series.name or argument, pl.lit(series), series.dtype)

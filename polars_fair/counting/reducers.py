@@ -174,8 +174,7 @@ def _stop_at_ids(batches: pl.LazyFrame, layout: Layout, grouping: Grouping) -> p
     places = {c: (block, place) for block in layout.blocks for c, place in block.places.items()}
     faults = []
     for column, (block, place) in places.items():
-        code = layout.columns[column]
-        if code.levels is None and not code.limited:
+        if layout.columns[column].unbounded:
             key = pl.element().struct.field("key")
             word = key.struct[place.word] if len(layout.words) > 1 else key
             values = pl.col(f"block{block.first_slot}").list.eval(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from polars_fair.counting import reducers
-from polars_fair.counting.codes import code_for, levels_of
+from polars_fair.counting.codes import code_for, levels_of, unless_an_id
 from polars_fair.counting.columns import Source
 from polars_fair.counting.distinct import distinct_rows, stack_attributes
 from polars_fair.counting.grouping import Grouping
@@ -102,6 +102,11 @@ def _count(rows: pl.LazyFrame, job: Job) -> tuple[Layout, pl.LazyFrame]:
         return rows.with_columns(**layout.coded())
 
     alone = lay_out(None)
+    if job.measures or job.carried:
+        # Only batches can count a column's values cheaply as they go.
+        for code, column in zip(columns, grouping.columns, strict=True):
+            if code.unbounded:
+                rows = rows.filter(unless_an_id(code.expr, grouping.too_many_groups(column.name)))
     if job.ranked:
         return alone, reducers.with_ranks(coded(alone), alone, checks, job.measures, job.ranked)
     if job.measures or job.carried:

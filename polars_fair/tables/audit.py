@@ -9,8 +9,6 @@ from polars_fair.counting.grouping import DEFAULT_MAX_GROUPS, Missing, Sensitive
 from polars_fair.counting.models import Models, Thresholds
 from polars_fair.counting.readings import Labels
 from polars_fair.counting.request import CountOptions, Incomplete, resolve_request
-from polars_fair.counting.table import refuse_collisions
-from polars_fair.definitions import COMPARISON_COLUMNS
 from polars_fair.docstrings import share_arguments
 from polars_fair.plans import Frame, like
 from polars_fair.stats.multiplicity import Adjust
@@ -96,9 +94,7 @@ def audit(
         cluster=cluster,
         max_groups=max_groups,
     )
-    grouping = request.cohort.grouping
-    comparison.pairing.check_attributes(grouping.attribute_names)
-    refuse_collisions((column.name for column in grouping.strata), COMPARISON_COLUMNS)
+    comparison.pairing.check_attributes(request.cohort.grouping.attribute_names)
     return like(frame, compared(count(request), comparison))
 
 

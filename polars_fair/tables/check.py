@@ -52,14 +52,18 @@ def check(frame: Frame, *, tolerance: Tolerance) -> Frame:
     """
     limits = tolerances(tolerance, gaps_in(frame))
     table: Table = open_comparison(frame, list(limits))
-    low, high = ("low", "high") if "low" in table.values else ("value", "value")
+    low = high = value = pl.col("value")
+    if "low" in table.values:
+        # A row with no interval is decided by its value. One with no upper limit cannot pass.
+        low = pl.coalesce("low", value)
+        high = pl.coalesce("high", pl.when(pl.col("low").is_null()).then(value))
     limit = pl.col("tolerance") + _ROUNDING
     verdict = (
-        pl.when(pl.col("value").is_null())
+        pl.when(value.is_null())
         .then(pl.lit("undefined"))
-        .when(pl.col(high) <= limit)
+        .when(high <= limit)
         .then(pl.lit("pass"))
-        .when(pl.col(low) > limit)
+        .when(low > limit)
         .then(pl.lit("fail"))
         .otherwise(pl.lit("inconclusive"))
     )
@@ -170,7 +174,7 @@ def _line(row: Mapping[str, Any]) -> str:
         second = "nobody"
     head = (
         f"  row {row['verdict']['row']}, {row['verdict']['verdict']}: "
-        f"{', '.join([*where, row['attribute']])}, {first} against {second}: {row['metric']}"
+        f"{', '.join([*where, str(row['attribute'])])}, {first} against {second}: {row['metric']}"
     )
     if row["value"] is None:
         return f"{head} ({row['note']})" if row.get("note") else head

@@ -38,7 +38,7 @@ def resolve_pairing(versus: Versus, groups: Groups | None) -> Pairing:
             if reference is None:
                 raise InputError("The missing group cannot be the reference in versus=.")
             references[attribute] = reference
-    elif versus not in _MODES:
+    elif not isinstance(versus, str) or versus not in _MODES:
         error = unknown_name("versus= choice", versus, _MODES)
         raise InputError(f"{error} To name a reference, pass a dict: {{'race': 'White'}}.")
     chosen = {

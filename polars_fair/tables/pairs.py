@@ -10,8 +10,8 @@ from typing import TypeAlias
 import polars as pl
 
 from polars_fair.counting.labels import label_order
-from polars_fair.counting.table import Table
-from polars_fair.definitions import COUNT_COLUMNS
+from polars_fair.counting.table import Table, refuse_collisions
+from polars_fair.definitions import COMPARISON_COLUMNS, COUNT_COLUMNS
 from polars_fair.plans import guard, sentence
 from polars_fair.tables.pairing import Pairing
 
@@ -43,6 +43,7 @@ def pair(table: Table, pairing: Pairing, describe: Describe) -> pl.LazyFrame:
     Each side has `group`, `n`, `excluded` and what `describe` gives. A group with no partner has
     nulls on side 2, with an `n_2` of 0.
     """
+    refuse_collisions(table.strata, COMPARISON_COLUMNS)
     plan = guard(table.plan, _unknown_groups(pairing))
     plan = plan.with_row_index().with_columns(
         _INDEX.cast(pl.Int64), set=pl.struct(table.keys).rle_id()

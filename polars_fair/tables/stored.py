@@ -115,4 +115,16 @@ def _checks(values: Sequence[str]) -> list[Check]:
         )
         before = "The counts table has a negative, null or infinite weight or moment in "
         checks.append(Check(bad(moments), before, after))
+        before = "The counts table has a weight or moment that does not fit its cell in "
+        checks.append(Check(_impossible(values), before, after))
     return checks
+
+
+def _impossible(values: Sequence[str]) -> pl.Expr:
+    """Whether a cell has weight but nobody in it, or a sum but no sum of squares."""
+    faults = []
+    for cell in CELLS:
+        mass = pl.col(f"w_{cell}" if f"w_{cell}" in values else cell)
+        squares = [name for name in (f"w2_{cell}", f"c2_{cell}_{cell}") if name in values]
+        faults += [(mass > 0) & (pl.col(name) == 0) for name in (cell, *squares)]
+    return pl.any_horizontal(faults)

@@ -1,5 +1,7 @@
 """The forms that the arguments of `counts` take, and the ones that it refuses."""
 
+import traceback
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -189,6 +191,7 @@ def test_the_last_text_code_is_never_taken_for_null():
         ({"y_pred": [1, 1, 0, 0]}, "pl.Series"),
         ({"y_pred": {1: "p"}}, "must be text"),
         ({"y_pred": cs.numeric()}, "needs one column"),
+        ({"y_pred": pl.col("p").drop_nulls()}, "number of rows"),
         ({"y_pred": np.zeros(3)}, "shape"),
         ({"y_pred": np.zeros((4, 2))}, "shape"),
         ({"y_true": pl.col("y").cast(pl.Date)}, "is Date"),
@@ -224,3 +227,15 @@ def test_a_lazy_frame_takes_no_array():
 def test_another_kind_of_frame_is_pointed_to_scan():
     with pytest.raises(InputError, match="scan"):
         polars_fair.counts(DATA.to_pandas(), y_true="y", y_pred="p", sensitive="g")
+
+
+def test_an_array_of_mixed_types_is_refused_without_quoting_it():
+    with pytest.raises(InputError, match="mixes values") as caught:
+        run("eager", DATA, y_score=pd.Series([0.3, "Jane Doe", 0.2, 0.1]), threshold=0.5)
+    assert "Jane" not in "".join(traceback.format_exception(caught.value, limit=0))
+
+
+def test_a_numeric_id_is_stopped_while_weighted_rows_are_read():
+    data = pl.select(g=pl.int_range(2_000_000), y=1, p=1)
+    with pytest.raises(pl.exceptions.ComputeError, match=r"(?s)more categories.*'g'.*max_groups="):
+        run("streaming", data, weight="y")

@@ -26,10 +26,13 @@ def test_without_intervals_the_value_decides():
 
 
 def test_with_intervals_the_whole_interval_decides():
-    table = comparison(
-        (0.05, 0, 0.1), (0.05, 0, 0.2), (0.15, 0.1, 0.2), (0.2, 0.11, 0.3), (0.05, None, None)
-    )
-    assert verdicts(table) == ["pass", "inconclusive", "inconclusive", "fail", "inconclusive"]
+    table = comparison((0.05, 0, 0.1), (0.05, 0, 0.2), (0.15, 0.1, 0.2), (0.2, 0.11, 0.3))
+    assert verdicts(table) == ["pass", "inconclusive", "inconclusive", "fail"]
+
+
+def test_rows_without_an_interval_among_rows_with_one_are_decided_by_their_value():
+    table = comparison((0.05, 0, 0.2), (1.0, None, None), (0.05, None, None), (0.9, None, 1))
+    assert verdicts(table) == ["inconclusive", "fail", "pass", "fail"]
 
 
 def test_half_an_interval_does_not_fall_back_to_the_value():

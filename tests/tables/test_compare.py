@@ -136,3 +136,10 @@ def test_too_many_pairs_are_refused_and_a_reference_still_works(way):
 def test_a_bad_argument_is_refused_at_the_call(options, message):
     with pytest.raises(InputError, match=message):
         DATA.lazy().fair.audit(y_true="y", y_pred="p", sensitive="g", **options)
+
+
+@pytest.mark.parametrize("name", ["sufficiency", "tpr_diff"])
+def test_a_stratum_can_never_be_taken_for_a_metric_later(name):
+    counts = run("eager", DATA, "counts").with_columns(pl.lit(0).alias(name))
+    with pytest.raises(InputError, match=r"\.alias"):
+        counts.fair.compare(metrics="independence")

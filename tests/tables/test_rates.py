@@ -89,3 +89,14 @@ def test_weighted_counts_do_not_merge_with_unweighted(patients):
     tables = [patients.fair.counts(**options), patients.fair.counts(weight="age", **options)]
     with pytest.raises(InputError, match="same weight="):
         pl.concat(tables, how="diagonal").fair.rates()
+
+
+@pytest.mark.parametrize(
+    "damage", [{"w2_tp": 0.0}, {"c2_fn_fn": 0.0}, {"tp": 0, "fp": pl.col("tp") + pl.col("fp")}]
+)
+def test_moments_that_no_rows_could_give_are_refused(patients, damage):
+    counts = patients.fair.counts(
+        y_true="y", y_pred="p", sensitive="race", weight="age", cluster="age"
+    )
+    with pytest.raises(InputError, match="does not fit its cell in 4 rows"):
+        counts.with_columns(**damage).fair.rates()
