@@ -35,6 +35,11 @@ class Job:
     carried: Sequence[str] = ()
     ranked: str | None = None
 
+    @property
+    def plain(self) -> bool:
+        """Whether counting rows is all there is to do."""
+        return not (self.measures or self.carried or self.ranked)
+
 
 def read(source: Source, inputs: Mapping[str, pl.Expr]) -> pl.LazyFrame:
     """The caller's columns under our own names, with any constant repeated for every row."""
@@ -52,8 +57,7 @@ def tally(rows: pl.LazyFrame, job: Job, height: int | None) -> pl.LazyFrame:
     parts = max(len(attribute.parts) for attribute in grouping.attributes)
     levels = [levels_of(column.dtype) for column in grouping.columns]
     distinct = None
-    plain = not (job.measures or job.carried or job.ranked)
-    if plain and height is not None and (None in levels or height <= _TOO_SMALL_FOR_MASKS):
+    if job.plain and height is not None and (None in levels or height <= _TOO_SMALL_FOR_MASKS):
         distinct = distinct_rows(rows, height, len(grouping.attributes) * len(job.families))
     if distinct is None:
         labelled = _through_keys(rows, job, parts, eager=height is not None)
@@ -98,24 +102,21 @@ def _count(rows: pl.LazyFrame, job: Job) -> tuple[Layout, pl.LazyFrame]:
     def lay_out(budget: Budget | None) -> Layout:
         return Layout(strata, columns, grouping.attributes, job.families, len(checks), budget)
 
-    def coded(layout: Layout) -> pl.LazyFrame:
-        return rows.with_columns(**layout.coded())
-
-    alone = lay_out(None)
-    if job.measures or job.carried:
-        # Only batches can count a column's values cheaply as they go.
-        for code, column in zip(columns, grouping.columns, strict=True):
-            if code.unbounded:
-                rows = rows.filter(unless_an_id(code.expr, grouping.too_many_groups(column.name)))
+    if job.plain:
+        alone, shared = lay_out(None), lay_out(reducers.BATCH_BUDGET)
+        if reducers.masks_are_faster(alone, shared):
+            return alone, reducers.with_masks(rows.with_columns(**alone.coded()), alone, checks)
+        coded = rows.with_columns(**shared.coded())
+        return shared, reducers.in_batches(coded, shared, checks, grouping)
+    # Only batches can count a column's values cheaply as they go.
+    for code, column in zip(columns, grouping.columns, strict=True):
+        if code.unbounded:
+            rows = rows.filter(unless_an_id(code.expr, grouping.too_many_groups(column.name)))
+    layout = lay_out(None if job.carried or job.ranked else reducers.SUM_BUDGET)
+    coded = rows.with_columns(**layout.coded())
     if job.ranked:
-        return alone, reducers.with_ranks(coded(alone), alone, checks, job.measures, job.ranked)
-    if job.measures or job.carried:
-        layout = alone if job.carried else lay_out(reducers.SUM_BUDGET)
-        return layout, reducers.with_sums(coded(layout), layout, checks, job.measures, job.carried)
-    shared = lay_out(reducers.BATCH_BUDGET)
-    if reducers.masks_are_faster(alone, shared):
-        return alone, reducers.with_masks(coded(alone), alone, checks)
-    return shared, reducers.in_batches(coded(shared), shared, checks, grouping)
+        return layout, reducers.with_ranks(coded, layout, checks, job.measures, job.ranked)
+    return layout, reducers.with_sums(coded, layout, checks, job.measures, job.carried)
 
 
 def _decode(plan: pl.LazyFrame, layout: Layout, grouping: Grouping, parts: int) -> pl.LazyFrame:
