@@ -12,14 +12,12 @@ from polars_fair.counting.table import Table
 from polars_fair.definitions import GAPS, metric_named
 from polars_fair.errors import FairnessError, InputError, quoted, unknown_name
 from polars_fair.plans import Frame, collect, like
-from polars_fair.tables.results import gaps_in, open_comparison
+from polars_fair.tables.results import ROUNDING, gaps_in, open_comparison
 
 Tolerance: TypeAlias = float | Mapping[str, float]
 Allowed: TypeAlias = Literal["inconclusive", "undefined"]
 
 ALLOWABLE = ("inconclusive", "undefined")
-# 0.4 - 0.3 is a little over 0.1 in floats, and must still be within a tolerance of 0.1.
-_ROUNDING = 1e-12
 _ROWS_LISTED = 10
 
 
@@ -57,7 +55,7 @@ def check(frame: Frame, *, tolerance: Tolerance) -> Frame:
         # A row with no interval is decided by its value. One with no upper limit cannot pass.
         low = pl.coalesce("low", value)
         high = pl.coalesce("high", pl.when(pl.col("low").is_null()).then(value))
-    limit = pl.col("tolerance") + _ROUNDING
+    limit = pl.col("tolerance") + ROUNDING
     verdict = (
         pl.when(value.is_null())
         .then(pl.lit("undefined"))

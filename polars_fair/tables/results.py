@@ -10,6 +10,9 @@ from polars_fair.counting.table import Table
 from polars_fair.definitions import COMPARISON_COLUMNS, GAPS, PAIR_COLUMNS, VARIANT_COLUMNS
 from polars_fair.errors import InputError, quoted
 
+# Gaps this close are equal: 0.4 - 0.3 is a little over 0.1 in floats.
+ROUNDING = 1e-12
+
 
 def gaps_in(frame: pl.DataFrame | pl.LazyFrame) -> list[str]:
     """The metrics that a comparison has, in its own order."""

@@ -3,7 +3,7 @@
 import polars as pl
 
 from polars_fair.plans import Frame, like
-from polars_fair.tables.results import gaps_in, open_comparison
+from polars_fair.tables.results import ROUNDING, gaps_in, open_comparison
 
 
 def worst(frame: Frame) -> Frame:
@@ -29,7 +29,7 @@ def worst(frame: Frame) -> Frame:
     shown: list[str] = [name for name in table.values if name not in ("metric", "note")]
     value = pl.col("value")
     # Gaps that differ only by rounding are a tie, which goes to the first pair.
-    largest = value >= value.max() - 1e-12
+    largest = value >= value.max() - ROUNDING
     plan = table.plan.group_by(*table.keys, "metric", maintain_order=True).agg(
         pl.col(shown).filter(largest).first(),
         pairs=pl.len().cast(pl.Int64),
