@@ -5,21 +5,21 @@ here. The names in `__all__` are public, and every other module is internal.
 """
 
 from polars_fair import datasets, namespace, plots, spark  # noqa: F401
-from polars_fair.counting.counts import counts
-from polars_fair.errors import FairnessError, InputError
-from polars_fair.files.counts import read_counts
-from polars_fair.files.scanning import scan
-from polars_fair.report.write import write_report
-from polars_fair.scores.calibration import calibration
-from polars_fair.scores.compare_calibration import compare_calibration
-from polars_fair.scores.score_metrics import score_metrics
-from polars_fair.tables.audit import (
+from polars_fair.api import (
     audit,
+    calibration,
+    compare_calibration,
+    counts,
     equalized_odds,
     independence,
     overall_accuracy_equality,
+    score_metrics,
     sufficiency,
+    write_report,
 )
+from polars_fair.errors import FairnessError, InputError, InputWarning
+from polars_fair.extracts.scanning import scan
+from polars_fair.storage.read import read_counts
 from polars_fair.tables.check import check, enforce
 from polars_fair.tables.compare import compare
 from polars_fair.tables.pool import pool_small
@@ -31,6 +31,7 @@ __version__ = "0.1.0"
 __all__ = [
     "FairnessError",
     "InputError",
+    "InputWarning",
     "__version__",
     "audit",
     "calibration",

@@ -39,8 +39,9 @@ def glaucoma(n: int = 39_090, seed: int = 0) -> pl.DataFrame:
     """
     import numpy as np
 
-    if not all(isinstance(value, Integral) and 0 <= int(value) < 2**32 for value in (n, seed)):
-        raise InputError("n= and seed= must be whole numbers of 0 or more.")
+    for name, value in {"n": n, "seed": seed}.items():
+        if not (isinstance(value, Integral) and 0 <= int(value) < 2**32):
+            raise InputError("n= and seed= must be whole numbers of 0 or more.", argument=name)
     # NumPy keeps this generator's output the same across its versions.
     random = np.random.RandomState(seed)
     drawn = {}

@@ -8,6 +8,7 @@ from polars_fair.errors import unknown_name
 
 Cell = Literal["tp", "fp", "fn", "tn"]
 CELLS: tuple[Cell, ...] = ("tp", "fp", "fn", "tn")
+OUTCOME_AND_PREDICTION = {"tp": (1, 1), "fp": (0, 1), "fn": (1, 0), "tn": (0, 0)}
 
 
 @dataclass(frozen=True)
@@ -193,11 +194,11 @@ METRICS = (
 )
 
 
-def metric_named(name: object) -> Metric:
+def metric_named(name: object, argument: str = "metrics") -> Metric:
     """Look a metric up by its name or an alias."""
     known = {spelling: m for m in METRICS for spelling in (m.name, *m.aliases)}
     if not isinstance(name, str) or name not in known:
-        raise unknown_name("metric", name, known)
+        raise unknown_name("metric", name, known, argument)
     return known[name]
 
 

@@ -7,10 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from polars_fair import plots
-from polars_fair.counting.counts import counts
-from polars_fair.scores import calibration, compare_calibration, score_metrics
-from polars_fair.tables import audit, check, compare, pool, rates, worst
+from polars_fair import api, plots
+from polars_fair.tables import check, compare, pool, rates, worst
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -48,18 +46,18 @@ class FairNamespace:
         """Plots of this table: gaps, rates, matrix, calibration and thresholds."""
         return PlotNamespace(self._frame)
 
-    independence = _method(audit.independence)
-    equalized_odds = _method(audit.equalized_odds)
-    overall_accuracy_equality = _method(audit.overall_accuracy_equality)
-    sufficiency = _method(audit.sufficiency)
-    audit = _method(audit.audit)
-    counts = _method(counts)
+    independence = _method(api.independence)
+    equalized_odds = _method(api.equalized_odds)
+    overall_accuracy_equality = _method(api.overall_accuracy_equality)
+    sufficiency = _method(api.sufficiency)
+    audit = _method(api.audit)
+    counts = _method(api.counts)
     rates = _method(rates.rates)
     compare = _method(compare.compare)
     pool_small = _method(pool.pool_small)
     worst = _method(worst.worst)
     enforce = _method(check.enforce)
     check = _method(check.check)
-    calibration = _method(calibration.calibration)
-    compare_calibration = _method(compare_calibration.compare_calibration)
-    score_metrics = _method(score_metrics.score_metrics)
+    calibration = _method(api.calibration)
+    compare_calibration = _method(api.compare_calibration)
+    score_metrics = _method(api.score_metrics)

@@ -1,12 +1,15 @@
 """How a lazy plan refuses bad data, and how an eager call reports the same refusal.
 
 A plan cannot raise without a Python callback, but a failed cast prints the text that it could not
-convert. So a guard casts its own sentence to a number.
+convert. So a guard casts its own sentence to a number, with the error's facts after it.
 """
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
+from urllib.parse import parse_qsl, urlencode
+from uuid import uuid4
 
 import polars as pl
 
@@ -15,9 +18,11 @@ from polars_fair.errors import InputError
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 Engine = Literal["streaming", "in-memory"]
 
-MARK = "polars-fair: "
-_FAILED_CAST = re.compile(rf'\["{MARK}(.*?)"(?:, .*)?\](?:\n\n|\n?$)', re.DOTALL)
-_FULL_CATEGORIES = re.compile(rf"more categories.*?'{MARK}(.*?)', '[0-9a-f]{{32}}'", re.DOTALL)
+
+_MARK = "polars-fair: "
+_FACTS = r" \[(rows=[0-9]*&[^\s\]]*)\]"
+# Polars also prints the failed expression, in which faults that did not occur may lie ready.
+_REFUSAL = re.compile(rf"""(?:values: \["|more categories.*?'){_MARK}(.*?){_FACTS}""", re.DOTALL)
 
 
 def lazy(frame: object) -> pl.LazyFrame:
@@ -30,55 +35,17 @@ def lazy(frame: object) -> pl.LazyFrame:
     return frame.lazy()
 
 
-def sentence(*pieces: str | pl.Expr) -> pl.Expr:
-    """Join text and values. Unlike `pl.format`, it leaves braces in a user's names alone."""
-    return pl.concat_str(pl.lit(piece) if isinstance(piece, str) else piece for piece in pieces)
-
-
-def rows_phrase(count: pl.Expr) -> pl.Expr:
-    """`1 row` or `2 rows`."""
-    return sentence(count, pl.when(count == 1).then(pl.lit(" row")).otherwise(pl.lit(" rows")))
-
-
-def refusal(text: pl.Expr) -> pl.Expr:
-    """A predicate that fails with `text` where it is not null, and is otherwise true."""
-    return (pl.lit(MARK) + text).alias("input").cast(pl.Int8).is_null()
-
-
-def guard(plan: pl.LazyFrame, faults: Sequence[pl.Expr]) -> pl.LazyFrame:
-    """Fail with every fault that is not null. Each is one sentence about the whole table.
-
-    The predicate reads a whole column, so the optimiser cannot move a later filter or slice
-    below it and hide the fault.
-    """
-    if not faults:
-        return plan
-    text = pl.concat_str(faults, separator=" ", ignore_nulls=True)
-    found = pl.col("_fault").first()
-    return (
-        plan.with_columns(_fault=text)
-        .filter(refusal(pl.when(found != "").then(found)))
-        .drop("_fault")
-    )
-
-
-def refused(error: BaseException) -> InputError | None:
-    """Our sentence inside a Polars error, if a guard raised it."""
-    found = _FAILED_CAST.search(str(error)) or _FULL_CATEGORIES.search(str(error))
-    return InputError(found[1]) if found else None
-
-
 def collect(plan: pl.LazyFrame, engine: Engine = "streaming") -> pl.DataFrame:
     """Run a plan, and raise a guard's refusal as `InputError`."""
     try:
         return plan.collect(engine=engine)
     except pl.exceptions.PolarsError as error:
-        if (ours := refused(error)) is None:
+        if (ours := recovered(error)) is None:
             raise
         raise ours from None
 
 
-def like(frame: Frame, plan: pl.LazyFrame) -> Frame:
+def collect_if_eager(frame: Frame, plan: pl.LazyFrame) -> Frame:
     """Eager in, eager out; lazy in, lazy out. An eager `plan` must start from a small table."""
     if isinstance(frame, pl.LazyFrame):
         return plan
@@ -95,3 +62,75 @@ def lookup(
 def sum_where(name: str, condition: pl.Expr) -> pl.Expr:
     """A column's sum over some rows. With `filter`, each such sum would be its own group-by."""
     return pl.when(condition).then(name).sum()
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """Rows that make the audit fail, and the words before and after their number."""
+
+    rows: pl.Expr
+    before: str
+    after: str
+    column: str | None = None
+    argument: str | None = None
+
+    def fault(self, count: pl.Expr) -> pl.Expr:
+        """The fault, if `count` rows were found."""
+        noun = pl.when(count == 1).then(pl.lit(" row")).otherwise(pl.lit(" rows"))
+        facts = (" [rows=", count, _facts(self.column, self.argument))
+        return pl.when(count > 0).then(sentence(self.before, count, noun, self.after, *facts))
+
+
+def sentence(*pieces: str | pl.Expr) -> pl.Expr:
+    """Join text and values. Unlike `pl.format`, it leaves braces in a user's names alone."""
+    return pl.concat_str(pl.lit(piece) if isinstance(piece, str) else piece for piece in pieces)
+
+
+def fault(found: pl.Expr, *pieces: str | pl.Expr, argument: str) -> pl.Expr:
+    """A sentence about an argument where `found` is true, and otherwise null."""
+    return pl.when(found).then(sentence(*pieces, " [rows=" + _facts(None, argument)))
+
+
+def stated(error: InputError) -> str:
+    """The fault that stands for an error."""
+    return f"{error} [rows={_facts(error.column, error.argument)}"
+
+
+def refusal(text: pl.Expr) -> pl.Expr:
+    """A predicate that fails where a fault is not null, and is otherwise true."""
+    return (pl.lit(_MARK) + text).alias("input").cast(pl.Int8).is_null()
+
+
+def guard(plan: pl.LazyFrame, faults: Sequence[pl.Expr]) -> pl.LazyFrame:
+    """Fail with every fault that is not null. Each is about the whole table.
+
+    The predicate reads a whole column, so the optimiser cannot move a later filter or slice
+    below it and hide the fault.
+    """
+    if not faults:
+        return plan
+    found = pl.col("_fault").first()
+    # The sentences run on, and only the first keeps its facts. With no fault, this is null.
+    text = found.str.replace_all(_FACTS, "") + found.str.extract(_FACTS, 0)
+    every = pl.concat_str(faults, separator=" ", ignore_nulls=True)
+    return plan.with_columns(_fault=every).filter(refusal(text)).drop("_fault")
+
+
+def categories(physical: type[pl.DataType], full: InputError) -> pl.Categorical:
+    """Categories that no other plan shares. When they overflow, Polars prints their name."""
+    return pl.Categorical(pl.Categories(_MARK + stated(full), uuid4().hex, physical))
+
+
+def recovered(error: BaseException) -> InputError | None:
+    """Our error inside that of a failed plan. No other code reads the text of a message."""
+    found = _REFUSAL.search(str(error))
+    if not found:
+        return None
+    facts = dict(parse_qsl(found[2]))
+    rows = int(facts["rows"]) if "rows" in facts else None
+    column, argument = facts.get("column"), facts.get("argument")
+    return InputError(found[1], column=column, argument=argument, rows=rows)
+
+
+def _facts(column: str | None, argument: str | None) -> str:
+    return f"&{urlencode({'column': column or '', 'argument': argument or ''})}]"

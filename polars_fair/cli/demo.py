@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from polars_fair.cli.commands import SUCCESS, Arguments, save_report
-from polars_fair.cli.grid import wrapped
+from polars_fair.api import counts
+from polars_fair.cli.delivery import save_report
 from polars_fair.cli.process import show, width
+from polars_fair.cli.terminal import wrapped
 from polars_fair.cli.views import pairs_view
-from polars_fair.counting.counts import counts
 from polars_fair.datasets import glaucoma
 from polars_fair.definitions import METRICS
-from polars_fair.files.output import check_target
+from polars_fair.storage.output import check_target
 from polars_fair.tables.compare import compare
 
 _THRESHOLD = 0.2
@@ -21,10 +21,10 @@ _COUNTING: dict[str, Any] = {
 }
 
 
-def run_demo(arguments: Arguments) -> int:
+def run(report: str | None) -> None:
     """Print the audit, and write the report if asked."""
-    if "report" in arguments:
-        check_target(arguments["report"])
+    if report is not None:
+        check_target(report)
     cohort, columns = glaucoma(), width()
     table = counts(cohort, **_COUNTING).drop("threshold")
     race = table.filter(attribute="race")
@@ -47,9 +47,8 @@ def run_demo(arguments: Arguments) -> int:
         lines += wrapped(f"- {metric.title}: {parts}.", columns, 2)
     lines += ["", *wrapped("To audit your own extract: polars-fair audit --help", columns)]
     show("\n".join(lines) + "\n")
-    if "report" in arguments:
+    if report is not None:
         title = "Two models of glaucoma surgery (synthetic data)"
         options = {**_COUNTING, "versus": {"race": "White"}, "title": title}
         options["outcome"] = "went on to surgery"
-        save_report(cohort, arguments["report"], options)
-    return SUCCESS
+        save_report(cohort, report, options)

@@ -7,28 +7,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from polars_fair.cli import commands
-from polars_fair.cli.arguments import in_flags, library_arguments
-from polars_fair.cli.demo import run_demo
-from polars_fair.cli.parser import build_parser
+from polars_fair.cli.parser import COMMANDS, build_parser
 from polars_fair.cli.process import tell
-from polars_fair.errors import InputError
+from polars_fair.errors import InputError, as_flags
 
 # What a shell reports for a program that SIGINT or SIGPIPE ends.
 INTERRUPTED, CLOSED_PIPE = 130, 141
-
-_RUNNERS = {
-    "audit": commands.run_audit,
-    "counts": commands.run_counts,
-    "check": commands.run_check,
-    "report": commands.run_report,
-    "demo": run_demo,
-}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit code."""
     try:
-        return _run(sys.argv[1:] if argv is None else argv)
+        with as_flags():
+            return _run(sys.argv[1:] if argv is None else argv)
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else commands.BAD_INPUT
     except KeyboardInterrupt:
@@ -47,21 +38,20 @@ def _run(argv: Sequence[str]) -> int:
     if not argv:
         parser.print_help(sys.stderr)
         return commands.BAD_INPUT
-    flags = vars(parser.parse_args(argv))
+    words = vars(parser.parse_args(argv))
+    command, run = COMMANDS[words["command"]]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
         try:
-            return _RUNNERS[flags["command"]](library_arguments(flags))
+            return run(command.arguments(words))
         finally:
             for message in dict.fromkeys(str(warning.message) for warning in caught):
-                tell(f"polars-fair: warning: {in_flags(message)}")
+                tell(f"polars-fair: warning: {message}")
 
 
 def _explained(error: BaseException) -> str:
-    if isinstance(error, InputError):
-        return in_flags(str(error))
-    if isinstance(error, ImportError):
+    if isinstance(error, InputError | ImportError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}{f': {error.filename!r}' if error.filename else ''}."

@@ -5,15 +5,15 @@ import shutil
 import signal
 import sys
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import cycle
 
-from polars_fair.files.export import printable
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+from polars_fair.display.text import printable
 
 _QUIET_SECONDS = 1.0
-_TICK_SECONDS = 0.25
 _PIPED_WIDTH = 100
 
 
@@ -47,28 +47,27 @@ def tell(message: str) -> None:
 @contextmanager
 def progress(doing: str) -> Iterator[None]:
     """Show on a terminal that slow work goes on, and for how long. Polars reports no share done."""
-    done, start = threading.Event(), time.monotonic()
+    if sys.stderr is None or not sys.stderr.isatty():
+        yield
+        return
+    columns = (SpinnerColumn("line"), f"{doing}:", TimeElapsedColumn())
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task(doing, total=None)
 
-    def animate() -> None:
-        if done.wait(_QUIET_SECONDS):
-            return
-        with suppress(OSError):
-            for mark in cycle("|/-\\"):
-                line = f"{mark} {doing}: {time.monotonic() - start:.0f} s"[: width() - 1]
-                print(f"\r{line}", end="", file=sys.stderr, flush=True)
-                if done.wait(_TICK_SECONDS):
-                    print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
-                    return
+    def start() -> None:
+        bar.start()
+        # A kill would leave the cursor hidden.
+        bar.console.show_cursor()
 
-    thread = threading.Thread(target=animate, daemon=True)
-    if sys.stderr is not None and sys.stderr.isatty():
-        thread.start()
+    timer = threading.Timer(_QUIET_SECONDS, start)
+    timer.start()
     try:
         yield
     finally:
-        done.set()
-        if thread.is_alive():
-            thread.join()
+        timer.cancel()
+        timer.join()
+        with suppress(OSError):
+            bar.live.stop()
 
 
 @contextmanager

@@ -1,22 +1,20 @@
 """Counts, comparisons and checks as people read them in a terminal."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any, TypeAlias
 
 import polars as pl
 
-from polars_fair.cli.grid import Column, grid, wrapped
+from polars_fair.cli.terminal import Field, grid, wrapped
 from polars_fair.definitions import COUNT_COLUMNS, METRICS, RATES, VARIANT_COLUMNS
+from polars_fair.display.text import NOBODY, Row
+from polars_fair.labels import MISSING
 from polars_fair.tables.results import gaps_in
 from polars_fair.tables.worst import worst
-
-Row: TypeAlias = Mapping[str, Any]
 
 MOST_ROWS = 1_000
 
 _CHECK_WIDTH = 72
-_MISSING, _NOBODY = "(missing)", "(nobody)"
 _TITLES = {metric.name: metric.title for metric in METRICS} | {
     f"{rate.name}_{kind}": f"{rate.title} {word}"
     for rate in RATES
@@ -44,7 +42,7 @@ def counts_view(counts: pl.DataFrame, width: int) -> list[str]:
     """Each group's cells."""
     lines = wrapped(totals_line(counts), width)
     for heading, rows in _sections(counts):
-        groups = Column("Group", [_label(row["group"]) for row in rows])
+        groups = Field("Group", [_label(row["group"]) for row in rows])
         cells = (_whole_numbers(name, name, rows) for name in COUNT_COLUMNS)
         lines += ["", *wrapped(heading, width), *grid([groups, *cells], width)]
     if "w_tp" in counts or "c2_tp_tp" in counts:
@@ -68,7 +66,7 @@ def pairs_view(comparison: pl.DataFrame, width: int) -> list[str]:
             _whole_numbers("n2", "n_2", rows),
         ]
         columns += [
-            Column(_TITLES[name], [_estimate(row, name, f"{name}_") for row in rows], right=True)
+            Field(_TITLES[name], [_estimate(row, name, f"{name}_") for row in rows], right=True)
             for name in comparison.columns
             if name in _TITLES
         ]
@@ -84,16 +82,16 @@ def check_view(checked: pl.DataFrame, counts: pl.DataFrame, width: int) -> list[
         lines += wrapped("The checks that pass are too many to list.", width)
     for heading, rows in _sections(checked):
         verdicts = [row["verdict"].replace("fail", "FAIL") for row in rows]
-        keys = [_pairs(rows), Column("Metric", [_TITLES[row["metric"]] for row in rows])]
+        keys = [_pairs(rows), Field("Metric", [_TITLES[row["metric"]] for row in rows])]
         # A table that has to be split repeats only its first column.
         if width < _CHECK_WIDTH:
             both = zip(keys[0].cells, keys[1].cells, strict=True)
-            keys = [Column("Groups: metric", [": ".join(cells) for cells in both])]
+            keys = [Field("Groups: metric", [": ".join(cells) for cells in both])]
         columns = [
             *keys,
-            Column("Verdict", verdicts),
-            Column("Gap", [_estimate(row, "value", "") for row in rows], right=True),
-            Column("Tolerance", [f"{row['tolerance']:g}" for row in rows], right=True),
+            Field("Verdict", verdicts),
+            Field("Gap", [_estimate(row, "value", "") for row in rows], right=True),
+            Field("Tolerance", [f"{row['tolerance']:g}" for row in rows], right=True),
         ]
         lines += ["", *wrapped(heading, width), *grid(columns, width), *_footnotes(rows, width)]
     return lines + _left_out(checked, width)
@@ -135,14 +133,14 @@ def _left_out(table: pl.DataFrame, width: int) -> list[str]:
 def _label(value: object) -> str:
     """Quotes mark a label that would be invisible, or would pass for another."""
     if value is None:
-        return _MISSING
+        return MISSING
     text = str(value)
-    return f'"{text}"' if text in ("", _MISSING, _NOBODY) or text != text.strip() else text
+    return f'"{text}"' if text in ("", MISSING, NOBODY) or text != text.strip() else text
 
 
 def _pair(row: Row) -> str:
     alone = row["group_2"] is None and row["n_2"] == 0 and not row.get("excluded_2")
-    return f"{_label(row['group_1'])} vs {_NOBODY if alone else _label(row['group_2'])}"
+    return f"{_label(row['group_1'])} vs {NOBODY if alone else _label(row['group_2'])}"
 
 
 def _notes(rows: Sequence[Row]) -> dict[str, int]:
@@ -155,10 +153,10 @@ def _note(row: Row) -> str | None:
     return row["note"] if row.get("value") is None else None
 
 
-def _pairs(rows: Sequence[Row]) -> Column:
+def _pairs(rows: Sequence[Row]) -> Field:
     notes = _notes(rows)
     marks = (f" [{notes[note]}]" if (note := _note(row)) else "" for row in rows)
-    return Column("Groups", [_pair(row) + mark for row, mark in zip(rows, marks, strict=True)])
+    return Field("Groups", [_pair(row) + mark for row, mark in zip(rows, marks, strict=True)])
 
 
 def _footnotes(rows: Sequence[Row], width: int) -> list[str]:
@@ -174,8 +172,8 @@ def _footnotes(rows: Sequence[Row], width: int) -> list[str]:
     return [line for text in texts for line in wrapped(text, width, 4)]
 
 
-def _whole_numbers(heading: str, name: str, rows: Sequence[Row]) -> Column:
-    return Column(heading, [f"{row[name]:,}" for row in rows], right=True)
+def _whole_numbers(heading: str, name: str, rows: Sequence[Row]) -> Field:
+    return Field(heading, [f"{row[name]:,}" for row in rows], right=True)
 
 
 def _estimate(row: Row, name: str, prefix: str) -> str:
@@ -206,9 +204,9 @@ def _largest(comparison: pl.DataFrame, width: int) -> list[str]:
         own = own.with_columns(pl.col("undefined").sum().over(each))
         rows += own.unique(each, keep="first", maintain_order=True).rows(named=True)
     columns = [
-        Column("Metric", [_TITLES[row["metric"]] for row in rows]),
-        Column("Gap", [_estimate(row, "value", "") for row in rows], right=True),
-        Column("Between", [_between(row, keys) for row in rows]),
+        Field("Metric", [_TITLES[row["metric"]] for row in rows]),
+        Field("Gap", [_estimate(row, "value", "") for row in rows], right=True),
+        Field("Between", [_between(row, keys) for row in rows]),
     ]
     if any(row["undefined"] for row in rows):
         columns.append(_whole_numbers("Undefined pairs", "undefined", rows))

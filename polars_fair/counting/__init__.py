@@ -1,1 +1,1 @@
-"""Rows to counts: the arguments, the labels and the one-scan plan."""
+"""Rows to counts, in a plan that scans them once."""

@@ -1,63 +1,12 @@
-"""From a row's outcome and predictions to its state, and from counted states to confusion cells.
-
-State 0 is an excluded row. Any other is 1, plus the outcome, plus twice a number whose digits are
-the readings of a few models: a *family*. More models than that would multiply the keys too far.
-"""
+"""From counted states to confusion cells."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import polars as pl
 
-from polars_fair.counting.codes import unsigned
-from polars_fair.counting.keys import States
-from polars_fair.counting.models import Model
-from polars_fair.definitions import CELLS, CLUSTER_MOMENTS
+from polars_fair.counting.states import Digit, decoded
+from polars_fair.definitions import CELLS, CLUSTER_MOMENTS, OUTCOME_AND_PREDICTION
 from polars_fair.plans import lookup, sum_where
-
-_LEVELS_PER_FAMILY = 32
-_OUTCOME_AND_PREDICTION = {"tp": (1, 1), "fp": (0, 1), "fn": (1, 0), "tn": (0, 0)}
-
-
-@dataclass(frozen=True)
-class Digit:
-    """Where one model's reading sits in a state."""
-
-    family: int
-    unit: int
-    levels: int
-
-
-def digits_of(models: Sequence[Model]) -> list[Digit]:
-    """Share the models out among families."""
-    digits = []
-    family, unit = 0, 1
-    for model in models:
-        levels = model.reading.levels
-        if unit > 1 and unit * levels > _LEVELS_PER_FAMILY:
-            family, unit = family + 1, 1
-        digits.append(Digit(family, unit, levels))
-        unit *= levels
-    return digits
-
-
-def families_of(digits: Sequence[Digit], *, drop_incomplete: bool) -> list[States]:
-    """Each family's states, from the outcome `y` and the readings `m0`, `m1` and so on."""
-    readings = [pl.col(f"m{index}") for index in range(len(digits))]
-    families = []
-    for family in range(digits[-1].family + 1):
-        own = [(r, d) for r, d in zip(readings, digits, strict=True) if d.family == family]
-        count = 2 * own[-1][1].unit * own[-1][1].levels
-        bits = count.bit_length()
-        # An unreadable value is refused later. Until then it must not spill out of the state.
-        state = (pl.col("y") & 1).cast(unsigned(bits)) + 1
-        for reading, digit in own:
-            level = reading & 1 if digit.levels == 2 else reading
-            state = state + level.cast(unsigned(bits)) * (2 * digit.unit)
-        if len(own) < len(digits):
-            state = pl.when(pl.all_horizontal(r.is_not_null() for r in readings)).then(state)
-        families.append(States(state.fill_null(0), range(not drop_incomplete, count + 1), bits))
-    return families
 
 
 def to_cells(
@@ -76,7 +25,7 @@ def to_cells(
         cells = {
             prefix + cell: sum_where(name, pl.col("cell") == y * 2 + p)
             for name, prefix in measures.items()
-            for cell, (y, p) in _OUTCOME_AND_PREDICTION.items()
+            for cell, (y, p) in OUTCOME_AND_PREDICTION.items()
         }
         return plan.group_by(*keys, "model").agg(excluded, **cells).with_columns(step=0)
     sums = {
@@ -97,8 +46,7 @@ def add_cluster_moments(cells: pl.LazyFrame, keys: Sequence[str], prefix: str) -
 
 def _by_model(tallied: pl.LazyFrame, digits: Sequence[Digit]) -> pl.LazyFrame:
     """One row for each model of a row's family, with its `level` and the `outcome`."""
-    model, number = pl.col("model"), pl.col("state") - 1
-    level = number.clip(lower_bound=0) // 2
+    model, (outcome, level) = pl.col("model"), decoded(pl.col("state"))
     if len(digits) == 1:
         plan = tallied.with_columns(model=pl.lit(0, pl.Int64))
     else:
@@ -108,13 +56,13 @@ def _by_model(tallied: pl.LazyFrame, digits: Sequence[Digit]) -> pl.LazyFrame:
         plan = tallied.with_columns(model=pl.int_ranges(*bounds)).explode("model")
         level //= lookup([digit.unit for digit in digits], model, pl.Int64)
         level %= lookup([digit.levels for digit in digits], model, pl.Int64)
-    return plan.with_columns(outcome=pl.when(number >= 0).then(number % 2), level=level)
+    return plan.with_columns(outcome=outcome, level=level)
 
 
 def _accumulate(
     binned: pl.LazyFrame, digits: Sequence[Digit], keys: Sequence[str], prefixes: Sequence[str]
 ) -> pl.LazyFrame:
-    """Turn counts by level into cells at every threshold. A level is positive below its number.
+    """Turn counts by level into cells. A score at level k is flagged at the first k thresholds.
 
     Each row answers for the thresholds from the previous level up to its own, and a group's last
     row for all that remain. Both directions are summed, because subtracting weights from their

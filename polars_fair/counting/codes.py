@@ -2,11 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from uuid import uuid4
 
 import polars as pl
-
-from polars_fair.plans import MARK
 
 _UNSIGNED = {8: pl.UInt8, 16: pl.UInt16, 32: pl.UInt32, 64: pl.UInt64, 128: pl.UInt128}
 _BITS: dict[object, int] = {
@@ -64,8 +61,8 @@ def levels_of(dtype: pl.DataType) -> int | None:
     return 2 if dtype == pl.Boolean else None
 
 
-def code_for(value: pl.Expr, dtype: pl.DataType, too_many: str | None = None) -> Code:
-    """Choose a column's code. With `too_many`, text stops with that sentence at 65,535 values."""
+def code_for(value: pl.Expr, dtype: pl.DataType, fresh: pl.Categorical) -> Code:
+    """Choose a column's code. Text, and any type without bits of its own, goes in `fresh`."""
     if dtype == pl.Boolean:
         return Code(value, 2, lambda code: code == 1, levels=2)
     physical = pl.Series(dtype=dtype).to_physical().dtype
@@ -90,27 +87,11 @@ def code_for(value: pl.Expr, dtype: pl.DataType, too_many: str | None = None) ->
             lambda code: code.cast(raw).reinterpret(dtype=physical).cast(dtype),
             limited=_BITS[physical] <= 16,
         )
-    fresh = _fresh(too_many)
-    text = code_for((value if dtype == pl.String else value.cast(pl.String)).cast(fresh), fresh)
+    as_text = value if dtype == pl.String else value.cast(pl.String)
+    text = code_for(as_text.cast(fresh), fresh, fresh)
     return Code(
         text.expr,
         text.null,
         lambda code: text.restore(code).cast(pl.String).cast(dtype),
         limited=text.limited,
     )
-
-
-def unless_an_id(value: pl.Expr, too_many: str) -> pl.Expr:
-    """A predicate that is true, or fails with `too_many` after about a million distinct values.
-
-    One value in 16 is coded as text, whose categories overflow. The hash decides only how soon a
-    column is refused that would be refused at the end anyway.
-    """
-    sample = pl.when(value.hash() % 16 == 0).then(value).cast(pl.String)
-    return sample.cast(_fresh(too_many)).to_physical().ne_missing(2**16 - 1)
-
-
-def _fresh(too_many: str | None) -> pl.Categorical:
-    """Categories that no other audit shares. Polars prints their name when they overflow."""
-    physical = pl.UInt16 if too_many else pl.UInt32
-    return pl.Categorical(pl.Categories(MARK + (too_many or "strata"), uuid4().hex, physical))

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_fair.counting.grouping import stratum_keys
-from polars_fair.counting.labels import label_order
-from polars_fair.errors import InputError, quoted
+from polars_fair.labels import label_order
+from polars_fair.request.attributes import refuse_collisions, stratum_keys
 
 
 @dataclass(frozen=True)
@@ -28,21 +27,16 @@ class Table:
         """The columns within which groups are compared."""
         return [*stratum_keys(len(self.strata)), *self.variants, "attribute"]
 
+    def counts(self) -> pl.LazyFrame:
+        """This table as the caller gets it."""
+        return self.publish(self.plan, ["group", *self.values])
+
     def publish(self, plan: pl.LazyFrame, columns: Iterable[str]) -> pl.LazyFrame:
         """Select the keys and `columns` from a later step, giving the strata their names back."""
         rest = [*self.variants, "attribute", *columns]
         refuse_collisions(self.strata, rest)
         strata = zip(stratum_keys(len(self.strata)), self.strata, strict=True)
         return plan.select(*(pl.col(key).alias(name) for key, name in strata), *rest)
-
-
-def refuse_collisions(strata: Iterable[str], columns: Sequence[str]) -> None:
-    """Refuse a stratum that has the name of a result column."""
-    if taken := [name for name in strata if name in columns]:
-        raise InputError(
-            f"The by column {quoted(taken)} has the name of a result column. "
-            f'Rename it, as in by=pl.col({taken[0]!r}).alias("stratum").'
-        )
 
 
 def in_order(plan: pl.LazyFrame, keys: Sequence[str | pl.Expr], *after: str) -> pl.LazyFrame:

@@ -3,8 +3,9 @@
 Each is also a method of `df.fair.plot`. An undefined value is marked as such, never drawn as 0.
 """
 
-from polars_fair.plots.comparisons import gaps, matrix
+from polars_fair.plots.comparisons import gaps
 from polars_fair.plots.curves import calibration, thresholds
 from polars_fair.plots.groups import rates
+from polars_fair.plots.matrix import matrix
 
 __all__ = ["calibration", "gaps", "matrix", "rates", "thresholds"]

@@ -2,22 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
-from polars_fair.counting.columns import Source
 from polars_fair.definitions import FPR, GAP_TITLES, PPV, TPR
-from polars_fair.errors import InputError
-from polars_fair.plots import tidy
-from polars_fair.plots.comparisons import PAIR, open_gaps
+from polars_fair.display import tidy
+from polars_fair.errors import bad_argument
+from polars_fair.plots.comparisons import open_gaps
 from polars_fair.plots.forest import Axis, from_zero
 from polars_fair.plots.groups import SHARE, open_rates
 from polars_fair.plots.lines import Plane, lines
-from polars_fair.plots.style import Spec, chart
-
-if TYPE_CHECKING:
-    import altair as alt
+from polars_fair.plots.style import Chart, Spec, chart
+from polars_fair.request.columns import Source
 
 CALIBRATION_COLUMNS = (
     *("group", "bin_low", "bin_high", "n", "mean_score", "excluded"),
@@ -31,7 +27,7 @@ _CALIBRATION = Plane(
 _GROUP = tidy.shown(pl.col("group"))
 
 
-def calibration(frame: pl.DataFrame | pl.LazyFrame) -> "alt.VConcatChart":
+def calibration(frame: pl.DataFrame | pl.LazyFrame) -> Chart:
     """From the result of `calibration`, each group's observed rate against its mean score.
 
     Each attribute and stratum is a panel, with the models side by side and each group a colour.
@@ -53,7 +49,7 @@ def calibration(frame: pl.DataFrame | pl.LazyFrame) -> "alt.VConcatChart":
 
 def thresholds(
     frame: pl.DataFrame | pl.LazyFrame, *, rates: str | Sequence[str] | None = None
-) -> "alt.VConcatChart":
+) -> Chart:
     """From a sweep, each group's rates along the threshold; from its comparison, each pair's gaps.
 
     It takes the sweep's counts, rates or comparison. Each attribute, stratum and model is a panel.
@@ -70,11 +66,11 @@ def thresholds(
     tidy.require(frame, ["threshold"], "a sweep: y_score=, with a list in threshold=")
     if "group_1" in Source(frame).schema:
         if rates is not None:
-            raise InputError("rates= applies to a table of rates. On a comparison, leave it out.")
+            raise bad_argument("rates", "applies to rates. On a comparison, leave it out.")
         table = open_gaps(frame, None)
-        tidy.refuse_repeats(table, *PAIR, "metric")
+        tidy.refuse_repeats(table, *tidy.PAIR, "metric")
         points = table.with_columns(
-            series=pl.concat_str(PAIR, separator=" vs "),
+            series=pl.concat_str(tidy.PAIR, separator=" vs "),
             column=pl.col("metric").replace(GAP_TITLES),
         )
         axis = Axis(from_zero(table), "Gap")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_fair.display.tidy import distinct, joined
 from polars_fair.plots import style
 from polars_fair.plots.style import Spec
-from polars_fair.plots.tidy import distinct, joined
 
 # A panel of this height fits on a printed page.
 _TALLEST = 720

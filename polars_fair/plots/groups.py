@@ -1,19 +1,15 @@
 """The plot of each group's rates."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import polars as pl
 
-from polars_fair.counting.columns import Source
 from polars_fair.definitions import CELLS, FPR, PPV, SELECTION_RATE, TPR, Rate
-from polars_fair.plots import tidy
+from polars_fair.display import tidy
 from polars_fair.plots.forest import Axis, forests
-from polars_fair.plots.style import chart
+from polars_fair.plots.style import Chart, chart
+from polars_fair.request.columns import Source
 from polars_fair.tables.rates import rates as rates_table
-
-if TYPE_CHECKING:
-    import altair as alt
 
 SHARE = Axis((0, 1), format="~%")
 # On a scale up to 100%, rates of 1% and 2% would look alike.
@@ -24,7 +20,7 @@ def rates(
     frame: pl.DataFrame | pl.LazyFrame,
     *,
     rates: str | Sequence[str] = (SELECTION_RATE.name, TPR.name, FPR.name, PPV.name),
-) -> "alt.VConcatChart":
+) -> Chart:
     """From the result of `rates`, each group's rates with any intervals.
 
     Each attribute and stratum is a panel, and each model a colour. A counts table works too, and

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_fair.display.tidy import distinct, joined
 from polars_fair.plots import style
 from polars_fair.plots.forest import Axis
 from polars_fair.plots.style import Spec
-from polars_fair.plots.tidy import distinct, joined
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from polars_fair.errors import InputError, missing_extra
 if TYPE_CHECKING:
     import altair as alt
 
+Chart: TypeAlias = "alt.VConcatChart"
 Spec: TypeAlias = dict[str, Any]
 Item = TypeVar("Item")
 
@@ -119,7 +120,7 @@ def part(index: int, count: int) -> str:
     return f"{index + 1} of {count}" if count > 1 else ""
 
 
-def chart(panels: Iterator[Spec]) -> "alt.VConcatChart":
+def chart(panels: Iterator[Spec]) -> Chart:
     """The panels, one under another."""
     try:
         import altair as alt

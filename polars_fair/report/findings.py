@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_fair.definitions import CALIBRATION_GAP, METRICS, Rate
-from polars_fair.plots import tidy
-from polars_fair.plots.comparisons import with_rank
+from polars_fair.display import tidy
+from polars_fair.display.text import Row
 from polars_fair.report import wording
-from polars_fair.report.wording import Row, counted, listed, points
+from polars_fair.report.wording import counted, listed, points
 
 ASKS = {metric.name: metric.asks or metric.title for metric in METRICS} | {
     CALIBRATION_GAP: "Does a risk score mean the same in every group?"
@@ -84,7 +84,7 @@ def ranked(pairs: pl.DataFrame) -> pl.DataFrame:
         .then(INCONCLUSIVE)
         .otherwise(UNCLEAR)
     )
-    return with_rank(pairs.with_columns(standing=standing), "standing")
+    return tidy.with_rank(pairs.with_columns(standing=standing), "standing")
 
 
 def find(pairs: pl.DataFrame, outcome: str, confidence: float) -> Findings:
@@ -145,7 +145,10 @@ def _in_short(rows: pl.DataFrame) -> Iterator[str]:
 
 
 def _finding(row: Row, outcome: str, confidence: float) -> Finding:
-    groups = [wording.patients(row["attribute"], row[f"group_{side}"]) for side in "12"]
+    groups = [
+        wording.patients(row["attribute"], row["group_1"]),
+        wording.patients(row["attribute"], row["group_2"], all_known=row["all_known"]),
+    ]
     model, key = wording.model(row), []
     if max(map(len, groups)) > _LONGEST_NAME:
         key = [f"Group {letter}: {group}." for letter, group in zip("AB", groups, strict=True)]
@@ -199,13 +202,12 @@ def _undefined(pairs: pl.DataFrame) -> list[str]:
     rows = pairs.filter(standing=UNDEFINED)
     if rows.is_empty():
         return []
-    note = pl.col("note")
-    # A label may hold the separator of reasons, and then the note must stay whole.
-    whole = pl.any_horizontal(pl.col("first", "second").str.contains("; ", literal=True))
-    pieces = pl.when(whole).then(pl.concat_list(note)).otherwise(note.str.split("; "))
+    sides = pl.concat_list("reasons_1", "reasons_2")
+    pieces = pl.when(pl.col("reasons_2").is_null()).then(pl.concat_list("note")).otherwise(sides)
     reasons = (
         rows.select(*tidy.BLOCK, "series", note=pieces)
         .explode("note", empty_as_null=False)
+        .drop_nulls("note")
         .unique(maintain_order=True)
     )
     lines = [

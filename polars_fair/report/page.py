@@ -19,7 +19,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class PageTable:
     """A table. The first entry of each row is its heading."""
 
     caption: str
@@ -29,12 +29,12 @@ class Sheet:
 
 
 @dataclass(frozen=True)
-class Block:
+class Panel:
     """What a section shows of one attribute in one stratum."""
 
     title: str
     figures: list[Spec] = field(default_factory=list)
-    sheets: list[Sheet] = field(default_factory=list)
+    tables: list[PageTable] = field(default_factory=list)
     note: str = ""
 
 
@@ -45,7 +45,7 @@ class Section:
     anchor: str
     title: str
     paragraphs: list[str]
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[Panel] = field(default_factory=list)
     term: str = ""
 
 

@@ -1,31 +1,30 @@
 """What a report can say about scores, which takes more passes over the patient rows."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from polars_fair.counting.counts import counts
-from polars_fair.counting.models import model_columns
-from polars_fair.counting.readings import score_values
-from polars_fair.counting.request import CohortOptions, CountOptions, Request
+from polars_fair.counting.counts import count
 from polars_fair.definitions import CALIBRATION_GAP, COMPARISON_COLUMNS
+from polars_fair.display import tidy
+from polars_fair.options import Comparing, Counting
 from polars_fair.plans import collect
-from polars_fair.plots import tidy
-from polars_fair.plots.comparisons import named_pairs
 from polars_fair.plots.curves import CALIBRATION_COLUMNS
-from polars_fair.report.evidence import Evidence, judged
+from polars_fair.report.data import Data, judged
 from polars_fair.report.wording import listed
-from polars_fair.scores.calibration import calibration
-from polars_fair.scores.compare_calibration import compare_calibration
-from polars_fair.scores.score_metrics import score_metrics
-from polars_fair.tables.compare import PairOptions
+from polars_fair.request.models import model_columns
+from polars_fair.request.outcomes import score_values
+from polars_fair.request.resolve import Request, resolve_request
+from polars_fair.scores.bins import resolve_scores
+from polars_fair.scores.calibration import calibration_gaps, curves
+from polars_fair.scores.score_metrics import summaries
 from polars_fair.tables.rates import rates
 
 # AUROC is the one step that holds scores in memory. Everything else would scale to any size.
 MAX_SCORES_HELD = 50_000_000
 _MOST_STEPS = 25
+_BINS = 10
 _METRIC_COLUMNS = (
     *("group", "n", "brier", "observed_expected", "ece", "excluded", "note"),
     *("auroc" + suffix for suffix in tidy.LIMITS),
@@ -43,9 +42,9 @@ class Scoring:
     left_out: list[str] = field(default_factory=list)
 
 
-def from_counts(evidence: Evidence, *, protected: bool) -> Scoring:
+def from_counts(data: Data, *, protected: bool) -> Scoring:
     """What is left when the patient rows are not at hand, or their scores may not be shown."""
-    if "threshold" not in evidence.groups.columns or evidence.groups.is_empty():
+    if "threshold" not in data.groups.columns or data.groups.is_empty():
         return Scoring()
     if protected:
         reason = (
@@ -53,7 +52,7 @@ def from_counts(evidence: Evidence, *, protected: bool) -> Scoring:
             "so small counts could be worked out from them."
         )
         return Scoring(left_out=[reason])
-    sweep = evidence.groups if tidy.is_sweep(evidence.groups) else None
+    sweep = data.groups if tidy.is_sweep(data.groups) else None
     absent = "Calibration, AUROC and other thresholds" if sweep is None else "Calibration and AUROC"
     reason = f"{absent} are left out: they need patient rows, and this report is made from counts."
     return Scoring(sweep=sweep, left_out=[reason])
@@ -62,33 +61,33 @@ def from_counts(evidence: Evidence, *, protected: bool) -> Scoring:
 def from_rows(
     frame: pl.DataFrame | pl.LazyFrame,
     request: Request,
-    options: CountOptions,
-    pairing: PairOptions,
-    evidence: Evidence,
+    options: Counting,
+    pairing: Comparing,
+    data: Data,
 ) -> Scoring:
     """Every table on scores that would be right for these rows."""
-    given, sampling = options.get("y_score"), request.sampling
+    given, sampling = options.y_score, request.sampling
     if given is None:
         return Scoring()
-    columns = model_columns(request.cohort.source, given, "y_score")
+    columns = model_columns(request.source, given, "y_score")
     values = [score_values(column)[0].cast(pl.Float64) for _, column in columns]
     ranges = dict(zip((name for name, _ in columns), _ranges(frame, values), strict=True))
-    rows: Any = frame
-    found = Scoring(sweep=_sweep(rows, request, options, ranges, evidence))
-    if sampling.frequency or sampling.weight:
+    found = Scoring(sweep=_sweep(frame, request, options, ranges, data))
+    cohort = replace(options, threshold=None, cluster=None)
+    if ignored := cohort.unsupported("scores"):
         found.left_out.append(
-            "Calibration and AUROC are left out: they would ignore the weights or frequencies."
+            f"Calibration and AUROC are left out: they would ignore the {listed(ignored)}."
         )
         return found
-    cohort: Any = {k: v for k, v in options.items() if k in CohortOptions.__annotations__}
-    cohort["confidence"] = None if sampling.cluster else evidence.confidence
+    confidence = None if sampling.cluster else data.confidence
     if sampling.cluster:
         found.left_out.append(
             "Calibration and AUROC have no intervals, and calibration is not compared between "
             "groups: both would treat a patient's several rows as independent."
         )
-    if evidence.groups["n"].sum() <= MAX_SCORES_HELD:
-        found.metrics = tidy.tidy(score_metrics(rows, y_score=given, **cohort), _METRIC_COLUMNS)
+    if data.groups["n"].sum() <= MAX_SCORES_HELD:
+        plan = summaries(resolve_scores(frame, cohort, _BINS), confidence)
+        found.metrics = tidy.tidy(plan, _METRIC_COLUMNS)
     else:
         found.left_out.append(
             f"AUROC is left out: it would hold more than {MAX_SCORES_HELD:,} scores in memory."
@@ -103,12 +102,11 @@ def from_rows(
             # The models that remain must still be judged on the rows that every model has.
             whole = pl.all_horizontal(value.is_not_null() for value in values)
             given = {str(n): pl.when(whole).then(c.expr) for n, c in columns if n not in others}
-        found.curves = tidy.tidy(calibration(rows, y_score=given, **cohort), CALIBRATION_COLUMNS)
+        scores = resolve_scores(frame, replace(cohort, y_score=given), _BINS)
+        found.curves = tidy.tidy(curves(scores, confidence), CALIBRATION_COLUMNS)
         if not sampling.cluster:
-            chosen: Any = {k: v for k, v in pairing.items() if k in ("versus", "groups", "adjust")}
-            result = compare_calibration(rows, y_score=given, **cohort, **chosen)
-            wide = named_pairs(tidy.tidy(result, COMPARISON_COLUMNS))
-            found.gaps = judged(wide, CALIBRATION_GAP, evidence.confidence)
+            wide = tidy.tidy(calibration_gaps(scores, pairing), COMPARISON_COLUMNS)
+            found.gaps = judged(tidy.named_pairs(wide), CALIBRATION_GAP, data.comparison)
     return found
 
 
@@ -138,18 +136,19 @@ def _round_steps(low: float, high: float) -> list[float]:
 
 
 def _sweep(
-    rows: Any,
+    frame: pl.DataFrame | pl.LazyFrame,
     request: Request,
-    options: CountOptions,
+    options: Counting,
     ranges: dict[str | None, tuple[float, float, list[float]]],
-    evidence: Evidence,
+    data: Data,
 ) -> pl.DataFrame:
     """The caller's own sweep, or else one around each model's threshold, which is its `marker`."""
-    if tidy.is_sweep(evidence.groups):
-        return evidence.groups
+    if tidy.is_sweep(data.groups):
+        return data.groups
     steps = {model.name: [*model.thresholds, *ranges[model.name][2]] for model in request.models}
-    wider: Any = {**options, "threshold": steps.get(None, steps)}
-    swept = rates(counts(rows, **wider), confidence=evidence.confidence)
+    named = {str(name): own for name, own in steps.items()}
+    wider = resolve_request(frame, replace(options, threshold=steps.get(None, named)))
+    swept = rates(count(wider).counts(), confidence=data.confidence)
     table = tidy.tidy(swept, tidy.RATE_COLUMNS)
     used = {model.name: model.thresholds[0] for model in request.models}
     marker = pl.lit(used[None]) if None in used else pl.col("model").replace_strict(used)

@@ -1,12 +1,10 @@
 """Numbers, groups and models in plain words."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Sequence
 
-from polars_fair.tables.merging import POOLED
-
-Row: TypeAlias = Mapping[str, Any]
+from polars_fair.display.text import Row
+from polars_fair.labels import POOLED, members_of
 
 UNDEFINED = "undefined"
 
@@ -53,13 +51,13 @@ def listed(items: Sequence[str], last: str = "and") -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {last} {items[-1]}"
 
 
-def patients(attribute: str, label: str | None) -> str:
-    """A group as a sentence names it."""
+def patients(attribute: str, label: str | None, *, all_known: bool = False) -> str:
+    """A group as a sentence names it. `all_known` is the rest beside the missing group."""
     if label is None:
         return f"patients with no recorded {attribute}"
-    if label.startswith(POOLED):
+    if len(members_of(label)) > 1:
         return f"patients in the merged group “{label.removeprefix(POOLED)}”"
-    if label == "all known":
+    if all_known:
         return f"patients with a recorded {attribute}"
     if _ADJECTIVE.fullmatch(label) and not _ANSWERS.fullmatch(label):
         return f"{label} patients"

@@ -2,77 +2,20 @@
 
 import polars as pl
 
-from polars_fair.counting.columns import IntoValues
-from polars_fair.counting.counts import counts
-from polars_fair.counting.grouping import DEFAULT_MAX_GROUPS, Missing, Sensitive, Strata
-from polars_fair.counting.models import Models
-from polars_fair.counting.readings import Labels
-from polars_fair.counting.request import Incomplete
 from polars_fair.definitions import FPR, SELECTION_RATE, TPR
-from polars_fair.docstrings import share_arguments
-from polars_fair.errors import InputError
-from polars_fair.plans import Frame, like, sentence
-from polars_fair.scores.bins import Bins, Scores, ranked, resolve_scores
-from polars_fair.scores.calibration import calibration
+from polars_fair.errors import bad_argument
+from polars_fair.plans import sentence
+from polars_fair.scores.bins import Scores, ranked
+from polars_fair.scores.ranks import auroc, delong_variance
 from polars_fair.stats.normal import alpha_of, quantile
-from polars_fair.stats.ranks import auroc, delong_variance
-from polars_fair.tables.pairs import note_of, spoken
+from polars_fair.tables.pairs import group_name, note_of
 
 
-def score_metrics(
-    frame: Frame,
-    *,
-    y_true: IntoValues,
-    y_score: Models,
-    sensitive: Sensitive,
-    intersect: int | None = None,
-    by: Strata = None,
-    labels: Labels | None = None,
-    missing: Missing = None,
-    incomplete: Incomplete = "raise",
-    max_groups: int = DEFAULT_MAX_GROUPS,
-    bins: Bins = 10,
-    confidence: float | None = None,
-) -> Frame:
-    """From rows with scores, each group's `auroc`, `brier`, `observed_expected` and `ece`.
-
-    AUROC is exact, so the rows are held in memory and sorted. If any of a model's
-    scores is outside 0 to 1, it still gets its AUROC, and the other three are null.
-
-    Args:
-        bins: The bins of the expected calibration error: a count, or edges from 0 to 1.
-        confidence: Adds DeLong's interval, `auroc_low` and `auroc_high`.
-        ...
-
-    Examples:
-        >>> df = pl.DataFrame({"y": [0, 0, 1, 1], "s": [0.0, 0.5, 0.5, 1.0], "g": "a"})
-        >>> result = df.fair.score_metrics(y_true="y", y_score="s", sensitive="g")
-        >>> result.select("group", "auroc", "brier", "observed_expected", "ece")
-        shape: (1, 5)
-        ┌───────┬───────┬───────┬───────────────────┬─────┐
-        │ group ┆ auroc ┆ brier ┆ observed_expected ┆ ece │
-        │ ---   ┆ ---   ┆ ---   ┆ ---               ┆ --- │
-        │ str   ┆ f64   ┆ f64   ┆ f64               ┆ f64 │
-        ╞═══════╪═══════╪═══════╪═══════════════════╪═════╡
-        │ a     ┆ 0.875 ┆ 0.125 ┆ 1.0               ┆ 0.0 │
-        └───────┴───────┴───────┴───────────────────┴─────┘
-    """
+def summaries(scores: Scores, confidence: float | None) -> pl.LazyFrame:
+    """The plan of `score_metrics`."""
     alpha = alpha_of(confidence)
-    scores = resolve_scores(
-        frame,
-        y_score,
-        bins,
-        y_true=y_true,
-        sensitive=sensitive,
-        intersect=intersect,
-        by=by,
-        labels=labels,
-        missing=missing,
-        incomplete=incomplete,
-        max_groups=max_groups,
-    )
     if (scores.edges[0], scores.edges[-1]) != (0, 1):
-        raise InputError("For score_metrics, the edges in bins= must run from 0 to 1.")
+        raise bad_argument("bins", "must run from 0 to 1 for score_metrics.")
     n, events, total = pl.col("n"), pl.col("events"), pl.col("total")
     mixed = (events > 0) & (events < n)
     area = pl.when(mixed).then("auroc")
@@ -90,10 +33,7 @@ def score_metrics(
     }
     plan = _by_group(scores, with_variance=alpha is not None).with_columns(**columns)
     table = scores.table(plan, [])
-    return like(frame, table.publish(table.plan, ["group", *columns]))
-
-
-share_arguments(score_metrics, calibration, counts)
+    return table.publish(table.plan, ["group", *columns])
 
 
 def _by_group(scores: Scores, *, with_variance: bool) -> pl.LazyFrame:
@@ -128,7 +68,7 @@ def _note(mixed: pl.Expr, *, with_interval: bool) -> pl.Expr:
     n, events = pl.col("n"), pl.col("events")
 
     def reason(condition: pl.Expr, text: str) -> pl.Expr:
-        return pl.when(condition).then(sentence(text, " in ", spoken(pl.col("group"))))
+        return pl.when(condition).then(sentence(text, " in ", group_name(pl.col("group"))))
 
     reasons = [
         reason(events == 0, TPR.undefined_when),

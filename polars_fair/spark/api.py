@@ -2,53 +2,34 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Required, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 import polars as pl
 
-from polars_fair.counting.counts import counts as polars_counts
-from polars_fair.counting.grouping import DEFAULT_MAX_GROUPS, Missing
-from polars_fair.counting.models import Thresholds
-from polars_fair.counting.readings import Labels
-from polars_fair.counting.request import Incomplete
-from polars_fair.counting.table import refuse_collisions
-from polars_fair.definitions import COMPARISON_COLUMNS
-from polars_fair.docstrings import share_arguments
+from polars_fair.arguments import (
+    Adjust,
+    CountOptions,
+    Groups,
+    Incomplete,
+    Labels,
+    Missing,
+    Thresholds,
+    Versus,
+)
+from polars_fair.counting.table import Table
 from polars_fair.errors import missing_extra
+from polars_fair.options import Comparing, Counting, documented
 from polars_fair.plans import collect
-from polars_fair.stats.multiplicity import Adjust
-from polars_fair.tables.compare import compare, compared, resolve_comparison
-from polars_fair.tables.pairing import Groups, Versus
+from polars_fair.tables.compare import Comparison, compared, resolve_comparison
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
-
-    from polars_fair.spark.call import Call
 
 ModelNames: TypeAlias = str | Sequence[str] | Mapping[str, str]
 AttributeNames: TypeAlias = str | Sequence[str | tuple[str, ...]]
 
 
-class Options(TypedDict, total=False):
-    """The arguments of `counts`."""
-
-    y_true: Required[str]
-    y_pred: ModelNames | None
-    y_score: ModelNames | None
-    threshold: Thresholds | None
-    sensitive: Required[AttributeNames]
-    intersect: int | None
-    by: str | Sequence[str] | None
-    labels: Labels | None
-    pred_labels: Labels | None
-    missing: Missing
-    incomplete: Incomplete
-    frequency: str | None
-    weight: str | None
-    cluster: str | None
-    max_groups: int
-
-
+@documented
 def counts(
     frame: "DataFrame",
     *,
@@ -66,7 +47,7 @@ def counts(
     frequency: str | None = None,
     weight: str | None = None,
     cluster: str | None = None,
-    max_groups: int = DEFAULT_MAX_GROUPS,
+    max_groups: int = 1_000,
 ) -> pl.DataFrame:
     """Count a Spark DataFrame in one scan, and return the table that `polars_fair.counts` gives.
 
@@ -81,32 +62,10 @@ def counts(
     Returns:
         An eager Polars counts table.
     """
-    call = _resolve(
-        frame,
-        {
-            "y_true": y_true,
-            "y_pred": y_pred,
-            "y_score": y_score,
-            "threshold": threshold,
-            "sensitive": sensitive,
-            "intersect": intersect,
-            "by": by,
-            "labels": labels,
-            "pred_labels": pred_labels,
-            "missing": missing,
-            "incomplete": incomplete,
-            "frequency": frequency,
-            "weight": weight,
-            "cluster": cluster,
-            "max_groups": max_groups,
-        },
-    )
-    from polars_fair.spark.totals import count
-
-    table = count(call)
-    return collect(table.publish(table.plan, ["group", *table.values]), "in-memory")
+    return collect(_count(frame, Counting.of(locals())).counts(), "in-memory")
 
 
+@documented
 def audit(
     frame: "DataFrame",
     *,
@@ -117,7 +76,7 @@ def audit(
     ratios: bool = False,
     confidence: float | None = None,
     adjust: Adjust | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[CountOptions],
 ) -> pl.DataFrame:
     """From a Spark DataFrame, one row per pair of groups with the metrics.
 
@@ -130,35 +89,22 @@ def audit(
     Returns:
         An eager Polars frame, as from `polars_fair.audit`.
     """
+    comparison = resolve_comparison(Comparing.of(locals()))
+    Counting.of(options).require("spark")
     # A misspelt option must be a TypeError, not a default.
     inspect.signature(counts).bind(frame, **options)
-    comparison = resolve_comparison(
-        metrics,
-        versus=versus,
-        groups=groups,
-        parts=parts,
-        ratios=ratios,
-        confidence=confidence,
-        adjust=adjust,
-    )
-    call = _resolve(frame, options)
-    grouping = call.request.cohort.grouping
-    comparison.pairing.check_attributes(grouping.attribute_names)
-    refuse_collisions((column.name for column in grouping.strata), COMPARISON_COLUMNS)
-    from polars_fair.spark.totals import count
-
-    return collect(compared(count(call), comparison), "in-memory")
+    table = _count(frame, Counting.of(options), comparison)
+    return collect(compared(table, comparison), "in-memory")
 
 
-share_arguments(counts, polars_counts)
-share_arguments(audit, compare)
-
-
-def _resolve(frame: "DataFrame", options: Mapping[str, Any]) -> "Call":
+def _count(frame: "DataFrame", options: Counting, comparison: Comparison | None = None) -> Table:
     try:
         import pyspark.sql  # noqa: F401
     except ImportError as error:
         raise missing_extra("polars_fair.spark", "spark") from error
-    from polars_fair.spark.call import resolve_call
+    from polars_fair.spark import call, totals
 
-    return resolve_call(frame, options)
+    resolved = call.resolve_call(frame, options)
+    if comparison:
+        comparison.pairing.check(resolved.request.grouping)
+    return totals.count(resolved)

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as sql
 
-from polars_fair.counting import columns
-from polars_fair.counting.models import model_columns
-from polars_fair.counting.readings import Labels
-from polars_fair.counting.request import Request, resolve_request
-from polars_fair.errors import InputError
+from polars_fair.errors import InputError, bad_argument, bad_column
+from polars_fair.options import Counting
+from polars_fair.request import columns
+from polars_fair.request.resolve import Request, resolve_request
 
-_NAMING = ("y_true", "y_pred", "y_score", "sensitive", "by", "frequency", "weight", "cluster")
 _TYPES: dict[str, pl.DataType] = {
     "void": pl.Null(),
     "boolean": pl.Boolean(),
@@ -36,14 +33,10 @@ _TYPES: dict[str, pl.DataType] = {
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    """One call of `counts` on Spark.
-
-    `sources` has the column behind each of the request's readings, and the caller's coding of it.
-    """
+    """One call of `counts` on Spark."""
 
     frame: DataFrame
     request: Request
-    sources: Mapping[str, tuple[columns.Column, Labels | None]]
 
     def rows(self) -> DataFrame:
         """The frame with its columns named by position, so that Spark never parses a name."""
@@ -63,7 +56,7 @@ class Call:
         return types.LongType() if isinstance(dtype, types.NullType) else dtype
 
 
-def resolve_call(frame: DataFrame, options: Mapping[str, Any]) -> Call:
+def resolve_call(frame: DataFrame, options: Counting) -> Call:
     """Check the frame and the arguments. This reads no rows."""
     if not isinstance(frame, DataFrame):
         raise InputError(
@@ -72,21 +65,11 @@ def resolve_call(frame: DataFrame, options: Mapping[str, Any]) -> Call:
         )
     if frame.isStreaming:
         raise InputError("A stream has no final counts. Count each batch in foreachBatch instead.")
-    for argument in _NAMING:
-        for name in _names(options.get(argument), argument):
+    for argument in (option.name for option in options.options() if option.role):
+        for name in _names(getattr(options, argument), argument):
             _check_column(frame, name, argument)
     known = {field.name: _polars_type(field.dataType) or pl.Binary() for field in frame.schema}
-    request = resolve_request(pl.LazyFrame(schema=known), **options)
-    source = request.cohort.source
-    argument = "y_score" if options.get("y_pred") is None else "y_pred"
-    read = [
-        (source.named(options["y_true"]), options.get("labels")),
-        *(
-            (column, options.get("pred_labels"))
-            for _, column in model_columns(source, options[argument], argument)
-        ),
-    ]
-    return Call(frame, request, dict(zip(request.readings(), read, strict=True)))
+    return Call(frame, resolve_request(pl.LazyFrame(schema=known), options))
 
 
 def _names(given: object, argument: str) -> Iterator[str]:
@@ -96,24 +79,19 @@ def _names(given: object, argument: str) -> Iterator[str]:
         for item in given.values() if isinstance(given, Mapping) else given:
             yield from _names(item, argument)
     elif given is not None:
-        raise InputError(
-            f"On Spark, {argument}= takes column names, not {type(given).__name__}. "
-            "Add the column with withColumn, and pass its name."
-        )
+        remedy = "On Spark, add the column with withColumn, and pass its name."
+        raise bad_argument(argument, f"takes column names, not {type(given).__name__}. {remedy}")
 
 
 def _check_column(frame: DataFrame, name: str, argument: str) -> None:
     found = [field.dataType for field in frame.schema if field.name == name]
     if len(found) > 1:
-        raise InputError(
-            f"The frame has {len(found)} columns named {name!r} ({argument}), as a join can "
-            "leave. Drop or rename all but one."
-        )
+        fault = f"The frame has {len(found)} columns named {name!r} ({argument}), as after a join."
+        raise InputError(f"{fault} Drop or rename all but one.", column=name, argument=argument)
     if found and _polars_type(found[0]) is None:
-        raise InputError(
-            f"Column {name!r} ({argument}) has the Spark type {found[0].typeName()}. "
-            "Make it text, a number, a Boolean or a date with withColumn."
-        )
+        remedy = "Make it text, a number, a Boolean or a date with withColumn."
+        fault = f"({argument}) has the Spark type {found[0].typeName()}. {remedy}"
+        raise bad_column(name, argument, fault)
 
 
 def _polars_type(dtype: types.DataType) -> pl.DataType | None:

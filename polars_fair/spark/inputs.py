@@ -12,23 +12,24 @@ import polars as pl
 from pyspark.sql import Column
 from pyspark.sql import functions as sql
 
-from polars_fair.counting import columns
-from polars_fair.counting.labels import label, label_of
-from polars_fair.counting.readings import SPELLINGS, UNREADABLE, Check, Labels, Reading
-from polars_fair.counting.sampling import LARGEST_FREQUENCY, LARGEST_WEIGHT
+from polars_fair.arguments import Labels
+from polars_fair.labels import label, label_of
+from polars_fair.plans import Check
+from polars_fair.request import columns
+from polars_fair.request.outcomes import SPELLINGS, UNREADABLE, Reading
+from polars_fair.request.sampling import LARGEST_FREQUENCY, LARGEST_WEIGHT
 from polars_fair.spark.call import Call
 
 
 def inputs(call: Call) -> dict[str, Column]:
     """Every column to read. Attribute values that share a label are already equal."""
-    request, grouping = call.request, call.request.cohort.grouping
+    request, grouping = call.request, call.request.grouping
     read = dict(zip(grouping.strata_keys, map(call.value, grouping.strata), strict=True))
     for key, column in zip(grouping.column_keys, grouping.columns, strict=True):
         read[key] = _group(call, column, grouping.missing)
     thresholds = [(), *(model.thresholds for model in request.models)]
     for (key, reading), own in zip(request.readings().items(), thresholds, strict=True):
-        column, labels = call.sources[key]
-        read[key] = _level(call, column, own) if own else _binary(call, column, reading, labels)
+        read[key] = _level(call, reading.column, own) if own else _binary(call, reading)
     return read | _sampling(call)
 
 
@@ -99,11 +100,12 @@ def _level(call: Call, column: columns.Column, thresholds: Sequence[float]) -> C
     return sql.when(_recorded(call, column).isNotNull(), search(0, len(edges)))
 
 
-def _binary(call: Call, column: columns.Column, reading: Reading, labels: Labels | None) -> Column:
+def _binary(call: Call, reading: Reading) -> Column:
     """An outcome or a prediction as 0, 1, null or `UNREADABLE`."""
-    known = _candidates(column.dtype, labels)
+    column = reading.column
+    known = _candidates(column.dtype, reading.labels)
     # A reading finds a column with a name like `*` by its position.
-    position = call.request.cohort.source.schema.names().index(column.name)
+    position = call.request.source.schema.names().index(column.name)
     names = [*(f"{column.name}{index}" for index in range(position)), column.name]
     probe = pl.DataFrame(dict.fromkeys(names, known.extend_constant(None, 1)))
     *codes, unrecorded = probe.select(reading.expr).to_series()

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Sequence
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as sql
 
-from polars_fair.counting.cells import digits_of
-from polars_fair.counting.request import Request
-from polars_fair.definitions import CELLS, CLUSTER_MOMENTS, PREVALENCE, SELECTION_RATE
+from polars_fair.counting.states import EXCLUDED, digits_of, encoded
+from polars_fair.definitions import CELLS, CLUSTER_MOMENTS, OUTCOME_AND_PREDICTION
+from polars_fair.request.resolve import Request
 from polars_fair.spark.call import Call
 from polars_fair.spark.inputs import case, inputs, refused_rows
 from polars_fair.spark.slots import Slots, steps_of
@@ -27,20 +27,17 @@ def query(call: Call, slots: Slots) -> DataFrame:
     totals = (
         _by_patient(rows, request, slots) if slots.collapsed else _by_state(rows, request, slots)
     )
-    return _without_crowds(totals, slots, request.cohort.grouping.max_groups)
+    return _without_crowds(totals, slots, request)
 
 
 def _by_state(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
-    families: dict[int, list[Column]] = {}
+    families: dict[int, list[tuple[Column, int]]] = {}
     for index, digit in enumerate(digits_of(request.models)):
-        families.setdefault(digit.family, []).append(sql.col(f"m{index}") * (2 * digit.unit))
+        families.setdefault(digit.family, []).append((sql.col(f"m{index}"), digit.unit))
     variant = sql.col("variant")
-    state = case(
-        (variant == family, sum(own, sql.col("y") + 1)) for family, own in families.items()
-    )
-    rows = _repeated(rows, len(families)).withColumn(
-        "state", sql.when(_complete(request), state).otherwise(0)
-    )
+    state = case((variant == f, encoded(sql.col("y"), own)) for f, own in families.items())
+    state = sql.when(_complete(request), state).otherwise(EXCLUDED)
+    rows = _repeated(rows, len(families)).withColumn("state", state)
     return (
         _in_slots(rows, request, slots)
         .groupBy(*_keys(request, slots), "state")
@@ -63,9 +60,8 @@ def _by_patient(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
     people = measures.pop("people", sql.lit(1))
     cells = {"excluded": sql.when(~complete, people).otherwise(0)}
     for prefix, measure in {"": people, **{f"{name}_": m for name, m in measures.items()}}.items():
-        for cell in CELLS:
-            outcome = sql.col("y") == int(cell in PREVALENCE.numerator)
-            prediction = sql.col("flagged") == (cell in SELECTION_RATE.numerator)
+        for cell, (y, p) in OUTCOME_AND_PREDICTION.items():
+            outcome, prediction = sql.col("y") == y, sql.col("flagged") == bool(p)
             cells[prefix + cell] = sql.when(complete & outcome & prediction, measure).otherwise(0)
     keys = _keys(request, slots)
     patients = (
@@ -90,7 +86,7 @@ def _in_slots(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
     if faults := [refused_rows(check) for check in request.checks()]:
         checks = sql.array(*(sql.when(fault, -1 - index) for index, fault in enumerate(faults)))
         numbers = sql.when(sql.greatest(sql.lit(False), *faults), checks).otherwise(numbers)
-    columns = [sql.col(key) for key in request.cohort.grouping.column_keys]
+    columns = [sql.col(key) for key in request.grouping.column_keys]
 
     def part(number: int, column: int) -> Column:
         own = slots.parts[number]
@@ -105,14 +101,14 @@ def _in_slots(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
     return rows.withColumn("slot", sql.explode(numbers)).withColumns(keys)
 
 
-def _without_crowds(totals: DataFrame, slots: Slots, max_groups: int) -> DataFrame:
+def _without_crowds(totals: DataFrame, slots: Slots, request: Request) -> DataFrame:
     """Keep only one row of each slot that has too many groups, so that ids stay in the cluster."""
     slot = Window.partitionBy("slot")
-    limit = sql.lit(max_groups)
+    limit = sql.lit(request.grouping.max_groups)
     if slots.collapsed:
         # Collapsing can give a part a null that its column lacks.
         limit = limit + (~sql.col("slot").isin(slots.singles)).cast("int")
-    flags = [f"crowded{position}" for position in range(slots.width)]
+    flags = [f"crowded{position}" for position in range(request.grouping.width)]
     totals = totals.filter(sql.col("slot").isNotNull())
     for position, flag in enumerate(flags):
         ordered = slot.orderBy(*(key.name for key in slots.keys_at(position)))
@@ -123,20 +119,12 @@ def _without_crowds(totals: DataFrame, slots: Slots, max_groups: int) -> DataFra
 
 
 def _measures(request: Request) -> dict[str, Column]:
-    """Like `Sampling.measures`."""
-    sampling, measures = request.sampling, {}
-    frequency, weight = sql.col("frequency"), sql.col("weight")
-    if sampling.frequency:
-        # Outside ANSI mode a sum of longs wraps in silence.
-        measures["people"] = frequency.cast("decimal(18, 0)")
-    if sampling.weight:
-        total = weight * frequency if sampling.frequency else weight
-        measures |= {"w": total, "w2": total * weight}
-    return measures
+    # Outside ANSI mode a sum of longs wraps in silence.
+    return request.sampling.measures(sql.col("frequency").cast("decimal(18, 0)"), sql.col("weight"))
 
 
 def _keys(request: Request, slots: Slots) -> list[str]:
-    strata = request.cohort.grouping.strata_keys
+    strata = request.grouping.strata_keys
     return [*strata, "slot", *(key.name for key in slots.keys), "variant"]
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_fair.counting.request import Request
+from polars_fair.request.resolve import Request
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,6 @@ class Slots:
     collapsed: bool
 
     @property
-    def width(self) -> int:
-        """The most parts in one attribute."""
-        return max(map(len, self.parts))
-
-    @property
     def singles(self) -> list[int]:
         """The slots that are not intersections."""
         return [slot for slot, own in enumerate(self.parts) if len(own) == 1]
@@ -55,7 +50,7 @@ class Slots:
 
 def slots_of(request: Request) -> Slots:
     """Lay out a request's attributes."""
-    grouping, collapsed = request.cohort.grouping, request.sampling.cluster is not None
+    grouping, collapsed = request.grouping, request.sampling.cluster is not None
     parts = [attribute.parts for attribute in grouping.attributes]
     if collapsed:
         parts += [(index,) for index in range(len(grouping.columns)) if (index,) not in parts]

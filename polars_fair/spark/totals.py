@@ -7,15 +7,15 @@ import polars as pl
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
-from polars_fair.counting.cells import digits_of, to_cells
+from polars_fair.counting.cells import to_cells
 from polars_fair.counting.counts import finish
-from polars_fair.counting.groups import name_groups
-from polars_fair.counting.labels import label
-from polars_fair.counting.request import Request
+from polars_fair.counting.groups import name_groups, refuse_crowds
+from polars_fair.counting.states import digits_of
 from polars_fair.counting.table import Table
-from polars_fair.counting.tally import fault
 from polars_fair.errors import InputError
+from polars_fair.labels import label
 from polars_fair.plans import collect, guard, lookup, sum_where
+from polars_fair.request.resolve import Request
 from polars_fair.spark.call import Call
 from polars_fair.spark.query import query
 from polars_fair.spark.slots import Slots, slots_of, steps_of
@@ -27,9 +27,7 @@ _DATA_EXCEPTION = "22"
 def count(call: Call) -> Table:
     """Run the query, and give the counts table as the first steps of a plan."""
     request, slots = call.request, slots_of(call.request)
-    totals = _sound(_fetch(query(call, slots)), request)
-    _refuse_crowds(totals, request, slots)
-    named = _named(totals.lazy(), request, slots)
+    named = _named(_validated(_fetch(query(call, slots)), request, slots), request, slots)
     if slots.collapsed:
         models, steps = zip(*steps_of(request), strict=True)
         variant = pl.col("variant")
@@ -37,7 +35,7 @@ def count(call: Call) -> Table:
             model=lookup(models, variant, pl.Int64), step=lookup(steps, variant, pl.Int64)
         )
         return finish(request, cells)
-    keys = [*request.cohort.grouping.strata_keys, "attribute", "group"]
+    keys = [*request.grouping.strata_keys, "attribute", "group"]
     tallied = named.with_columns(pl.col("state").cast(pl.Int64), family="variant")
     prefixes = request.sampling.prefixes()
     return finish(request, to_cells(tallied, digits_of(request.models), keys, prefixes))
@@ -80,34 +78,27 @@ def _causes(thrown: Any) -> Iterator[str]:
         thrown = thrown.getCause()
 
 
-def _sound(totals: pl.DataFrame, request: Request) -> pl.DataFrame:
-    """The attributes' totals, unless a check found rows."""
+def _validated(totals: pl.DataFrame, request: Request, slots: Slots) -> pl.LazyFrame:
+    """The attributes' totals, unless a check found rows or Spark found too many groups."""
     slot, once = pl.col("slot"), pl.col("variant") == 0
     faults = [
-        fault(check, sum_where("rows", once & (slot == -1 - index)))
+        check.fault(sum_where("rows", once & (slot == -1 - index)))
         for index, check in enumerate(request.checks())
     ]
-    return collect(guard(totals.lazy(), faults), "in-memory")
-
-
-def _refuse_crowds(totals: pl.DataFrame, request: Request, slots: Slots) -> None:
-    grouping = request.cohort.grouping
-    crowded = {
-        slots.parts[slot][position]
-        for position in range(slots.width)
-        for slot in totals.filter(f"crowded{position}")["slot"]
-    }
-    if crowded:
-        names = (grouping.columns[index].name for index in sorted(crowded))
-        raise InputError(" ".join(map(grouping.too_many_groups, names)))
+    crowded = [
+        lookup(slots.columns_at(position), slot.filter(f"crowded{position}"), pl.UInt32)
+        for position in range(request.grouping.width)
+    ]
+    checked = collect(guard(totals.lazy(), faults), "in-memory").lazy()
+    return collect(refuse_crowds(checked, request.grouping, crowded), "in-memory").lazy()
 
 
 def _named(totals: pl.LazyFrame, request: Request, slots: Slots) -> pl.LazyFrame:
     """Add `attribute` and `group`, and give the strata and the people their Polars types."""
-    grouping, slot = request.cohort.grouping, pl.col("slot")
+    grouping, slot = request.grouping, pl.col("slot")
     strata = zip(grouping.strata_keys, grouping.strata, strict=True)
     parts = {}
-    for position in range(slots.width):
+    for position in range(request.grouping.width):
         parts[f"column{position}"] = lookup(slots.columns_at(position), slot, pl.UInt32)
         parts[f"part{position}"] = pl.coalesce(
             label(pl.col(key.name).cast(key.dtype), key.dtype) for key in slots.keys_at(position)
@@ -118,4 +109,4 @@ def _named(totals: pl.LazyFrame, request: Request, slots: Slots) -> pl.LazyFrame
         attribute=slot,
         **parts,
     )
-    return name_groups(plan, grouping, slots.width, levels=())
+    return name_groups(plan, grouping, limited=True)

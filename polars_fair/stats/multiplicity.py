@@ -1,13 +1,10 @@
 """Correct p-values for the number of tests in a table."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, TypeAlias
 
 import polars as pl
 
-from polars_fair.errors import InputError, unknown_name
-
-Adjust: TypeAlias = Literal["holm", "bh"]
+from polars_fair.errors import arg, fixed_by, unknown_name
 
 # Each takes the p-values in ascending order, their ranks from 1, and their number.
 _METHODS: dict[str, Callable[[pl.Expr, pl.Expr, pl.Expr], pl.Expr]] = {
@@ -19,9 +16,9 @@ _METHODS: dict[str, Callable[[pl.Expr, pl.Expr, pl.Expr], pl.Expr]] = {
 def check_adjust(adjust: str | None, alpha: float | None) -> None:
     """Check the `adjust` argument."""
     if adjust is not None and (not isinstance(adjust, str) or adjust not in _METHODS):
-        raise unknown_name("adjust= method", adjust, _METHODS)
+        raise unknown_name("adjust= method", adjust, _METHODS, "adjust")
     if adjust is not None and alpha is None:
-        raise InputError("adjust= corrects p-values, which need confidence=, such as 0.95.")
+        raise fixed_by("confidence", f"{arg('adjust')} corrects p-values, which need")
 
 
 def adjusted(plan: pl.LazyFrame, columns: Sequence[str], adjust: str | None) -> pl.LazyFrame:

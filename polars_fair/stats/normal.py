@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import polars as pl
 
-from polars_fair.errors import InputError
+from polars_fair.errors import bad_argument
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,5 +38,5 @@ def alpha_of(confidence: object) -> float | None:
     if confidence is None:
         return None
     if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
-        raise InputError("confidence= must be between 0 and 1, such as 0.95.")
+        raise bad_argument("confidence", "must be between 0 and 1, such as 0.95.")
     return 1 - float(confidence)

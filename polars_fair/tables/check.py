@@ -3,24 +3,22 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, get_args
 
 import polars as pl
 
-from polars_fair.counting.columns import as_list
+from polars_fair.arguments import Allowed, Tolerance, as_list
 from polars_fair.counting.table import Table
 from polars_fair.definitions import GAPS, metric_named
-from polars_fair.errors import FairnessError, InputError, quoted, unknown_name
-from polars_fair.plans import Frame, collect, like
+from polars_fair.errors import FairnessError, arg, bad_argument, either, quoted, unknown_name
+from polars_fair.options import documented
+from polars_fair.plans import Frame, collect, collect_if_eager
 from polars_fair.tables.results import ROUNDING, gaps_in, open_comparison
 
-Tolerance: TypeAlias = float | Mapping[str, float]
-Allowed: TypeAlias = Literal["inconclusive", "undefined"]
-
-ALLOWABLE = ("inconclusive", "undefined")
 _ROWS_LISTED = 10
 
 
+@documented
 def check(frame: Frame, *, tolerance: Tolerance) -> Frame:
     """From a comparison, one row per pair and metric with a `verdict`.
 
@@ -29,8 +27,7 @@ def check(frame: Frame, *, tolerance: Tolerance) -> Frame:
     "undefined".
 
     Args:
-        tolerance: The largest acceptable gap, or a dict of metric to that. A dict checks only the
-            metrics that it names. There is no default: it is your decision.
+        ...
 
     Examples:
         >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "g": ["a", "a", "b", "b"]})
@@ -69,9 +66,10 @@ def check(frame: Frame, *, tolerance: Tolerance) -> Frame:
         tolerance=pl.col("metric").replace_strict(limits, return_dtype=pl.Float64)
     ).with_columns(verdict=verdict)
     columns = sorted([*table.values, "tolerance", "verdict"], key=lambda name: name == "note")
-    return like(frame, table.publish(plan, columns))
+    return collect_if_eager(frame, table.publish(plan, columns))
 
 
+@documented
 def enforce(
     frame: pl.DataFrame | pl.LazyFrame,
     *,
@@ -83,8 +81,7 @@ def enforce(
     An empty table never passes, nor does an attribute whose rows for a model are all undefined.
 
     Args:
-        tolerance: The largest acceptable gap, or a dict of metric to that.
-        allow: Verdicts to let through as well: "inconclusive", "undefined" or both.
+        ...
 
     Examples:
         >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "g": ["a", "a", "b", "b"]})
@@ -95,11 +92,11 @@ def enforce(
     """
     allowed = as_list(allow)
     for verdict in allowed:
-        if verdict not in ALLOWABLE:
-            raise unknown_name("allow= verdict", verdict, ALLOWABLE)
+        if verdict not in get_args(Allowed):
+            raise unknown_name("allow= verdict", verdict, get_args(Allowed), "allow")
     checked = check(frame, tolerance=tolerance)  # type: ignore[type-var]
     table = collect(checked) if isinstance(checked, pl.LazyFrame) else checked
-    if objections := _objections(table, allowed):
+    if objections := [*_stopped(table, allowed), *unchecked(table)]:
         raise FairnessError("\n".join(objections), table)
     return table
 
@@ -109,30 +106,27 @@ def tolerances(tolerance: Tolerance, present: Sequence[str]) -> dict[str, float]
     given = tolerance if isinstance(tolerance, Mapping) else dict.fromkeys(present, tolerance)
     limits: dict[str, float] = {}
     for spelling, limit in given.items():
-        name = spelling if spelling in GAPS else metric_named(spelling).name
+        name = spelling if spelling in GAPS else metric_named(spelling, "tolerance").name
         if name not in present:
-            raise InputError(
-                f"tolerance= names {name!r}, but the comparison has only {quoted(present)}. "
-                "Add it to metrics=."
-            )
+            lacking = f"names {name!r}, but the comparison has only {quoted(present)}."
+            raise bad_argument("tolerance", f"{lacking} Add it to {arg('metrics')}.")
         if (
             isinstance(limit, bool)
             or not isinstance(limit, Real)
             or not 0 <= float(limit) < math.inf
         ):
-            raise InputError("tolerance= takes a number of 0 or more, or a dict of metric to that.")
+            named = either("a dict of metric to that", "METRIC=GAP")
+            raise bad_argument("tolerance", f"takes a number of 0 or more, or {named}.")
         if name in limits:
-            raise InputError(f"tolerance= names {name!r} twice.")
+            raise bad_argument("tolerance", f"names {name!r} twice.")
         limits[name] = float(limit)
     if not limits:
-        raise InputError("tolerance= needs at least one metric.")
+        raise bad_argument("tolerance", "needs at least one metric.")
     return {name: limits[name] for name in present if name in limits}
 
 
-def _objections(table: pl.DataFrame, allowed: Sequence[str]) -> list[str]:
-    """The lines of the error, the clearest failures first; none if the table passes."""
-    if table.is_empty():
-        return ["Nothing was checked: the comparison has no rows."]
+def _stopped(table: pl.DataFrame, allowed: Sequence[str]) -> list[str]:
+    """The lines on rows that do not pass, the clearest failures first."""
     verdict = pl.col("verdict")
     stopped = (
         table.with_columns(pl.struct(row=pl.int_range(pl.len()), verdict=verdict).alias("verdict"))
@@ -153,8 +147,14 @@ def _objections(table: pl.DataFrame, allowed: Sequence[str]) -> list[str]:
         lines += [_line(row) for row in stopped.head(_ROWS_LISTED).iter_rows(named=True)]
         if stopped.height > _ROWS_LISTED:
             lines.append(f"  and {stopped.height - _ROWS_LISTED} more in the table.")
+    return lines
+
+
+def unchecked(table: pl.DataFrame) -> list[str]:
+    """A sentence for each part of a check in which nothing was measured. It cannot be allowed."""
+    lines = ["Nothing was checked: the comparison has no rows."] * table.is_empty()
     keys = [name for name in ("model", "attribute") if name in table.columns]
-    blind = table.filter((verdict == "undefined").all().over(keys)).select(keys)
+    blind = table.filter((pl.col("verdict") == "undefined").all().over(keys)).select(keys)
     for *model, attribute in blind.unique(maintain_order=True).iter_rows():
         whose = f" for model {model[0]!r}" if model else ""
         lines.append(f"Nothing was checked in {attribute!r}{whose}: every value is undefined.")

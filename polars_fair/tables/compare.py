@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypedDict, Unpack
 
 import polars as pl
 
-from polars_fair.counting.columns import as_list
+from polars_fair.arguments import Adjust, Groups, Versus, as_list
 from polars_fair.counting.table import Table
 from polars_fair.definitions import (
     CLOSING_COLUMNS,
@@ -18,27 +17,16 @@ from polars_fair.definitions import (
     Rate,
     metric_named,
 )
-from polars_fair.errors import InputError
-from polars_fair.plans import Frame, like, sentence
+from polars_fair.errors import bad_argument
+from polars_fair.options import Comparing, documented
+from polars_fair.plans import Frame, collect_if_eager, sentence
 from polars_fair.stats import gaps
 from polars_fair.stats.design import Design
-from polars_fair.stats.folding import add_gap_intervals
-from polars_fair.stats.multiplicity import Adjust, adjusted, check_adjust
+from polars_fair.stats.gap_intervals import add_gap_intervals
+from polars_fair.stats.multiplicity import adjusted, check_adjust
 from polars_fair.stats.normal import alpha_of
-from polars_fair.tables.pairing import Groups, Pairing, Versus, resolve_pairing
-from polars_fair.tables.pairs import note_of, pair, spoken
+from polars_fair.tables.pairs import Pairing, group_name, note_of, pair, resolve_pairing
 from polars_fair.tables.stored import open_counts
-
-
-class PairOptions(TypedDict, total=False):
-    """The arguments of `compare` that do not choose strata or metrics."""
-
-    versus: Versus
-    groups: Groups | None
-    parts: bool
-    ratios: bool
-    confidence: float | None
-    adjust: Adjust | None
 
 
 @dataclass(frozen=True)
@@ -47,10 +35,8 @@ class Comparison:
 
     pairing: Pairing
     metrics: tuple[Metric, ...]
-    parts: bool
-    ratios: bool
     alpha: float | None
-    adjust: Adjust | None
+    options: Comparing
 
     @property
     def rates(self) -> list[Rate]:
@@ -61,7 +47,7 @@ class Comparison:
         """The result's columns after the keys."""
         limits = () if self.alpha is None else ("_low", "_high")
         tested = (*limits, "_p") if limits else ()
-        kinds = ["diff"] * self.parts + ["ratio"] * self.ratios
+        kinds = ["diff"] * bool(self.options.parts) + ["ratio"] * bool(self.options.ratios)
         return [
             *PAIR_COLUMNS,
             *(metric.name + suffix for metric in self.metrics for suffix in ("", *tested)),
@@ -70,6 +56,7 @@ class Comparison:
         ]
 
 
+@documented
 def compare(
     frame: Frame,
     *,
@@ -88,17 +75,7 @@ def compare(
 
     Args:
         by: The strata to keep; the others are pooled. By default all are kept.
-        versus: "pairs" for every pair; "rest" for each group against all other known groups;
-            "largest", or a dict such as `{"race": "White"}`, for each against a reference.
-        groups: Keeps only the rows of these groups, such as `{"race": "White"}`.
-        metrics: By default independence, equalized_odds, overall_accuracy_equality and
-            sufficiency. The others are equal_opportunity, predictive_equality and
-            predictive_parity.
-        parts: Adds the signed differences, group 1 minus group 2, such as `tpr_diff`.
-        ratios: Adds the ratios, group 1 over group 2, such as `tpr_ratio`.
-        confidence: Adds `<metric>_low`, `<metric>_high` and `<metric>_p` at this level, and
-            intervals for any parts and ratios.
-        adjust: "holm" or "bh" corrects the p-values for their number. Intervals stay as they are.
+        ...
 
     Examples:
         >>> df = pl.DataFrame({"y": [1, 0, 0, 0], "p": [1, 0, 1, 0], "g": ["a", "a", "b", "b"]})
@@ -113,63 +90,50 @@ def compare(
         │ a       ┆ b       ┆ null           ┆ no positive outcomes in b │
         └─────────┴─────────┴────────────────┴───────────────────────────┘
     """
-    comparison = resolve_comparison(
-        metrics,
-        versus=versus,
-        groups=groups,
-        parts=parts,
-        ratios=ratios,
-        confidence=confidence,
-        adjust=adjust,
-    )
-    return like(frame, compared(open_counts(frame, by), comparison))
+    comparison = resolve_comparison(Comparing.of(locals()))
+    return collect_if_eager(frame, compared(open_counts(frame, by), comparison))
 
 
-def resolve_comparison(
-    metrics: str | Sequence[str] | None, **options: Unpack[PairOptions]
-) -> Comparison:
+def resolve_comparison(options: Comparing) -> Comparison:
     """Check the arguments of `compare`."""
-    chosen = (
-        [m for m in METRICS if m.default]
-        if metrics is None
-        else [*map(metric_named, as_list(metrics))]
-    )
-    if not chosen:
-        raise InputError("metrics= needs at least one metric.")
-    alpha = alpha_of(options.get("confidence"))
-    check_adjust(options.get("adjust"), alpha)
-    return Comparison(
-        resolve_pairing(options.get("versus", "pairs"), options.get("groups")),
-        tuple(dict.fromkeys(chosen)),
-        bool(options.get("parts")),
-        bool(options.get("ratios")),
-        alpha,
-        options.get("adjust"),
-    )
+    chosen = [metric for metric in METRICS if metric.default]
+    if options.metrics is not None and not (
+        chosen := [*map(metric_named, as_list(options.metrics))]
+    ):
+        raise bad_argument("metrics", "needs at least one metric.")
+    alpha = alpha_of(options.confidence)
+    check_adjust(options.adjust, alpha)
+    pairing, metrics = resolve_pairing(options.versus, options.groups), tuple(dict.fromkeys(chosen))
+    return Comparison(pairing, metrics, alpha, options)
 
 
-def compared(table: Table, comparison: Comparison) -> pl.LazyFrame:
-    """The rest of the plan, from counts to the published comparison."""
+def compared(table: Table, comparison: Comparison, *more: str) -> pl.LazyFrame:
+    """The rest of the plan, from counts to the published comparison.
+
+    `more` may ask for `reasons_1` and `reasons_2`: each side's part of the note, as a list.
+    """
     rates, alpha = comparison.rates, comparison.alpha
     columns = {metric.name: gaps.gap(metric) for metric in comparison.metrics}
-    if comparison.parts:
+    if comparison.options.parts:
         columns |= {f"{rate.name}_diff": gaps.difference(rate) for rate in rates}
-    if comparison.ratios:
+    if comparison.options.ratios:
         columns |= {f"{rate.name}_ratio": gaps.ratio(rate) for rate in rates}
         columns["note"] = note_of(pl.col("note"), *map(_no_ratio, rates))
-    plan = pair(table, comparison.pairing, partial(_describe, table, comparison))
+    plan = pair(table, comparison.pairing, partial(_describe, table, comparison, bool(more)))
     plan = plan.with_columns(**columns)
     if alpha is not None:
         clustered = Design(pl.col, table.values).clustered
         plan = add_gap_intervals(plan, comparison.metrics, alpha, clustered=clustered)
-        plan = adjusted(plan, [f"{m.name}_p" for m in comparison.metrics], comparison.adjust)
-        if comparison.parts or comparison.ratios:
+        plan = adjusted(
+            plan, [f"{m.name}_p" for m in comparison.metrics], comparison.options.adjust
+        )
+        if comparison.options.parts or comparison.options.ratios:
             plan = gaps.add_part_intervals(plan, rates, alpha)
-    return table.publish(plan, comparison.columns)
+    return table.publish(plan, [*comparison.columns, *more])
 
 
 def _describe(
-    table: Table, comparison: Comparison, column: Callable[[str], pl.Expr]
+    table: Table, comparison: Comparison, listed: bool, column: Callable[[str], pl.Expr]
 ) -> dict[str, pl.Expr]:
     """What is worked out once for each group, rather than for each of its pairs."""
     design, rates = Design(column, table.values), comparison.rates
@@ -181,19 +145,22 @@ def _describe(
             for metric in comparison.metrics
             if design.clustered and len(metric.parts) == 2
         }
-    where = sentence(" with any weight in " if design.weighted else " in ", spoken(column("group")))
+    where = (" with any weight in " if design.weighted else " in ", group_name(column("group")))
 
     def undefined(rate: Rate) -> pl.Expr:
         return pl.when(design.mass(rate.denominator) == 0).then(
-            sentence(rate.undefined_when, where)
+            sentence(rate.undefined_when, *where)
         )
 
     # A group with nobody in it lacks everything, and one reason says so.
-    reasons = {rate.undefined_when: rate for rate in rates}.values()
-    described["note"] = pl.coalesce(undefined(SELECTION_RATE), note_of(*map(undefined, reasons)))
+    empty = undefined(SELECTION_RATE)
+    reasons = [*map(undefined, {rate.undefined_when: rate for rate in rates}.values())]
+    described["note"] = pl.coalesce(empty, note_of(*reasons))
+    if listed:
+        described["reasons"] = pl.concat_list(pl.coalesce(empty, reason) for reason in reasons)
     return described
 
 
 def _no_ratio(rate: Rate) -> pl.Expr:
-    reason = sentence(f"{rate.name} is 0 in ", spoken(pl.col("group_2")))
+    reason = sentence(f"{rate.name} is 0 in ", group_name(pl.col("group_2")))
     return pl.when(pl.col(f"{rate.name}_2") == 0).then(reason)

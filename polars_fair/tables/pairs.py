@@ -4,16 +4,19 @@ A self-join would make Polars scan the patient rows twice, or cache them. So eac
 row numbers of its partners, and both sides are gathered from the one table.
 """
 
-from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import polars as pl
 
-from polars_fair.counting.labels import label_order
-from polars_fair.counting.table import Table, refuse_collisions
+from polars_fair.arguments import Groups, Versus, as_list
+from polars_fair.counting.table import Table
 from polars_fair.definitions import COMPARISON_COLUMNS, COUNT_COLUMNS
-from polars_fair.plans import guard, sentence
-from polars_fair.tables.pairing import Pairing
+from polars_fair.errors import InputError, arg, bad_argument, either, unknown_name
+from polars_fair.labels import label_of, label_order
+from polars_fair.plans import fault, guard, sentence
+from polars_fair.request.attributes import Grouping, refuse_collisions
 
 # Given a way to find a group's columns, the columns to show for it. One of them is its `note`.
 Describe: TypeAlias = Callable[[Callable[[str], pl.Expr]], Mapping[str, pl.Expr]]
@@ -26,7 +29,55 @@ _INDEX = pl.col("index")
 _NOBODY = "no other group to compare with"
 
 
-def spoken(group: pl.Expr) -> pl.Expr:
+_MODES = ("pairs", "rest", "largest")
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """The resolved arguments. A dict in `versus` is "largest" with some references named."""
+
+    mode: str
+    references: Mapping[str, str]
+    chosen: Mapping[str, Sequence[str | None]]
+
+    def check(self, grouping: Grouping) -> None:
+        """Before any row is read, refuse an attribute or a stratum that the audit cannot have."""
+        names = grouping.attribute_names
+        refuse_collisions((column.name for column in grouping.strata), COMPARISON_COLUMNS)
+        for argument, named in {"versus": self.references, "groups": self.chosen}.items():
+            for name in (name for name in named if name not in names):
+                raise unknown_name("attribute", name, names, argument)
+
+
+def resolve_pairing(versus: Versus, groups: Groups | None) -> Pairing:
+    """Check the arguments."""
+    references = {}
+    if isinstance(versus, Mapping):
+        for attribute, value in _by_attribute(versus, "versus").items():
+            reference = label_of(value, "versus")
+            if reference is None:
+                raise InputError("The missing group cannot be the reference.", argument="versus")
+            references[attribute] = reference
+    elif not isinstance(versus, str) or versus not in _MODES:
+        how = either("pass a dict: {'race': 'White'}", "write race=White")
+        advice = f" To name a reference, {how}."
+        raise unknown_name(f"{arg('versus')} choice", versus, _MODES, "versus", advice)
+    chosen = {
+        attribute: [label_of(v, "groups") for v in ([None] if value is None else as_list(value))]
+        for attribute, value in _by_attribute({} if groups is None else groups, "groups").items()
+    }
+    if not all(chosen.values()):
+        raise bad_argument("groups", "has an empty list. Name a group, or leave the attribute out.")
+    return Pairing(versus if isinstance(versus, str) else "largest", references, chosen)
+
+
+def _by_attribute(given: object, argument: str) -> Mapping[str, Any]:
+    if not isinstance(given, Mapping) or not all(isinstance(key, str) for key in given):
+        raise bad_argument(argument, "takes a dict of attribute to group: {'race': 'White'}.")
+    return given
+
+
+def group_name(group: pl.Expr) -> pl.Expr:
     """A group as a note names it."""
     return group.fill_null("the missing group")
 
@@ -150,11 +201,11 @@ def _too_many_pairs() -> pl.Expr:
     count = pl.col("partners").sum()
     advice = (
         f" pairs, more than the limit of {MAX_PAIRS:,}. Compare each group with a reference "
-        'instead: versus="largest", versus={"race": "White"} or versus="rest".'
+        f"instead: {arg('versus', 'largest')}, {arg('versus', {'race': 'White'})} or "
+        f"{arg('versus', 'rest')}."
     )
-    return pl.when(count > MAX_PAIRS).then(
-        sentence("Every pair of groups would be ", count, advice)
-    )
+    pieces = ("Every pair of groups would be ", count, advice)
+    return fault(count > MAX_PAIRS, *pieces, argument="versus")
 
 
 def _unknown_groups(pairing: Pairing) -> list[pl.Expr]:
@@ -167,15 +218,16 @@ def _unknown_groups(pairing: Pairing) -> list[pl.Expr]:
     for argument, attribute, group in wanted:
         groups = _GROUP.filter(_ATTRIBUTE == attribute)
         no_attribute = sentence(
-            f"{argument}= names the attribute {attribute!r}, but the attributes are ",
+            f"{arg(argument)} names the attribute {attribute!r}, but the attributes are ",
             _listing(_ATTRIBUTE),
         )
         no_group = sentence(
-            f"{argument}= names the group {group!r}, but the groups of {attribute!r} are ",
+            f"{arg(argument)} names the group {group!r}, but the groups of {attribute!r} are ",
             _listing(groups),
         )
         found = groups.eq_missing(pl.lit(group, pl.String)).any()
-        faults.append(pl.when(groups.len() == 0).then(no_attribute).when(~found).then(no_group))
+        text = pl.when(groups.len() == 0).then(no_attribute).otherwise(no_group)
+        faults.append(fault(~found, text, argument=argument))
     return faults
 
 

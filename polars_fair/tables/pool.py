@@ -1,35 +1,23 @@
 """Merge small groups, so that a counts table can be shown."""
 
-import sys
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
-from numbers import Integral
 
 import polars as pl
 
-from polars_fair.counting.grouping import stratum_keys
-from polars_fair.counting.labels import INTERSECTION
+from polars_fair.arguments import is_whole
 from polars_fair.counting.table import Table, in_order
 from polars_fair.definitions import CELLS
-from polars_fair.errors import InputError
-from polars_fair.plans import Frame, collect, like
+from polars_fair.errors import InputError, arg, bad_argument, fixed_by, warn
+from polars_fair.labels import columns_of, pooled_label
+from polars_fair.plans import Frame, collect, collect_if_eager
+from polars_fair.request.attributes import stratum_keys
 from polars_fair.stats.design import Design
-from polars_fair.tables.merging import POOLED, merge, pooled_label
+from polars_fair.tables.pool_rule import merge
 from polars_fair.tables.stored import open_counts
-
-__all__ = ["POOLED", "pool_small"]
 
 PROTECTED = (*CELLS, "excluded")
 USUAL_MIN_COUNT = 11
-
-
-@dataclass(frozen=True)
-class Pooled:
-    """A counts table that can be shown, and the sentence about any strata withheld from it."""
-
-    counts: pl.DataFrame
-    withheld: str | None
 
 
 def pool_small(frame: Frame, *, min_count: int = USUAL_MIN_COUNT) -> Frame:
@@ -60,18 +48,13 @@ def pool_small(frame: Frame, *, min_count: int = USUAL_MIN_COUNT) -> Frame:
         │ pooled: b, c ┆ 13  │
         └──────────────┴─────┘
     """
-    result = pooled(frame, min_count)
-    if result.withheld:
-        # Python shows a warning once for each line, so it must be the user's, not the namespace's.
-        delegated = sys._getframe(1).f_globals.get("__name__") == "polars_fair.namespace"
-        warnings.warn(result.withheld, stacklevel=2 + delegated)
-    return like(frame, result.counts.lazy())
+    return collect_if_eager(frame, pooled(frame, min_count)[0].lazy())
 
 
 def check_min_count(min_count: object) -> None:
     """Refuse anything but a whole number of 1 or more."""
-    if isinstance(min_count, bool) or not isinstance(min_count, Integral) or int(min_count) < 1:
-        raise InputError("min_count= must be a whole number of 1 or more, such as 11.")
+    if not is_whole(min_count, 1):
+        raise bad_argument("min_count", "must be a whole number of 1 or more, such as 11.")
 
 
 def is_small(counts: pl.Expr, min_count: int) -> pl.Expr:
@@ -79,15 +62,16 @@ def is_small(counts: pl.Expr, min_count: int) -> pl.Expr:
     return pl.any_horizontal((counts > 0) & (counts < min_count))
 
 
-def pooled(frame: pl.DataFrame | pl.LazyFrame, min_count: int) -> Pooled:
-    """`pool_small`, for a caller that shows the warning in its own way."""
+def pooled(frame: pl.DataFrame | pl.LazyFrame, min_count: int) -> tuple[pl.DataFrame, str | None]:
+    """The table of `pool_small`, and any warning that it gave."""
     check_min_count(min_count)
     table = open_counts(frame)
     if Design(pl.col, table.values).clustered:
-        raise InputError(
-            "A table counted with cluster= cannot be protected: a cell of many rows may be one "
-            "patient, and the c2_ columns give away how few patients have several rows. Count one "
-            "row for each patient or, if the limit is on rows, count without cluster=."
+        raise fixed_by(
+            "cluster",
+            f"A table counted with {arg('cluster')} cannot be protected: a cell of many rows may "
+            "be one patient, and the c2_ columns give away how few patients have several rows. "
+            "Count one row for each patient or, if the limit is on rows, count without",
         )
     keys = stratum_keys(len(table.strata))
     stratum = pl.struct(keys).rle_id() if keys else pl.lit(0)
@@ -104,18 +88,16 @@ def pooled(frame: pl.DataFrame | pl.LazyFrame, min_count: int) -> Pooled:
         .agg(pl.col(table.values).sum())
     )
     table = replace(table, plan=in_order(merged, ["set"]))
-    counts = collect(table.publish(table.plan, ["group", *table.values]), "in-memory")
+    counts = collect(table.counts(), "in-memory")
     before, after = rows["stratum"].n_unique(), kept["stratum"].n_unique()
     if before == after:
-        return Pooled(counts, None)
+        return counts, None
     # A stratum's value is a patient's cell, and warnings end up in logs.
     what = f"{before - after} of {before} strata" if keys else "the whole table"
-    advice = " Coarser strata in by= would keep more." if keys else ""
-    return Pooled(
-        counts,
-        f"Withheld {what}, for every attribute: even with all groups merged, a count would be "
-        f"above 0 and below {min_count}.{advice}",
-    )
+    advice = f" Coarser strata in {arg('by')} would keep more." if keys else ""
+    reason = f"even with all groups merged, a count would be above 0 and below {min_count}"
+    warn(withheld := f"Withheld {what}, for every attribute: {reason}.{advice}")
+    return counts, withheld
 
 
 def _relabelled(rows: pl.DataFrame, min_count: int) -> pl.LazyFrame:
@@ -151,21 +133,26 @@ def _refuse_sweeps(rows: pl.DataFrame, table: Table) -> None:
     if rows.select((pl.col("threshold").n_unique().over(model) > 1).any()).item():
         raise InputError(
             "A sweep cannot be protected: the counts at one threshold, minus those at the next, "
-            "are the few patients who score between them. Keep one threshold for each model."
+            "are the few patients who score between them. Keep one threshold for each model.",
+            argument="threshold",
         )
 
 
 def _refuse_shared_parts(rows: pl.DataFrame) -> None:
+    labels = rows.group_by("attribute").agg(pl.col("group").unique())
+    columns = {attribute: columns_of(attribute, own) for attribute, own in labels.iter_rows()}
     together = rows.group_by("stratum", maintain_order=True).agg(
         pl.col("attribute").unique(maintain_order=True)
     )
     for attributes in together["attribute"].unique(maintain_order=True).to_list():
         for first, second in combinations(attributes, 2):
-            if shared := set(first.split(INTERSECTION)) & set(second.split(INTERSECTION)):
+            if shared := columns[first] & columns[second]:
                 raise InputError(
                     f"The attributes {first!r} and {second!r} cannot be protected together: both "
                     f"divide the patients by {min(shared)!r}, so subtracting one's groups from "
-                    "the other's can undo the merging. Keep only one of them."
+                    "the other's can undo the merging. Keep only one of them.",
+                    column=min(shared),
+                    argument="sensitive",
                 )
 
 
@@ -180,7 +167,7 @@ def _refuse_unequal_models(rows: pl.DataFrame, table: Table) -> None:
         raise InputError(
             "The models in this table cannot be protected together: they were counted on "
             "different rows or groups, and subtracting them gives the patients that only one has. "
-            "Count them in one call, with a list in y_pred= or y_score=."
+            f"Count them in one call, with a list in {arg('y_pred')} or {arg('y_score')}."
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_fair.definitions import RATES
-from polars_fair.plans import Frame, like
+from polars_fair.plans import Frame, collect_if_eager
 from polars_fair.stats.design import Design
 from polars_fair.stats.normal import alpha_of, tail
 from polars_fair.stats.proportions import wilson
@@ -48,4 +48,4 @@ def rates(
         plan = plan.with_columns(**limits)
     suffixes = ("",) if alpha is None else ("", "_low", "_high")
     columns: list[str] = [rate.name + suffix for rate in RATES for suffix in suffixes]
-    return like(frame, table.publish(plan, ["group", "n", "excluded", *columns]))
+    return collect_if_eager(frame, table.publish(plan, ["group", "n", "excluded", *columns]))

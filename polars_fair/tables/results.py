@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_fair.counting.columns import Source
-from polars_fair.counting.grouping import stratum_keys
 from polars_fair.counting.table import Table
 from polars_fair.definitions import COMPARISON_COLUMNS, GAPS, PAIR_COLUMNS, VARIANT_COLUMNS
-from polars_fair.errors import InputError, quoted
+from polars_fair.errors import InputError, bad_column, quoted
+from polars_fair.request.attributes import stratum_keys
+from polars_fair.request.columns import Source
 
 # Gaps this close are equal: 0.4 - 0.3 is a little over 0.1 in floats.
 ROUNDING = 1e-12
@@ -27,7 +27,7 @@ def gaps_in(frame: pl.DataFrame | pl.LazyFrame) -> list[str]:
     if wrong := [
         name for name in present if not schema[name].is_numeric() and schema[name] != pl.Null
     ]:
-        raise InputError(f"Column {quoted(wrong)} of the comparison is not a number. Cast it.")
+        raise bad_column(wrong[0], None, "of the comparison is not a number. Cast it.")
     return present
 
 

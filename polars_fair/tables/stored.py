@@ -4,11 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_fair.counting.columns import Source, as_list, is_text
-from polars_fair.counting.grouping import stratum_keys
-from polars_fair.counting.readings import Check
+from polars_fair.arguments import Strata, as_list
 from polars_fair.counting.table import Table, in_order
-from polars_fair.counting.tally import fault
 from polars_fair.definitions import (
     CELLS,
     CLUSTER_MOMENTS,
@@ -17,12 +14,23 @@ from polars_fair.definitions import (
     VARIANT_COLUMNS,
     WEIGHT_COLUMNS,
 )
-from polars_fair.errors import InputError, quoted, unknown_name
-from polars_fair.plans import guard
+from polars_fair.errors import (
+    InputError,
+    arg,
+    bad_argument,
+    bad_column,
+    either,
+    quoted,
+    unknown_column,
+)
+from polars_fair.labels import is_text
+from polars_fair.plans import Check, guard
+from polars_fair.request.attributes import stratum_keys
+from polars_fair.request.columns import Source
 from polars_fair.stats.design import total
 
 
-def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: str | Sequence[str] | None = None) -> Table:
+def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: Strata = None) -> Table:
     """Check a counts table, add up its rows with equal keys, and put them in order.
 
     `by` keeps only the strata it names. Models and attributes stay in order of first appearance.
@@ -30,7 +38,7 @@ def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: str | Sequence[str] | No
     source = Source(frame)
     values = _value_columns(source.schema)
     variants = tuple(name for name in VARIANT_COLUMNS if name in source.schema)
-    strata = _strata(source.schema, by)
+    strata = _strata(source.schema, strata_of(frame), by)
     types = {
         name: _type_of(name, source.schema[name])
         for name in (*variants, "attribute", "group", *values)
@@ -40,7 +48,7 @@ def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: str | Sequence[str] | No
         *(source.named(name).expr.alias(key) for name, key in zip(strata, private, strict=True)),
         *(pl.col(name).cast(dtype) for name, dtype in types.items()),
     )
-    plan = guard(plan, [fault(check, check.rows.sum()) for check in _checks(values)])
+    plan = guard(plan, [check.fault(check.rows.sum()) for check in _checks(values)])
     keys = [*private, *variants, "attribute"]
     merged = (
         plan.with_row_index("seen")
@@ -51,28 +59,31 @@ def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: str | Sequence[str] | No
     return Table(in_order(merged, order).drop("seen"), strata, variants, values)
 
 
+def strata_of(table: pl.DataFrame | pl.LazyFrame) -> list[str]:
+    """The strata of a counts table: every column that the format does not name."""
+    return [name for name in table.collect_schema() if name not in COUNTS_TABLE_COLUMNS]
+
+
 def _value_columns(schema: pl.Schema) -> tuple[str, ...]:
     values = [*COUNT_COLUMNS]
     for optional in (WEIGHT_COLUMNS, CLUSTER_MOMENTS):
         if any(name in schema for name in optional):
             values += optional
     if absent := [name for name in ("attribute", "group", *values) if name not in schema]:
-        raise InputError(
-            f"This is not a whole counts table: it lacks {quoted(absent)}. "
-            "Make one from patient rows with counts(...), or call audit(...) on them."
-        )
+        how = either("counts(...), or call audit(...) on them", "polars-fair counts")
+        fault = f"This is not a whole counts table: it lacks {quoted(absent)}."
+        raise InputError(f"{fault} Make one from patient rows with {how}.", column=absent[0])
     return tuple(values)
 
 
-def _strata(schema: pl.Schema, by: str | Sequence[str] | None) -> tuple[str, ...]:
-    present = [name for name in schema if name not in COUNTS_TABLE_COLUMNS]
+def _strata(schema: pl.Schema, present: list[str], by: Strata) -> tuple[str, ...]:
     if by is None:
         return tuple(present)
     for name in as_list(by):
         if not isinstance(name, str):
-            raise InputError("On a counts table, by= takes the names of strata to keep.")
+            raise bad_argument("by", "on a counts table takes the names of strata to keep.")
         if name not in present and not (name in VARIANT_COLUMNS and name in schema):
-            raise unknown_name("stratum column", name, present)
+            raise unknown_column("stratum column", name, present, "by")
     return tuple(name for name in dict.fromkeys(as_list(by)) if name in present)
 
 
@@ -87,10 +98,9 @@ def _type_of(name: str, dtype: pl.DataType) -> type[pl.DataType]:
     else:
         wanted, fits = pl.Float64, dtype.is_numeric()
     if not fits and dtype != pl.Null:
-        raise InputError(
-            f"Column {name!r} of the counts table is {dtype.base_type()}, not {wanted}. "
-            "Read the file with polars_fair.read_counts(...), which keeps labels and counts exact."
-        )
+        fault = f"of the counts table is {dtype.base_type()}, not {wanted}."
+        remedy = "Read the file with polars_fair.read_counts(...), which keeps labels exact"
+        raise bad_column(name, None, f"{fault} {remedy}.")
     return wanted
 
 
@@ -99,20 +109,25 @@ def _checks(values: Sequence[str]) -> list[Check]:
         column = pl.col(names)
         return pl.any_horizontal(~((column >= 0) & (column < float("inf"))).fill_null(False))
 
-    again = ". Count the rows again with counts(...)."
+    again = f". Count the rows again with {either('counts(...)', 'polars-fair counts')}."
     checks = [
-        Check(pl.col("attribute").is_null(), "The counts table has a null attribute in ", again),
+        Check(
+            pl.col("attribute").is_null(),
+            "The counts table has a null attribute in ",
+            again,
+            "attribute",
+        ),
         Check(bad(COUNT_COLUMNS), "The counts table has a negative or null count in ", again),
         Check(
             pl.col("n") != total(pl.col(cell) for cell in CELLS),
             "Column 'n' of the counts table is not tp + fp + fn + tn in ",
             again,
+            "n",
         ),
     ]
     if moments := values[len(COUNT_COLUMNS) :]:
-        after = (
-            ". Tables can be merged only if all were counted with the same weight= and cluster=."
-        )
+        same = f"the same {arg('weight')} and {arg('cluster')}"
+        after = f". Tables can be merged only if all were counted with {same}."
         before = "The counts table has a negative, null or infinite weight or moment in "
         checks.append(Check(bad(moments), before, after))
         before = "The counts table has a weight or moment that does not fit its cell in "

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from polars_fair.plans import Frame, like
+from polars_fair.plans import Frame, collect_if_eager
 from polars_fair.tables.results import ROUNDING, gaps_in, open_comparison
 
 
@@ -35,4 +35,4 @@ def worst(frame: Frame) -> Frame:
         pairs=pl.len().cast(pl.Int64),
         undefined=value.null_count().cast(pl.Int64),
     )
-    return like(frame, table.publish(plan, ["metric", *shown, "pairs", "undefined"]))
+    return collect_if_eager(frame, table.publish(plan, ["metric", *shown, "pairs", "undefined"]))

@@ -14,7 +14,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_fair
-from polars_fair.cli.arguments import flag, in_flags
+from polars_fair.errors import flag
 
 SCORE = "--y-true surgery --y-score risk_b --threshold 0.2"
 RACE = shlex.split(f"{SCORE} --sensitive race")
@@ -172,23 +172,6 @@ def test_the_module_is_the_command(run):
     assert (
         module.stdout.decode() == run("--version")[1] == f"polars-fair {polars_fair.__version__}\n"
     )
-
-
-@pytest.mark.parametrize(
-    ("library", "command"),
-    [
-        (
-            "with labels=, such as labels={2: True, 1: False}.",
-            "with --labels, such as --labels 2=true 1=false.",
-        ),
-        ('versus="largest", versus={"race": "White"}', "--versus largest, --versus race=White"),
-        ("more than max_groups=1000 groups", "more than --max-groups 1000 groups"),
-        ("pass row_names=False.", "pass --no-row-names."),
-        ("No file matches 'by=a/*'.", "No file matches 'by=a/*'."),
-    ],
-)
-def test_advice_is_given_as_flags(library, command):
-    assert in_flags(library) == command
 
 
 def test_the_commands_in_the_manual_run_and_print_what_it_says(call, tmp_path, glaucoma):

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from polars_fair.cli import commands, process
-from tests.files.forms import CLEAN, save
+from tests.extracts.forms import CLEAN, save
 
 FLAGS = ["--y-true", "y", "--y-pred", "p", "--sensitive", "g"]
 # Both groups have half flagged. Only a has a positive outcome, and b has the lower accuracy.
@@ -146,12 +146,17 @@ def test_an_interrupted_run_leaves_nothing(start, tmp_path, number, code):
 
 def test_progress_shows_on_a_terminal_and_is_erased(monkeypatch):
     monkeypatch.setattr(process, "_QUIET_SECONDS", 0)
+    monkeypatch.setenv("TERM", "xterm")
     screen, terminal = pty.openpty()
     with open(terminal, "w") as stderr, open(screen, "rb", buffering=0) as shown:
         monkeypatch.setattr(sys, "stderr", stderr)
         with process.progress("Counting"):
-            assert b"Counting: " in shown.read(100)
-        assert shown.read(1_000).endswith(b"   \r")
+            seen = b""
+            while b"Counting: " not in seen:
+                seen += shown.read(100)
+        while not seen.endswith(b"\x1b[1A\x1b[2K"):
+            seen += shown.read(1_000)
+    assert seen.rindex(b"\x1b[?25h") > seen.rindex(b"\x1b[?25l")
 
 
 def test_progress_stays_out_of_logs(monkeypatch, capfd):

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from polars_fair import scan
-from polars_fair.files import extract
-from tests.files.forms import BODY, CELLS, CLEAN, DAMAGED, FORMS, FRAME, HEADER, save, text
+from polars_fair.extracts import extract
+from tests.extracts.forms import BODY, CELLS, CLEAN, DAMAGED, FORMS, FRAME, HEADER, save, text
 
 FLAGS = ["--y-true", "y", "--y-score", "risk", "--threshold", "0.5", "--format", "json"]
 BOTH = [*FLAGS, "--sensitive", "ward", "race"]

@@ -4,8 +4,9 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rich.cells import cell_len
 
-from polars_fair.cli.grid import Column, grid, shown_width
+from polars_fair.cli.terminal import Field, grid
 
 FLAGS = ["--y-true", "y", "--y-pred", "p", "--sensitive", "g"]
 
@@ -62,8 +63,8 @@ WORDS = st.text("ab 日", min_size=1, max_size=40)
 @given(st.lists(st.tuples(WORDS, WORDS, WORDS), min_size=1, max_size=4), st.integers(20, 90))
 def test_a_grid_fits_and_cuts_nothing_off(rows, width):
     texts = list(zip(*rows, strict=True))
-    lines = grid([Column("x", texts[0]), Column("y", texts[1]), Column("z", texts[2], True)], width)
-    assert max(map(shown_width, lines)) <= width
+    lines = grid([Field("x", texts[0]), Field("y", texts[1]), Field("z", texts[2], True)], width)
+    assert max(map(cell_len, lines)) <= width
     panels = sum(line.startswith("-") for line in lines)
     first, *others = ("".join(column).count("a") for column in texts)
     assert "".join(lines).count("a") == panels * first + sum(others)

@@ -14,7 +14,8 @@ from pathlib import Path
 import polars as pl
 
 import polars_fair
-from polars_fair.cli.main import build_parser, main
+from polars_fair.cli.main import main
+from polars_fair.cli.parser import build_parser
 
 ROWS = {"y_true": "surgery", "sensitive": "race", "incomplete": "drop"}
 SCORE = ROWS | {"y_score": "risk_b", "threshold": 0.2}

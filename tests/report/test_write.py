@@ -11,8 +11,8 @@ import vl_convert
 
 import polars_fair
 from polars_fair import InputError
+from polars_fair.api import write_report
 from polars_fair.report import scoring
-from polars_fair.report.write import write_report
 
 SCORED = {"y_true": "surgery", "y_score": "risk_b", "threshold": 0.2, "sensitive": "race"}
 

@@ -8,7 +8,7 @@ import pytest
 
 import polars_fair
 import polars_fair.spark
-from polars_fair.spark.api import Options
+from polars_fair.arguments import CountOptions
 
 
 def defaults(function):
@@ -18,7 +18,7 @@ def defaults(function):
 def test_the_arguments_are_those_of_polars():
     counts, audit = defaults(polars_fair.spark.counts), defaults(polars_fair.spark.audit)
     assert counts == defaults(polars_fair.counts)
-    assert {"frame", *Options.__annotations__} == set(counts)
+    assert {"frame", *CountOptions.__annotations__} == set(counts)
     del audit["options"]
     assert counts | audit == defaults(polars_fair.audit)
 

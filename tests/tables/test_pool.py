@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from polars_fair import InputError
-from polars_fair.tables.pool import POOLED, pool_small
+from polars_fair.labels import POOLED
+from polars_fair.tables.pool import pool_small
 
 CELLS = ("tp", "fp", "fn", "tn", "excluded")
 

@@ -1,0 +1,351 @@
+"""The typed signature and the help of each function that takes patient rows.
+
+Each only hands its arguments on, in the sections of `options.py`. A test holds the two together.
+"""
+
+import os
+from collections.abc import Sequence
+from typing import Unpack
+
+import polars as pl
+
+from polars_fair.arguments import (
+    Adjust,
+    Bins,
+    CountOptions,
+    Groups,
+    Incomplete,
+    IntoValues,
+    Labels,
+    Missing,
+    Models,
+    Sensitive,
+    Strata,
+    Thresholds,
+    Tolerance,
+    Versus,
+)
+from polars_fair.counting.counts import count
+from polars_fair.options import Comparing, Counting, documented
+from polars_fair.plans import Frame, collect_if_eager
+from polars_fair.report.write import write
+from polars_fair.request.resolve import resolve_request
+from polars_fair.scores.bins import resolve_scores
+from polars_fair.scores.calibration import calibration_gaps, curves
+from polars_fair.scores.score_metrics import summaries
+from polars_fair.tables.compare import compared, resolve_comparison
+
+
+class AuditOptions(CountOptions, total=False):
+    """The arguments of `audit`, apart from `metrics`."""
+
+    versus: Versus
+    groups: Groups | None
+    parts: bool
+    ratios: bool
+    confidence: float | None
+    adjust: Adjust | None
+
+
+@documented
+def counts(
+    frame: Frame,
+    *,
+    y_true: IntoValues,
+    y_pred: Models | None = None,
+    y_score: Models | None = None,
+    threshold: Thresholds | None = None,
+    sensitive: Sensitive,
+    intersect: int | None = None,
+    by: Strata = None,
+    labels: Labels | None = None,
+    pred_labels: Labels | None = None,
+    missing: Missing = None,
+    incomplete: Incomplete = "raise",
+    frequency: IntoValues | None = None,
+    weight: IntoValues | None = None,
+    cluster: IntoValues | None = None,
+    max_groups: int = 1_000,
+) -> Frame:
+    """Count each group's true and false positives and negatives, in one scan.
+
+    The result is an ordinary frame, and it is additive: `pl.concat` of two such tables gives
+    `rates` and `compare` the same answers as their rows together.
+
+    Args:
+        ...
+
+    Examples:
+        >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "g": ["a", "a", "b", None]})
+        >>> df.fair.counts(y_true="y", y_pred="p", sensitive="g")
+        shape: (3, 8)
+        ┌───────────┬───────┬─────┬─────┬─────┬─────┬─────┬──────────┐
+        │ attribute ┆ group ┆ n   ┆ tp  ┆ fp  ┆ fn  ┆ tn  ┆ excluded │
+        │ ---       ┆ ---   ┆ --- ┆ --- ┆ --- ┆ --- ┆ --- ┆ ---      │
+        │ str       ┆ str   ┆ i64 ┆ i64 ┆ i64 ┆ i64 ┆ i64 ┆ i64      │
+        ╞═══════════╪═══════╪═════╪═════╪═════╪═════╪═════╪══════════╡
+        │ g         ┆ a     ┆ 2   ┆ 1   ┆ 1   ┆ 0   ┆ 0   ┆ 0        │
+        │ g         ┆ b     ┆ 1   ┆ 0   ┆ 0   ┆ 1   ┆ 0   ┆ 0        │
+        │ g         ┆ null  ┆ 1   ┆ 0   ┆ 0   ┆ 0   ┆ 1   ┆ 0        │
+        └───────────┴───────┴─────┴─────┴─────┴─────┴─────┴──────────┘
+    """
+    return collect_if_eager(frame, count(resolve_request(frame, Counting.of(locals()))).counts())
+
+
+@documented
+def audit(
+    frame: Frame,
+    *,
+    y_true: IntoValues,
+    y_pred: Models | None = None,
+    y_score: Models | None = None,
+    threshold: Thresholds | None = None,
+    sensitive: Sensitive,
+    intersect: int | None = None,
+    by: Strata = None,
+    labels: Labels | None = None,
+    pred_labels: Labels | None = None,
+    missing: Missing = None,
+    incomplete: Incomplete = "raise",
+    frequency: IntoValues | None = None,
+    weight: IntoValues | None = None,
+    cluster: IntoValues | None = None,
+    max_groups: int = 1_000,
+    versus: Versus = "pairs",
+    groups: Groups | None = None,
+    metrics: str | Sequence[str] | None = None,
+    parts: bool = False,
+    ratios: bool = False,
+    confidence: float | None = None,
+    adjust: Adjust | None = None,
+) -> Frame:
+    """From patient rows, one row per pair of groups with the metrics.
+
+    It is `counts` and then `compare`, in one plan that scans the rows once. A metric that cannot be
+    computed is null, and the row's `note` says why.
+
+    Args:
+        ...
+
+    Examples:
+        >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "g": ["a", "a", "b", "b"]})
+        >>> result = df.fair.audit(y_true="y", y_pred="p", sensitive="g")
+        >>> result.select("group_1", "group_2", "independence", "equalized_odds", "sufficiency")
+        shape: (1, 5)
+        ┌─────────┬─────────┬──────────────┬────────────────┬─────────────┐
+        │ group_1 ┆ group_2 ┆ independence ┆ equalized_odds ┆ sufficiency │
+        │ ---     ┆ ---     ┆ ---          ┆ ---            ┆ ---         │
+        │ str     ┆ str     ┆ f64          ┆ f64            ┆ f64         │
+        ╞═════════╪═════════╪══════════════╪════════════════╪═════════════╡
+        │ a       ┆ b       ┆ 1.0          ┆ 2.0            ┆ null        │
+        └─────────┴─────────┴──────────────┴────────────────┴─────────────┘
+    """
+    comparison = resolve_comparison(Comparing.of(locals()))
+    request = resolve_request(frame, Counting.of(locals()))
+    comparison.pairing.check(request.grouping)
+    return collect_if_eager(frame, compared(count(request), comparison))
+
+
+def independence(frame: Frame, **options: Unpack[AuditOptions]) -> Frame:
+    """`audit` for one metric: the gap in selection rate, also called demographic parity."""
+    return audit(frame, metrics="independence", **options)
+
+
+def equalized_odds(frame: Frame, **options: Unpack[AuditOptions]) -> Frame:
+    """`audit` for one metric: the gap in recall plus the gap in false positive rate."""
+    return audit(frame, metrics="equalized_odds", **options)
+
+
+def overall_accuracy_equality(frame: Frame, **options: Unpack[AuditOptions]) -> Frame:
+    """`audit` for one metric: the gap in accuracy."""
+    return audit(frame, metrics="overall_accuracy_equality", **options)
+
+
+def sufficiency(frame: Frame, **options: Unpack[AuditOptions]) -> Frame:
+    """`audit` for one metric: the gap in precision plus the gap in false omission rate."""
+    return audit(frame, metrics="sufficiency", **options)
+
+
+@documented
+def calibration(
+    frame: Frame,
+    *,
+    y_true: IntoValues,
+    y_score: Models,
+    sensitive: Sensitive,
+    intersect: int | None = None,
+    by: Strata = None,
+    labels: Labels | None = None,
+    missing: Missing = None,
+    incomplete: Incomplete = "raise",
+    max_groups: int = 1_000,
+    bins: Bins = 10,
+    confidence: float | None = None,
+) -> Frame:
+    """From rows with probabilities, each group's mean score and observed rate in each bin.
+
+    An empty bin gives no row. `excluded` is the whole group's, repeated on each of its rows, and a
+    group with nothing but excluded rows has one row with null edges.
+
+    Args:
+        bins: How many equal bins to make of 0 to 1, or their edges. A bin holds its lower edge,
+            and the last holds its upper edge too.
+        confidence: Adds a Wilson interval, `observed_rate_low` and `observed_rate_high`.
+        ...
+
+    Examples:
+        >>> df = pl.DataFrame({"y": [0, 1, 1], "s": [0.25, 0.25, 1.0], "g": "a"})
+        >>> result = df.fair.calibration(y_true="y", y_score="s", sensitive="g", bins=4)
+        >>> result.select("bin_low", "bin_high", "n", "mean_score", "observed_rate")
+        shape: (2, 5)
+        ┌─────────┬──────────┬─────┬────────────┬───────────────┐
+        │ bin_low ┆ bin_high ┆ n   ┆ mean_score ┆ observed_rate │
+        │ ---     ┆ ---      ┆ --- ┆ ---        ┆ ---           │
+        │ f64     ┆ f64      ┆ i64 ┆ f64        ┆ f64           │
+        ╞═════════╪══════════╪═════╪════════════╪═══════════════╡
+        │ 0.25    ┆ 0.5      ┆ 2   ┆ 0.25       ┆ 0.5           │
+        │ 0.75    ┆ 1.0      ┆ 1   ┆ 1.0        ┆ 1.0           │
+        └─────────┴──────────┴─────┴────────────┴───────────────┘
+    """
+    scores = resolve_scores(frame, Counting.of(locals()), bins)
+    return collect_if_eager(frame, curves(scores, confidence))
+
+
+@documented
+def compare_calibration(
+    frame: Frame,
+    *,
+    y_true: IntoValues,
+    y_score: Models,
+    sensitive: Sensitive,
+    intersect: int | None = None,
+    by: Strata = None,
+    labels: Labels | None = None,
+    missing: Missing = None,
+    incomplete: Incomplete = "raise",
+    max_groups: int = 1_000,
+    bins: Bins = 10,
+    versus: Versus = "pairs",
+    groups: Groups | None = None,
+    confidence: float | None = None,
+    adjust: Adjust | None = None,
+) -> Frame:
+    """From rows with probabilities, the `calibration_gap` for each pair of groups.
+
+    In each bin, a group's residual is its observed rate minus its mean score. The gap is the mean
+    absolute difference of the two residuals over the `shared_bins`, weighted by the harmonic mean
+    of the two sizes. `coverage_1` and `coverage_2` are the shares of each group in those bins.
+    Noise alone makes the gap large in small groups, so read it with its p-value.
+
+    Args:
+        bins: As in `calibration`.
+        confidence: Adds `calibration_gap_p`, the p-value for "equally calibrated".
+        ...
+
+    Examples:
+        >>> df = pl.DataFrame({"y": [0, 1, 1, 1], "s": 0.5, "g": ["a", "a", "b", "b"]})
+        >>> result = df.fair.compare_calibration(y_true="y", y_score="s", sensitive="g")
+        >>> result.select("group_1", "group_2", "calibration_gap", "coverage_1")
+        shape: (1, 4)
+        ┌─────────┬─────────┬─────────────────┬────────────┐
+        │ group_1 ┆ group_2 ┆ calibration_gap ┆ coverage_1 │
+        │ ---     ┆ ---     ┆ ---             ┆ ---        │
+        │ str     ┆ str     ┆ f64             ┆ f64        │
+        ╞═════════╪═════════╪═════════════════╪════════════╡
+        │ a       ┆ b       ┆ 0.5             ┆ 1.0        │
+        └─────────┴─────────┴─────────────────┴────────────┘
+    """
+    scores = resolve_scores(frame, Counting.of(locals()), bins)
+    return collect_if_eager(frame, calibration_gaps(scores, Comparing.of(locals())))
+
+
+@documented
+def score_metrics(
+    frame: Frame,
+    *,
+    y_true: IntoValues,
+    y_score: Models,
+    sensitive: Sensitive,
+    intersect: int | None = None,
+    by: Strata = None,
+    labels: Labels | None = None,
+    missing: Missing = None,
+    incomplete: Incomplete = "raise",
+    max_groups: int = 1_000,
+    bins: Bins = 10,
+    confidence: float | None = None,
+) -> Frame:
+    """From rows with scores, each group's `auroc`, `brier`, `observed_expected` and `ece`.
+
+    AUROC is exact, so the rows are held in memory and sorted. If any of a model's
+    scores is outside 0 to 1, it still gets its AUROC, and the other three are null.
+
+    Args:
+        bins: The bins of the expected calibration error: a count, or edges from 0 to 1.
+        confidence: Adds DeLong's interval, `auroc_low` and `auroc_high`.
+        ...
+
+    Examples:
+        >>> df = pl.DataFrame({"y": [0, 0, 1, 1], "s": [0.0, 0.5, 0.5, 1.0], "g": "a"})
+        >>> result = df.fair.score_metrics(y_true="y", y_score="s", sensitive="g")
+        >>> result.select("group", "auroc", "brier", "observed_expected", "ece")
+        shape: (1, 5)
+        ┌───────┬───────┬───────┬───────────────────┬─────┐
+        │ group ┆ auroc ┆ brier ┆ observed_expected ┆ ece │
+        │ ---   ┆ ---   ┆ ---   ┆ ---               ┆ --- │
+        │ str   ┆ f64   ┆ f64   ┆ f64               ┆ f64 │
+        ╞═══════╪═══════╪═══════╪═══════════════════╪═════╡
+        │ a     ┆ 0.875 ┆ 0.125 ┆ 1.0               ┆ 0.0 │
+        └───────┴───────┴───────┴───────────────────┴─────┘
+    """
+    scores = resolve_scores(frame, Counting.of(locals()), bins)
+    return collect_if_eager(frame, summaries(scores, confidence))
+
+
+@documented
+def write_report(
+    frame: pl.DataFrame | pl.LazyFrame,
+    *,
+    path: str | os.PathLike[str],
+    y_true: IntoValues | None = None,
+    y_pred: Models | None = None,
+    y_score: Models | None = None,
+    threshold: Thresholds | None = None,
+    sensitive: Sensitive | None = None,
+    intersect: int | None = None,
+    by: Strata = None,
+    labels: Labels | None = None,
+    pred_labels: Labels | None = None,
+    missing: Missing = None,
+    incomplete: Incomplete = "raise",
+    frequency: IntoValues | None = None,
+    weight: IntoValues | None = None,
+    cluster: IntoValues | None = None,
+    max_groups: int = 1_000,
+    versus: Versus = "pairs",
+    groups: Groups | None = None,
+    metrics: str | Sequence[str] | None = None,
+    parts: bool = False,
+    ratios: bool = False,
+    confidence: float | None = None,
+    adjust: Adjust | None = None,
+    tolerance: Tolerance | None = None,
+    min_count: int | None = None,
+    title: str | None = None,
+    outcome: str | None = None,
+) -> None:
+    """Write an audit as one HTML file, for readers who do not know the metrics' names.
+
+    `frame` is patient rows, with the arguments of `audit`, or a counts table, with those of
+    `compare`. The file works offline, holds no patient rows and never declares a model fair.
+    It needs the `report` extra.
+
+    Args:
+        path: The file to write. One that is there is replaced only by a whole report.
+        confidence: The level of the intervals, which a report always has. By default 0.95.
+        adjust: How p-values are corrected before a difference is called clear: "holm", which is
+            the default, or "bh".
+        min_count: Applies `pool_small`, and leaves out the sections that it cannot protect.
+        ...
+    """
+    write(frame, path, locals())

@@ -1,0 +1,153 @@
+"""Open a result table for showing, with its strata, models and groups as text."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from polars_fair.arguments import as_list, is_whole
+from polars_fair.definitions import RATES, VARIANT_COLUMNS, Rate
+from polars_fair.display.text import NOBODY
+from polars_fair.errors import InputError, bad_argument, quoted, unknown_name
+from polars_fair.labels import AMBIGUOUS, MISSING, label
+from polars_fair.plans import collect, sentence
+from polars_fair.request.columns import Source
+
+# Labels that would look like the missing group, like another label, or like nothing.
+_DECEPTIVE = r'^"|^\s|\s$|^$|^\(missing\)$'
+
+BLOCK = ("stratum", "attribute")
+PAIR = ("first", "second")
+LIMITS = ("", "_low", "_high")
+RATE_COLUMNS = ("group", "n", "excluded", *(rate.name + s for rate in RATES for s in LIMITS))
+
+
+def shown(text: pl.Expr, in_quotes: str = _DECEPTIVE) -> pl.Expr:
+    """A label as a reader sees it. No two labels look the same."""
+    escaped = '"' + text.str.replace_all('"', '""', literal=True) + '"'
+    return pl.when(text.str.contains(in_quotes)).then(escaped).otherwise(text).fill_null(MISSING)
+
+
+def tidy(frame: pl.DataFrame | pl.LazyFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """Collect `attribute`, the variants and those `columns` that the frame has.
+
+    Any other column is a stratum, and goes into the text `stratum`. `series` names the model and
+    threshold, as far as they vary. Both are "" where there is nothing to tell apart.
+    """
+    source = Source(frame)
+    kept = [name for name in source.schema if name in (*VARIANT_COLUMNS, "attribute", *columns)]
+    strata = [
+        sentence(f"{c.name}: ", shown(label(c.expr, c.dtype), AMBIGUOUS))
+        for c in (source.named(name) for name in source.schema if name not in kept)
+    ]
+    stratum = pl.concat_str(strata, separator=", ") if strata else pl.lit("")
+    table = collect(source.plan.select(*kept, stratum=stratum))
+    texts = pl.col("^(model|attribute|group|group_1|group_2|metric|note)$").cast(pl.String)
+    table = table.with_columns(texts, pl.col(pl.Float32, pl.Float64).fill_nan(None))
+    return table.with_columns(series=_series(table))
+
+
+def _series(table: pl.DataFrame) -> pl.Expr:
+    model = shown(pl.col("model")) if "model" in table.columns else None
+    if not is_sweep(table):
+        return pl.lit("") if model is None else model
+    threshold = label(pl.col("threshold"), table.schema["threshold"])
+    return "threshold " + threshold if model is None else sentence(model, " at ", threshold)
+
+
+def is_sweep(table: pl.DataFrame) -> bool:
+    """Whether any model has more than one threshold."""
+    if "threshold" not in table.columns:
+        return False
+    variants = table.select(name for name in VARIANT_COLUMNS if name in table.columns).unique()
+    return variants.height > (variants["model"].n_unique() if "model" in table.columns else 1)
+
+
+def require(frame: pl.DataFrame | pl.LazyFrame, columns: Sequence[str], made_by: str) -> None:
+    """Refuse a table that a plot does not belong to."""
+    schema = Source(frame).schema
+    if absent := [name for name in ("attribute", *columns) if name not in schema]:
+        raise InputError(f"This table lacks {quoted(absent)}. Plot the result of {made_by}.")
+
+
+def refuse_repeats(table: pl.DataFrame, *keys: str) -> None:
+    """Refuse a table in which two rows would be drawn as one."""
+    if table.select(*BLOCK, "series", *keys).is_duplicated().any():
+        raise InputError(
+            "This table has several rows for one point of the plot. "
+            "Keep the by columns, model and threshold that tell them apart."
+        )
+
+
+def blocks(table: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The title and rows of each attribute in each stratum."""
+    for (stratum, attribute), rows in table.group_by(BLOCK, maintain_order=True):
+        yield joined(attribute, stratum), rows
+
+
+def joined(*pieces: str) -> str:
+    """The pieces of a title that are not empty."""
+    return " · ".join(piece for piece in pieces if piece)
+
+
+def distinct(column: pl.Series) -> list[str]:
+    """A column's texts, in order of first appearance."""
+    return column.unique(maintain_order=True).to_list()
+
+
+def measure(table: pl.DataFrame, name: str) -> dict[str, pl.Expr]:
+    """A column and any interval that it has, as `value`, `low` and `high`."""
+    return {
+        field: (pl.col(name + s) if name + s in table.columns else pl.lit(None)).cast(pl.Float64)
+        for field, s in zip(("value", "low", "high"), LIMITS, strict=True)
+    }
+
+
+def rates_named(given: str | Sequence[str]) -> list[Rate]:
+    """Look up the `rates` argument of a plot."""
+    known = {rate.name: rate for rate in RATES}
+    for name in as_list(given):
+        if not isinstance(name, str) or name not in known:
+            raise unknown_name("rate", name, known, "rates")
+    if not as_list(given):
+        raise bad_argument("rates", "needs at least one rate.")
+    return [known[name] for name in dict.fromkeys(as_list(given))]
+
+
+def check_top(top: object) -> None:
+    """Refuse anything but None or a whole number of 1 or more."""
+    if top is not None and not is_whole(top, 1):
+        raise bad_argument("top", "takes a whole number of 1 or more, or None for every pair.")
+
+
+def named_pairs(table: pl.DataFrame) -> pl.DataFrame:
+    """Add `first` and `second`. A null `group_2` is the missing group only if somebody is in it."""
+    sizes = [name for name in ("n_2", "excluded_2") if name in table.columns]
+    alone = pl.col("group_2").is_null() & (pl.sum_horizontal(sizes) == 0 if sizes else False)
+    return table.with_columns(
+        first=shown(pl.col("group_1")),
+        second=pl.when(alone).then(pl.lit(NOBODY)).otherwise(shown(pl.col("group_2"))),
+    )
+
+
+def with_rank(rows: pl.DataFrame, *first: str) -> pl.DataFrame:
+    """Add `rank`: 0 for the clearest gap, after sorting by the columns `first`.
+
+    The lower limit keeps a tiny group's chance gap from leading. Rounding makes ties repeatable.
+    """
+    sizes = (-pl.col(name).round(9) for name in ("low", "value"))
+    order = pl.arg_sort_by([*first, *sizes], nulls_last=True, maintain_order=True)
+    return rows.with_columns(rank=order.arg_sort())
+
+
+def leading(rows: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, str]:
+    """The rows of at most `top` pairs by `rank`, and a sentence about any that are left out."""
+    pairs = rows.group_by(PAIR).agg(pl.col("rank").min(), undefined=pl.col("value").has_nulls())
+    if top is None or pairs.height <= top:
+        return rows, ""
+    pairs = pairs.sort("rank")
+    note = (
+        f"The {top} {'clearest' if rows['low'].count() else 'largest'} of {pairs.height:,} pairs."
+    )
+    if undefined := pairs[top:]["undefined"].sum():
+        note += f" Undefined among the others: {undefined:,}."
+    return pairs.head(top).select(PAIR).join(rows, on=PAIR, maintain_order="left_right"), note

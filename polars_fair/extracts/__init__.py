@@ -1,0 +1,1 @@
+"""Patient rows in: extracts as people save them."""

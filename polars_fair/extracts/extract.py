@@ -1,0 +1,199 @@
+"""Give the parts of an extract the same columns and types, and join them into one plan."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from polars_fair.arguments import as_list
+from polars_fair.errors import InputError, bad_column, quoted, suggestion, unknown_column, warn
+from polars_fair.extracts import values
+from polars_fair.extracts.header import folded
+from polars_fair.extracts.parts import Part, open_parts
+from polars_fair.extracts.paths import Paths, expand, named, reading, refuse_repeats
+from polars_fair.extracts.values import TEXT, Form
+from polars_fair.labels import is_text
+from polars_fair.options import ReadOptions
+from polars_fair.request.columns import Source
+
+# Up to here, reading everything once more to choose the types takes a moment.
+SMALL_EXTRACT = 64 * 2**20
+_FEW_LABELS = 50
+
+
+@dataclass(frozen=True)
+class Uses:
+    """What columns are for. `outcomes` gives each the values that its coding names.
+
+    Typed files have their text trimmed only if `trim` says so, since that doubles their time.
+    """
+
+    text: Collection[str] = ()
+    numbers: Collection[str] = ()
+    outcomes: Mapping[str, Collection[str]] = field(default_factory=dict)
+    trim: bool = False
+
+
+def open_extract(source: Paths, options: ReadOptions, uses: Uses) -> pl.LazyFrame:
+    """The wanted columns under the caller's spellings, or all under those of the first file."""
+    files = expand(source)
+    refuse_repeats(files)
+    with reading(files[0]):
+        size = sum(path.stat().st_size for path in files)
+    every_row = options.infer_all or size <= SMALL_EXTRACT
+    hive = len(files) > 1 or not os.path.isfile(as_list(source)[0])
+    parts = list(open_parts(files, options, hive=hive, every_row=every_row))
+    names = options.wanted or _shared_names(parts)
+    for name in uses.text:
+        if name not in names:
+            raise unknown_column("text= column", name, names, "text")
+    parts = [_with_columns(part, names) for part in parts]
+    forms = [_choose_forms(part, options, uses, every_row) for part in parts]
+    for name in names:
+        _agree(name, [own for own in forms if name in own], uses)
+    plans = [_read(part, own, uses, every_row) for part, own in zip(parts, forms, strict=True)]
+    return plans[0] if len(plans) == 1 else _joined(parts, plans)
+
+
+def _shared_names(parts: Sequence[Part]) -> list[str]:
+    names = parts[0].plan.collect_schema().names()
+    known = {*map(folded, names)}
+    for part in parts[1:]:
+        if {*map(folded, part.plan.collect_schema())} != known:
+            raise InputError(
+                f"{named(part.path)} and {named(parts[0].path)} have different columns. "
+                "Scan them separately, and select the columns that they share."
+            )
+    return names
+
+
+def _with_columns(part: Part, names: Sequence[str]) -> Part:
+    source = Source(part.plan)
+    if source.schema.names() == list(names):
+        return part
+    spellings: dict[str, list[str]] = {}
+    for present in source.schema:
+        spellings.setdefault(folded(present), []).append(present)
+
+    def column(name: str) -> pl.Expr:
+        matches = [name] if name in source.schema else spellings.get(folded(name), [])
+        repeats = [c for c in source.schema if folded(c).startswith(f"{folded(name)} (column ")]
+        if len(matches or repeats) > 1:
+            fault = f"{named(part.path)} has more than one column {name!r}."
+            raise InputError(f"{fault} Name one of {quoted(matches or repeats)}.", column=name)
+        if not matches:
+            # If no wanted name is there, the supposed header may be a patient's row.
+            is_header = part.typed or any(folded(other) in spellings for other in names)
+            near = suggestion(name, source.schema if is_header else ())
+            hint = near or " Check the name and the file's header."
+            message = f"In {named(part.path)}: There is no column {name!r}.{hint}"
+            raise InputError(message, column=name)
+        return source.named(matches[0]).expr.alias(name)
+
+    return replace(part, plan=part.plan.select(map(column, names)))
+
+
+def _candidates(name: str, part: Part, options: ReadOptions, uses: Uses) -> list[Form]:
+    if name in uses.numbers:
+        return values.number_forms(options, part.separator)
+    if name in uses.outcomes:
+        return values.outcome_forms(options, uses.outcomes[name])
+    if name in uses.text or part.typed:
+        return []
+    return values.any_forms(options, part.separator)
+
+
+def _choose_forms(
+    part: Part, options: ReadOptions, uses: Uses, every_row: bool
+) -> dict[str, Form | None]:
+    """The form of each column of text that is to be read, or None for one that has no values."""
+    source = Source(part.plan)
+    candidates = {
+        name: forms
+        for name, dtype in source.schema.items()
+        if is_text(dtype) and (forms := _candidates(name, part, options, uses))
+    }
+    if not candidates:
+        return {}
+    texts = part.plan.select(_text(part, source, name) for name in candidates)
+    with reading(part.path):
+        sample = values.first_rows(texts)
+        remaining = values.choose(texts, sample, candidates, every_row=every_row)
+        for index, (name, left) in enumerate(remaining.items()):
+            if left == []:
+                raise values.not_numbers(part.path, name, texts.select(pl.nth(index)))
+            if left and left[0] in values.EITHER.values():
+                doubt = values.in_doubt(part.path, name)
+                if name in uses.numbers:
+                    raise InputError(doubt, column=name, argument="decimal")
+                warn(doubt)
+    if not options.wanted:
+        _warn_of_case(part, sample.select(pl.nth(i) for i in _labels(remaining)))
+    return {name: forms[0] if forms else None for name, forms in remaining.items()}
+
+
+def _labels(remaining: Mapping[str, Sequence[Form] | None]) -> list[int]:
+    return [index for index, forms in enumerate(remaining.values()) if forms and forms[0] is TEXT]
+
+
+def _warn_of_case(part: Part, sample: pl.DataFrame) -> None:
+    """It names no value: any column might hold something other than group labels."""
+    for column in sample:
+        if column.n_unique() <= _FEW_LABELS and values.has_lookalikes(column):
+            warn(
+                f"Column {column.name!r} of {named(part.path)} has values that differ only in "
+                "case or typing. They stay separate groups unless you spell them one way."
+            )
+
+
+def _agree(name: str, parts: Sequence[dict[str, Form | None]], uses: Uses) -> None:
+    """Read a column as text in every file if it is text in any."""
+    found = [form for own in parts if (form := own[name])]
+    fallback = TEXT
+    if name in uses.numbers:
+        fallback = values.NUMBER
+    elif name in uses.outcomes:
+        fallback = values.words(values.ABSENT - {*uses.outcomes[name]})
+    types = {form.dtype for form in found}
+    numeric = all(dtype.is_numeric() for dtype in types)
+    alike = numeric or (len(types) == 1 and TEXT not in found)
+    for own in parts:
+        own[name] = (own[name] or found[0]) if alike and found else fallback
+
+
+def _text(part: Part, source: Source, name: str) -> pl.Expr:
+    text = source.named(name).expr
+    return (values.trimmed(text.cast(pl.String)) if part.typed else text).alias(name)
+
+
+def _read(
+    part: Part, forms: Mapping[str, Form | None], uses: Uses, every_row: bool
+) -> pl.LazyFrame:
+    source, columns = Source(part.plan), []
+    for name, dtype in source.schema.items():
+        if (form := forms.get(name)) and form is not TEXT:
+            text = _text(part, source, name)
+            read = form.read(text) if every_row else values.checked(part.path, name, text, form)
+            columns.append(read.alias(name))
+        elif uses.trim and is_text(dtype):
+            columns.append(source.named(name).expr.cast(pl.String).str.strip_chars())
+    return part.plan.with_columns(columns) if columns else part.plan
+
+
+def _joined(parts: Sequence[Part], plans: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
+    """Join parts whose types differ only in ways that change no value."""
+    schemas = [plan.collect_schema() for plan in plans]
+    as_text = []
+    for index, name in enumerate(schemas[0]):
+        holders = {s[name]: part for s, part in zip(schemas, parts, strict=True)}
+        holders.pop(pl.Null(), None)
+        if len(holders) < 2 or all(dtype.is_numeric() for dtype in holders):
+            continue
+        if not all(is_text(d) or d.is_integer() or d in (pl.Boolean, pl.Date) for d in holders) or (
+            not any(map(is_text, holders))
+        ):
+            found = " but ".join(f"{d.base_type()} in {named(p.path)}" for d, p in holders.items())
+            raise bad_column(name, None, f"is {found}. Export every file the same way.")
+        as_text.append(pl.nth(index).cast(pl.String))
+    return pl.concat([plan.with_columns(as_text) for plan in plans], how="vertical_relaxed")

@@ -1,0 +1,235 @@
+"""Find the separator and the header in the first lines of a table."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from polars_fair.errors import InputError, arg, fixed_by, quoted
+from polars_fair.extracts.decoding import LONGEST_LINE, too_long
+from polars_fair.extracts.paths import named
+from polars_fair.options import ReadOptions
+
+SAMPLE_ROWS = 300
+MOST_COLUMNS = 10_000
+
+_SEPARATORS = ",;\t|"
+_SEP_LINE = re.compile(r'"?sep=([\t -!#-~])"?[,;\t]*\r?\n', re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?[\d.,]*\d")
+_RULE = re.compile(r"-{2,}[-+]*|-")
+_ROW_COUNT = re.compile(r"\(\d+ rows?(?:\(s\))?(?: affected)?\)|\d+ rows selected\.|\x1a")
+_IDENTIFIER = re.compile(r"(?:^|[\W_])(?:id|mrn|nbr)$", re.IGNORECASE)
+
+
+class Row(NamedTuple):
+    """A row's trimmed cells, and the numbers of its first and last lines."""
+
+    cells: list[str]
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table's cells are.
+
+    Rows start after line `skip` and have `width` fields. `names` runs up to the last column that
+    has one, and any field after that must be empty. `last_filled` says that this column was never
+    empty in the first rows.
+    """
+
+    separator: str
+    skip: int
+    names: tuple[str, ...]
+    width: int
+    last_filled: bool
+
+    @property
+    def columns(self) -> dict[str, int]:
+        """Each named column's position. A repeated name is told apart by that position."""
+        times = Counter(self.names)
+        return {
+            name if times[name] == 1 else f"{name} (column {index + 1})": index
+            for index, name in enumerate(self.names)
+            if name
+        }
+
+
+def folded(name: str) -> str:
+    """What a column's spellings share."""
+    return " ".join(name.casefold().split())
+
+
+def is_filler(cells: Sequence[str]) -> bool:
+    """Whether a row is blank, or is the row count that a SQL client prints."""
+    text = "".join(cells).strip()
+    return not text or (cells[0].strip() == text and bool(_ROW_COUNT.fullmatch(text)))
+
+
+def reader(text: str, separator: str, *, strict: bool) -> Any:
+    """Parse text in which a quote inside an unquoted cell is an ordinary character."""
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_LINE))
+    lines = io.StringIO(text, newline="\n")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict)
+
+
+def layout_of_text(path: Path, start: str, options: ReadOptions) -> Layout:
+    """The layout of a delimited file that begins with `start`."""
+    separators = options.separator or _SEPARATORS
+    if declared := _SEP_LINE.match(start):
+        separators, start = options.separator or declared[1], "\n" + start[declared.end() :]
+    lines = start.split("\n", (options.header_line or 0) + 10 * SAMPLE_ROWS)[:-1]
+    if any(len(line) > LONGEST_LINE for line in lines):
+        raise too_long(path)
+    skipped = (options.header_line or 1) - 1
+    text = "\n" * skipped + "\n".join(lines[skipped:]) + "\n"
+    if len(separators) > 1 and re.match(r'\s*"[^"\n]*" "', text):
+        separators += " "  # R's write.table
+    readings = {mark: _rows(path, text, mark) for mark in separators}
+    separator = _best_separator(path, readings, options)
+    return layout_of_rows(path, readings[separator], options, separator, lines)
+
+
+def layout_of_rows(
+    path: Path,
+    rows: Sequence[Row],
+    options: ReadOptions,
+    separator: str = "",
+    lines: Sequence[str] = (),
+) -> Layout:
+    """The layout of a table whose first rows, other than blank ones, are `rows`."""
+    if not rows and (line := options.header_line):
+        raise fixed_by("header_line", f"{named(path)} has nothing from line {line} on. Correct")
+    if not rows:
+        raise InputError(f"{named(path)} is empty. Export it again.")
+    at = 0 if options.header_line else _header_position(path, rows, options.wanted)
+    header, body = rows[at], rows[at + 1 :]
+    skip = header.last
+    if body and _is_rule(body[0].cells):
+        skip, body = body[0].last, body[1:]
+    names = header.cells[: _used(header.cells)]
+    widths = Counter(len(row.cells) for row in body)
+    width = max(widths, key=lambda w: (widths[w], w == len(header.cells)), default=len(names))
+    if max(width, len(names)) > MOST_COLUMNS:
+        raise InputError(
+            f"{named(path)} has more than {MOST_COLUMNS:,} columns. "
+            "Export only those that the audit needs, or save it as Parquet."
+        )
+    if width == len(header.cells) + 1 and _has_row_names(path, header, body, options, lines):
+        names = ["", *names]
+    filled = all(any(row.cells[len(names) - 1 : len(names)]) for row in body)
+    return Layout(separator, skip, tuple(names), max(width, len(names)), filled)
+
+
+def _rows(path: Path, text: str, separator: str) -> list[Row]:
+    parsed, rows, previous = reader(re.sub("\r+", "", text), separator, strict=False), [], 0
+    try:
+        for cells in parsed:
+            if not is_filler(cells):
+                rows.append(Row([cell.strip() for cell in cells], previous + 1, parsed.line_num))
+            previous = parsed.line_num
+            if len(rows) == SAMPLE_ROWS:
+                break
+    except csv.Error:
+        raise too_long(path) from None
+    return rows
+
+
+def _best_separator(path: Path, readings: dict[str, list[Row]], options: ReadOptions) -> str:
+    """The one that finds the wanted columns, and then gives the most rows the same width."""
+
+    def merit(rows: list[Row]) -> tuple[int, bool, float, int]:
+        found = max((_found(row, options.wanted) for row in rows), default=0)
+        widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+        width = max(widths, key=lambda w: (widths[w], w), default=0)
+        # Decimal commas split every row alike, but leave no header above them.
+        split = next((row.cells for row in rows if len(row.cells) >= max(width - 1, 2)), [])
+        headed = bool(split) and not re.search(r"^\d|\d$", split[0])
+        # Tabs that only pad cells leave the real separator at their edges.
+        headed &= not any(cell != cell.strip(_SEPARATORS) for cell in split)
+        return found, headed and widths[width] * 2 >= len(rows), widths[width] / len(rows), width
+
+    if len(readings) == 1 or not all(readings.values()):
+        return min(readings, key=lambda mark: len(readings[mark]))
+    merits = {mark: merit(rows) for mark, rows in readings.items()}
+    best = [mark for mark in merits if merits[mark] == max(merits.values())]
+    if not merits[best[0]][-1]:
+        fault = f"{named(path)} has no comma, semicolon, tab or pipe between its columns."
+        raise fixed_by("separator", f"{fault} Name what is there with")
+    if len(best) > 1:
+        fault = f"{named(path)} could be separated by any of {quoted(best)}."
+        raise fixed_by("separator", f"{fault} Say which with")
+    return best[0]
+
+
+def _found(row: Row, wanted: Sequence[str]) -> int:
+    return len({*map(folded, wanted)} & {*map(folded, row.cells)}) if wanted else 0
+
+
+def _header_position(path: Path, rows: Sequence[Row], wanted: Sequence[str]) -> int:
+    """The first row that has every wanted column, or else the first that is no title."""
+    for index, row in enumerate(rows):
+        if wanted and _found(row, wanted) == len({*map(folded, wanted)}):
+            return index
+    filled = [sum(map(bool, row.cells)) for row in rows]
+    usual = sorted(filled)[len(filled) // 2]
+    at = next(index for index, count in enumerate(filled) if count > usual / 2)
+    for index in islice(range(at + 1, len(rows)), 20):
+        if filled[index] > filled[at] and _reads_as_names(rows[index], rows[index + 1 :]):
+            at = index
+    if 2 * _numbers(rows[at]) >= filled[at] and not _found(rows[at], wanted):
+        fault = f"{named(path)} seems to have no header: line {rows[at].first} is mostly numbers"
+        raise fixed_by("header_line", f"{fault}. Add a line of column names, or locate it with")
+    return at
+
+
+def _reads_as_names(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row has no number, unlike the next, and no cell that its column repeats."""
+    repeats = (
+        a and a == b for other in below for a, b in zip(row.cells, other.cells, strict=False)
+    )
+    return not _numbers(row) and any(map(_numbers, below[:2])) and not any(repeats)
+
+
+def _numbers(row: Row) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in row.cells)
+
+
+def _is_rule(cells: Sequence[str]) -> bool:
+    """Whether a row is the dashes that a SQL client puts under the header."""
+    return all(map(_RULE.fullmatch, filter(None, cells))) and "--" in "".join(cells)
+
+
+def _used(cells: Sequence[str]) -> int:
+    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+
+
+def _has_row_names(
+    path: Path, header: Row, body: Sequence[Row], options: ReadOptions, lines: Sequence[str]
+) -> bool:
+    """Whether the field that rows have beyond the header is their first, as R writes it."""
+    if options.row_names is not None:
+        return options.row_names
+    rows = [row for row in body if len(row.cells) == len(header.cells) + 1]
+    firsts, seconds = ([row.cells[index] for row in rows] for index in (0, 1))
+    line = lines[rows[0].first - 1]
+    in_quotes, numbered = line.startswith('"'), all(map(str.isdigit, firsts))
+    like_r = len({*firsts}) == len(rows) and (in_quotes or numbered)
+    if not any(row.cells[-1] for row in rows):
+        # R quotes its row numbers but no other number. Other writers quote all or none.
+        bare = (cell for cell in rows[0].cells if f'"{cell}"' not in line)
+        if not (like_r and in_quotes and numbered and any(map(_NUMBER.fullmatch, bare))):
+            return False
+    elif like_r and (not _IDENTIFIER.search(header.cells[0]) or 2 * len({*seconds}) > len(rows)):
+        return True
+    raise InputError(
+        f"The rows of {named(path)} have one field more than its header. If the first is a row "
+        f"name, as R writes it, pass {arg('row_names', True)}. If the last is a trailing "
+        f"separator, pass {arg('row_names', False)}. Otherwise add the missing name to the header.",
+        argument="row_names",
+    )

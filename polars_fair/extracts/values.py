@@ -1,0 +1,272 @@
+"""Read columns of text as numbers, Booleans or labels.
+
+A column gets the first form that fits its first rows. The whole file, or the plan as it runs, then
+checks the rest, so that a value which does not fit is never read as null or as another value.
+"""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from polars_fair.errors import InputError, arg, bad_column
+from polars_fair.extracts.paths import named
+from polars_fair.options import ReadOptions
+from polars_fair.plans import collect, refusal, stated
+
+# "None" is not here: it is too often an answer.
+ABSENT = frozenset(
+    ("NA", "na", "N/A", "n/a", "NULL", "null", "Null", ".", "NaN", "nan", "#N/A", "<NA>", r"\N")
+)
+
+_FIRST_ROWS = 2_000
+_GAP = "[ '\u2019\xa0\u202f]"
+_DIGITS = "[+-]?[0-9]+"
+_EXPONENT = "(?:[eE][+-]?[0-9]+)?"
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """One way of writing values. `read` gives null for text in another form."""
+
+    pattern: str
+    dtype: type[pl.DataType]
+    read: Callable[[pl.Expr], pl.Expr]
+    absent: Collection[str] = ABSENT
+
+    def misfit(self, text: pl.Expr, *, exact: bool) -> pl.Expr:
+        """Where text is in another form. Unless `exact`, a number that reads correctly will do."""
+        unread = ~text.str.contains(f"^(?:{self.pattern})$") if exact else self.read(text).is_null()
+        return pl.when(unread).then(~text.is_in(sorted(self.absent)))
+
+
+def trimmed(text: pl.Expr) -> pl.Expr:
+    """A cell without its padding, and null if nothing is left."""
+    bare = text.str.strip_chars()
+    return pl.when(bare != "").then(bare)
+
+
+def likeness(text: pl.Expr) -> pl.Expr:
+    """What labels share that differ in case, spacing, Unicode form or a closing full stop."""
+    return text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s\p{Cf}]|\b\.$", "")
+
+
+def has_lookalikes(labels: pl.Series) -> bool:
+    """Whether two labels are probably one."""
+    distinct = labels.alias("label").unique()
+    return bool(pl.select(likeness(pl.lit(distinct)).n_unique()).item() < distinct.len())
+
+
+def _float(text: pl.Expr) -> pl.Expr:
+    return text.cast(pl.Float64, strict=False)
+
+
+def _whole(text: pl.Expr) -> pl.Expr:
+    code = text.str.starts_with("0") & (text != "0")
+    return pl.when(~code).then(text.cast(pl.Int64, strict=False))
+
+
+def _plain(point: str) -> str:
+    digits = rf"(?:0|[1-9][0-9]{{0,14}})(?:[{point}][0-9]*)?|[{point}][0-9]+"
+    return rf"[+-]?(?:(?:{digits}){_EXPONENT}|[Ii]nf)"
+
+
+def _grouped(point: str, thousands: str) -> Form:
+    """Numbers that may have leading zeros, a typographic minus, or marks between thousands."""
+    between = f"(?:[{thousands}]|{_GAP})"
+    whole = rf"(?:[1-9][0-9]{{0,2}}(?:{between}[0-9]{{3}})+|[0-9]+)"
+    pattern = rf"[+\-\u2212]?(?:(?:{whole}(?:[{point}][0-9]*)?|[{point}][0-9]+){_EXPONENT}|[Ii]nf)"
+
+    def read(text: pl.Expr) -> pl.Expr:
+        bare = text.str.replace_all(between, "").str.replace_many([point, "\u2212"], [".", "-"])
+        return pl.when(text.str.contains(f"^(?:{pattern})$")).then(_float(bare))
+
+    return Form(pattern, pl.Float64, read)
+
+
+def _read_comma(text: pl.Expr) -> pl.Expr:
+    number = _float(text.str.replace(",", ".", literal=True))
+    return pl.when(~text.str.contains(".", literal=True)).then(number)
+
+
+def _read_boolean(text: pl.Expr) -> pl.Expr:
+    true = text.is_in(["true", "True", "TRUE"])
+    return pl.when(true | text.is_in(["false", "False", "FALSE"])).then(true)
+
+
+def words(absent: Collection[str], pattern: str = "(?s:.*)") -> Form:
+    """Text in which `absent` means that nothing was recorded."""
+    listed = sorted(absent)
+    return Form(pattern, pl.String, lambda text: pl.when(~text.is_in(listed)).then(text), absent)
+
+
+def _either(mark: str) -> Form:
+    """Numbers such as 1,234, in which the mark may be decimal or may separate thousands."""
+    return replace(TEXT, pattern=rf"[+-]?(?:[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}|[0-9]{{1,3}})")
+
+
+TEXT = Form("(?s:.*)", pl.String, lambda text: text)
+_WHOLE = Form("0|-?[1-9][0-9]{0,17}", pl.Int64, _whole)
+_BOOLEAN = Form("true|True|TRUE|false|False|FALSE", pl.Boolean, _read_boolean)
+_YES_NO = words(ABSENT, "(?i:yes|no|y|n|true|false|t|f|1|0)")
+_PLAIN = {
+    ".": Form(_plain("."), pl.Float64, _float),
+    ",": Form(_plain(","), pl.Float64, _read_comma),
+}
+_GROUPED = {".": _grouped(".", ","), ",": _grouped(",", ".")}
+NUMBER = _PLAIN["."]
+EITHER = {".": _either("."), ",": _either(",")}
+
+
+def _marks(options: ReadOptions) -> str:
+    return options.decimal or ".,"
+
+
+def _doubts(options: ReadOptions, separator: str) -> list[Form]:
+    """A point is in doubt only where semicolons suggest a country that writes 1.234,5."""
+    return [] if options.decimal else [EITHER[m] for m in (".," if separator == ";" else ",")]
+
+
+def any_forms(options: ReadOptions, separator: str) -> list[Form]:
+    """For a column whose use is not known."""
+    numbers = [_PLAIN[mark] for mark in _marks(options)]
+    grouped = [_GROUPED[options.decimal]] if options.decimal else []
+    codes = replace(TEXT, pattern=_DIGITS)
+    return [
+        _WHOLE,
+        codes,
+        *_doubts(options, separator),
+        *numbers,
+        *grouped,
+        _BOOLEAN,
+        _YES_NO,
+        TEXT,
+    ]
+
+
+def number_forms(options: ReadOptions, separator: str) -> list[Form]:
+    """For a score, a frequency or a weight. It must be a number."""
+    marks = _marks(options)
+    return [
+        _WHOLE,
+        replace(NUMBER, pattern=_DIGITS),
+        *_doubts(options, separator),
+        *(_PLAIN[mark] for mark in marks),
+        *(_GROUPED[mark] for mark in marks),
+    ]
+
+
+def outcome_forms(options: ReadOptions, coding: Collection[str]) -> list[Form]:
+    """For an outcome or a prediction, of which the caller's `coding` may name some values."""
+    text = words(ABSENT - {*coding})
+    if not all(re.fullmatch(_PLAIN["."].pattern, key) for key in coding):
+        return [text]
+    return [_WHOLE, *(_PLAIN[mark] for mark in _marks(options)), text]
+
+
+def first_rows(plan: pl.LazyFrame) -> pl.DataFrame:
+    """The rows from which forms are first chosen."""
+    return collect(plan.head(_FIRST_ROWS))
+
+
+def choose(
+    plan: pl.LazyFrame,
+    sample: pl.DataFrame,
+    candidates: Mapping[str, Sequence[Form]],
+    *,
+    every_row: bool,
+) -> dict[str, Sequence[Form] | None]:
+    """The forms that remain for each column, best first, or None if it has no value to judge by."""
+    seen = {name: {*sample[name].to_list()} - {None} for name in candidates}
+    forms = {name: _fitting(candidates[name], seen[name]) for name in candidates}
+    # The first rows settle nothing if they are empty or in doubt.
+    unsure = [
+        name
+        for name, own in forms.items()
+        if own and (every_row or seen[name] <= ABSENT or own[0] in EITHER.values())
+    ]
+    position = {name: index for index, name in enumerate(sample.columns)}
+    while unsure := [n for n in unsure if forms[n] and forms[n][0].pattern != TEXT.pattern]:
+        strangers = collect(
+            plan.select(
+                _stranger(pl.nth(position[name]), forms[name][0], seen[name]) for name in unsure
+            )
+        ).row(0)
+        found = {n: text for n, text in zip(unsure, strangers, strict=True) if text is not None}
+        for name, text in found.items():
+            seen[name].add(text)
+            forms[name] = _fitting(forms[name], seen[name])
+        unsure = list(found)
+    return {name: None if seen[name] <= ABSENT else forms[name] for name in forms}
+
+
+def _stranger(text: pl.Expr, form: Form, seen: set[str]) -> pl.Expr:
+    """A value that is not in the form, or any value if none has been seen."""
+    new = ~text.is_in(sorted(ABSENT)) if seen <= ABSENT else form.misfit(text, exact=True)
+    return pl.when(new).then(text).max()
+
+
+def _fitting(forms: Sequence[Form], values: set[str]) -> list[Form]:
+    texts = pl.Series(sorted(values - ABSENT), dtype=pl.String)
+    for index, form in enumerate(forms):
+        if texts.str.contains(f"^(?:{form.pattern})$").all():
+            return list(forms[index:])
+    return []
+
+
+def checked(path: Path, name: str, text: pl.Expr, form: Form) -> pl.Expr:
+    """Read a column, and fail on any value that is in another form."""
+    if form.dtype == pl.String:
+        return form.read(text)
+    remedy = f"Pass {arg('infer_all', True)} to choose its type from every row."
+    fault = f"of {named(path)} changes its form after the first rows. {remedy}"
+    error = pl.lit(stated(bad_column(name, "infer_all", fault)))
+    validated = refusal(pl.when(form.misfit(text, exact=False)).then(error))
+    value = pl.when(validated).then(form.read(text))
+    if form is not _WHOLE:
+        return value
+    # Polars skips a branch that no row of a batch takes, and outcomes are nearly all 0 or 1.
+    one = text == "1"
+    return pl.when(one | (text == "0")).then(one.cast(pl.Int64)).otherwise(value)
+
+
+def in_doubt(path: Path, name: str) -> str:
+    """What to say of a column that stays text because it is in one of the `EITHER` forms."""
+    return (
+        f"Column {name!r} of {named(path)} is not read as numbers, since they could have three "
+        "decimals or a thousands separator. "
+        f"Name the decimal mark with {arg('decimal', '.')} or {arg('decimal', ',')}."
+    )
+
+
+def not_numbers(path: Path, name: str, rows: pl.LazyFrame) -> InputError:
+    """The error for the one column of `rows`, which must be numbers and fits no form."""
+    column = f"Column {name!r} of {named(path)}"
+    point, comma = (_GROUPED[mark].misfit(pl.nth(1), exact=True) for mark in ".,")
+    count, first = collect(
+        rows.select(text=pl.nth(0))
+        .with_row_index(offset=1)
+        .filter(point & comma)
+        .select(pl.len(), pl.col("index").min())
+    ).row(0)
+    if not count:
+        fault = f"{column} mixes decimal points and decimal commas, or contradicts {arg('decimal')}"
+        return InputError(f"{fault}. Write every number alike.", column=name, argument="decimal")
+    where = f"{count:,} row{'s' * (count != 1)}, first in row {first:,} after the header"
+    remedy = "Remove any unit or % sign, and leave a missing value empty or NA."
+    return InputError(f"{column} is not a number in {where}. {remedy}", column=name, rows=count)
+
+
+def with_typed_strata(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Turn strata of text into whole numbers, Booleans or dates, where that changes no label."""
+
+    def typed(text: pl.Series) -> pl.Series:
+        if text.dtype != pl.String or text.null_count() == text.len():
+            return text
+        dates = text.str.to_date("%Y-%m-%d", strict=False)
+        candidates = (text.cast(pl.Int64, strict=False), text == "true", dates)
+        return next((c for c in candidates if c.cast(pl.String).equals(text)), text)
+
+    return table.with_columns(typed(table[name].alias("text")).alias(name) for name in names)

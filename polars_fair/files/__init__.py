@@ -1,1 +1,0 @@
-"""Files in and out: extracts as people save them, and stored counts."""

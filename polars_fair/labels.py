@@ -1,0 +1,130 @@
+"""Group labels: the text of a value, an intersection or a merged group, and their order.
+
+A stored table has only this text. `members_of` and `columns_of` are the only readers of it.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import combinations, pairwise
+
+import polars as pl
+
+from polars_fair.errors import bad_argument
+
+INTERSECTION = " & "
+POOLED = "pooled: "
+MISSING = "(missing)"
+# A label that is quoted in a list of labels, since it could be read as several or as none.
+AMBIGUOUS = r'[,"]|^\s|\s$|^$|^\(missing\)$'
+
+_QUOTED = r'"(?:[^"]|"")*"'
+_MEMBER = re.compile(rf"(?:{_QUOTED}|[^,]+)(?=, |\Z)(?:, )?")
+_PART = re.compile(rf"(?:^|{INTERSECTION})({_QUOTED}|.*?)(?={INTERSECTION}|\Z)", re.DOTALL)
+# A hyphen is a minus sign only where no letter or digit precedes it: "-5", but not "25-45".
+_NUMBER = r"(?:(^|[^0-9A-Za-z\x1f])(-))?([0-9]+(?:\.[0-9]+)?(?:e[+-][0-9]+)?)"
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    """Whether a column holds text in any of its forms."""
+    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def label(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """A value as text; null for null and NaN. Equal numbers get one label whatever their type."""
+    if dtype.is_float():
+        # Polars' floor leaves a Float16 as it is.
+        wide = value.cast(pl.Float64)
+        whole = (wide == wide.floor()) & (wide.abs() < 1e38)
+        integer = wide.cast(pl.Int128, strict=False)
+        return (
+            pl.when(whole)
+            .then(integer.cast(pl.String))
+            .when(value.is_not_nan())
+            .then(value.cast(pl.String))
+        )
+    if isinstance(dtype, pl.Decimal):
+        return value.cast(pl.String).str.replace(r"\.0*$|(\.[0-9]*[1-9])0*$", "$1")
+    if isinstance(dtype, pl.Datetime):
+        return value.dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + ("%:z" if dtype.time_zone else ""))
+    if isinstance(dtype, pl.Duration | pl.Time):
+        return value.dt.to_string("iso")
+    return value.cast(pl.String)
+
+
+def label_of(value: object, argument: str) -> str | None:
+    """The label of a value that the caller names, such as a reference group."""
+    if value is None or isinstance(value, str):
+        return value
+    series = pl.Series([value], strict=False)
+    if series.dtype.is_nested() or series.dtype == pl.Object:
+        raise bad_argument(argument, f"takes group labels, not {type(value).__name__}.")
+    text: str | None = pl.select(label(pl.lit(series), series.dtype)).item()
+    return text
+
+
+def intersection_part(text: pl.Expr) -> pl.Expr:
+    """Quote a label that could be read as two, so that no two combinations share a label."""
+    in_quotes = '"' + text.str.replace_all('"', '""', literal=True) + '"'
+    return pl.when(text.str.contains(r'(^| )&( |$)|^"')).then(in_quotes).otherwise(text)
+
+
+def label_order(text: pl.Expr) -> Sequence[pl.Expr]:
+    """Sort keys that compare the numbers inside labels by value. Sort with nulls last.
+
+    The order depends on the text alone, so tables from different places agree on it.
+    """
+    pieces = text.str.replace_all(_NUMBER, "${1}0\x1f${2}${3}\x1e").str.split("\x1e")
+    halves = pl.element().str.splitn("\x1f", 2).struct
+    piece = pl.struct(words=halves[0], number=halves[1].cast(pl.Float64, strict=False))
+    return pieces.list.eval(piece), text
+
+
+def pooled_label(labels: Iterable[str | None]) -> str:
+    """The label of these groups merged. Groups that were pooled before are listed by member."""
+
+    def spelled(text: str) -> str:
+        return '"' + text.replace('"', '""') + '"' if re.search(AMBIGUOUS, text) else text
+
+    members = dict.fromkeys(member for label in labels for member in members_of(label))
+    known = [spelled(member) for member in members if member is not None]
+    return POOLED + ", ".join(known + [MISSING] * (None in members))
+
+
+def members_of(label: str | None) -> list[str | None]:
+    """The groups that a label stands for: itself, unless it lists two or more that were merged."""
+    if label is None or not label.startswith(POOLED):
+        return [label]
+    found = _MEMBER.findall(listed := label.removeprefix(POOLED))
+    if len(found) < 2 or "".join(found) != listed:
+        return [label]
+    members = (member.removesuffix(", ") for member in found)
+    return [None if member == MISSING else _unquoted(member) for member in members]
+
+
+def pools_among(labels: pl.Series) -> list[str]:
+    """The labels of merged groups."""
+    return [label for label in labels.unique(maintain_order=True) if len(members_of(label)) > 1]
+
+
+def parts_of(label: str) -> list[str]:
+    """The labels that an intersection's label joins."""
+    return [_unquoted(part) for part in _PART.findall(label)]
+
+
+def columns_of(attribute: str, labels: Iterable[str | None]) -> set[str]:
+    """The columns that an attribute may have been made from, judged by its name and its groups.
+
+    It is an intersection only if every label joins the same number of parts. If a column's own
+    name has an ampersand too, the name can be cut in several ways, and all are given.
+    """
+    pieces = attribute.split(INTERSECTION)
+    members = (member for label in labels for member in members_of(label) if member is not None)
+    counts = {len(parts_of(member)) for member in members} if len(pieces) > 1 else set()
+    if len(counts) != 1 or not 1 < (parts := counts.pop()) <= len(pieces):
+        return {attribute}
+    ways = ((0, *cuts, len(pieces)) for cuts in combinations(range(1, len(pieces)), parts - 1))
+    return {INTERSECTION.join(pieces[a:b]) for way in ways for a, b in pairwise(way)}
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, text) else text

@@ -1,0 +1,305 @@
+"""Each option, once: its type, its default, its help, its flag and the role of its column.
+
+The command's flags, the columns that it loads, the docstrings and what the report forwards all
+follow from here. Each class is also the frozen object in which a call's arguments travel.
+"""
+
+import codecs
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from textwrap import fill, indent
+from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar, get_args
+
+from polars_fair import flags
+from polars_fair.arguments import (
+    Adjust,
+    Allowed,
+    Groups,
+    Incomplete,
+    IntoValues,
+    Labels,
+    Missing,
+    Models,
+    Sensitive,
+    Strata,
+    Thresholds,
+    Tolerance,
+    Versus,
+    is_whole,
+)
+from polars_fair.definitions import METRICS
+from polars_fair.errors import bad_argument, fixed_by
+from polars_fair.flags import COLUMN, SWITCH, Flag, choice, many, one
+
+Role: TypeAlias = Literal["outcome", "number", "label"]
+Value = TypeVar("Value")
+Function = TypeVar("Function", bound=Callable[..., object])
+
+SPARK, EVERYWHERE = ("spark",), ("spark", "scores")
+
+
+@dataclass(frozen=True)
+class Option:
+    """`python` adds to the help there. An option that names columns gives them a `role`.
+
+    `coded_by` is the option that says what an outcome's values mean. A back end that is not among
+    those that it works `on` refuses the option.
+    """
+
+    help: str
+    flag: Flag | None
+    python: str = ""
+    role: Role | None = None
+    coded_by: str = ""
+    on: tuple[str, ...] = ()
+    name: str = ""
+    default: object = None
+    heading: str = ""
+
+
+def option(default: Value, *declaration: Any, **more: Any) -> Value:
+    """Declare a field of a section, with the arguments of `Option`."""
+    return field(default=default, metadata={"option": Option(*declaration, **more)})
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """Options that belong together, under one `heading` in the command's help."""
+
+    heading: ClassVar[str]
+
+    @classmethod
+    def options(cls) -> list[Option]:
+        return [
+            replace(own.metadata["option"], name=own.name, default=own.default, heading=cls.heading)
+            for own in fields(cls)
+            if own.metadata
+        ]
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """This section's share of a call's arguments."""
+        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
+
+    def given(self) -> dict[str, Any]:
+        """The arguments that differ from their defaults."""
+        values = ((own, getattr(self, own.name)) for own in fields(self))
+        return {f.name: v for f, v in values if type(v) is not type(f.default) or v != f.default}
+
+    def unsupported(self, back_end: str) -> list[str]:
+        """The arguments given that a back end would ignore."""
+        return [o.name for o in self.options() if back_end not in o.on and o.name in self.given()]
+
+    def require(self, back_end: str) -> None:
+        """Refuse them."""
+        for name in self.unsupported(back_end):
+            raise bad_argument(name, f"is not supported on {back_end}. Leave it out.")
+
+
+@dataclass(frozen=True, eq=False)
+class Counting(Section):
+    """The options on patient rows."""
+
+    heading = "what to count"
+
+    y_true: IntoValues | None = option(
+        None,
+        "The outcome: Boolean, 0/1, or yes/no, y/n, true/false, t/f, 1/0 in any case.",
+        COLUMN, role="outcome", coded_by="labels", on=EVERYWHERE,
+    )  # fmt: skip
+    y_pred: Models | None = option(
+        None,
+        "Each model's prediction, in the same forms as an outcome.",
+        flags.MODELS,
+        "Several models are a list, or a dict of name to column. An eager frame takes an array.",
+        role="outcome", coded_by="pred_labels", on=SPARK,
+    )  # fmt: skip
+    y_score: Models | None = option(
+        None,
+        "Each model's score.",
+        flags.MODELS,
+        "Several models are a list, or a dict of name to column.",
+        role="number", on=EVERYWHERE,
+    )  # fmt: skip
+    threshold: Thresholds | None = option(
+        None,
+        "A score at or above it is positive. Several numbers make a sweep.",
+        flags.THRESHOLDS, "A dict by name gives each model its own.", on=SPARK,
+    )  # fmt: skip
+    sensitive: Sensitive | None = option(
+        None,
+        "The attributes whose groups are compared.",
+        flags.ATTRIBUTES,
+        "Names, expressions or selectors. A tuple in the list is an intersection.",
+        role="label", on=EVERYWHERE,
+    )  # fmt: skip
+    intersect: int | None = option(
+        None,
+        "2 adds the intersection of every pair of attributes; 3, the triples too.",
+        one("N", int), on=EVERYWHERE,
+    )  # fmt: skip
+    by: Strata = option(
+        None,
+        "Strata, such as site or year. Groups are compared within a stratum.",
+        flags.STRATA, role="label", on=EVERYWHERE,
+    )  # fmt: skip
+    labels: Labels | None = option(
+        None,
+        "Another coding of the outcome.",
+        flags.CODING, 'Such as `{"Died": True, "Alive": False, "?": None}`.', on=EVERYWHERE,
+    )  # fmt: skip
+    pred_labels: Labels | None = option(None, "The prediction's coding.", flags.CODING, on=SPARK)
+    missing: Missing = option(
+        None,
+        'Attribute values that mean "not recorded". They join the missing group.',
+        many("VALUE"), "Its label is null.", on=EVERYWHERE,
+    )  # fmt: skip
+    incomplete: Incomplete = option(
+        "raise",
+        "For a row with no outcome, prediction or score: raise an error, or drop it, which counts "
+        "it under excluded for every model.",
+        choice(get_args(Incomplete)), on=EVERYWHERE,
+    )  # fmt: skip
+    frequency: IntoValues | None = option(
+        None, "How many people each row stands for.", COLUMN, role="number", on=SPARK
+    )
+    weight: IntoValues | None = option(
+        None,
+        "Sampling weights. Rates use them; n and the four cells still count rows.",
+        COLUMN, role="number", on=SPARK,
+    )  # fmt: skip
+    cluster: IntoValues | None = option(
+        None,
+        "The patient id, when a patient has several rows. It widens the intervals.",
+        COLUMN, role="label", on=SPARK,
+    )  # fmt: skip
+    max_groups: int = option(
+        1_000,
+        "More groups than this in one column is an error. At most 60,000.",
+        one("N", int), on=EVERYWHERE,
+    )  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Comparing(Section):
+    """The options on pairs of groups."""
+
+    heading = "what to compare"
+
+    versus: Versus = option(
+        "pairs",
+        '"pairs" for every pair; "rest" for each group against all other known groups; "largest" '
+        "for each against the largest.",
+        flags.VERSUS, 'A dict such as `{"race": "White"}` names a reference.',
+    )  # fmt: skip
+    groups: Groups | None = option(
+        None, "Keeps only the rows of these groups.", flags.GROUPS, 'Such as `{"race": "White"}`.'
+    )
+    metrics: str | Sequence[str] | None = option(
+        None,
+        f"By default {', '.join(m.name for m in METRICS if m.default)}. "
+        f"The others are {', '.join(m.name for m in METRICS if not m.default)}.",
+        many("METRIC"),
+    )
+    parts: bool = option(False, "Adds each rate's difference, group 1 minus 2: tpr_diff.", SWITCH)
+    ratios: bool = option(False, "Adds each rate's ratio, group 1 over 2: tpr_ratio.", SWITCH)
+    confidence: float | None = option(
+        None, "Adds intervals at this level, such as 0.95, and p-values.", one("LEVEL", float)
+    )
+    adjust: Adjust | None = option(
+        None,
+        '"holm" or "bh" corrects the p-values for their number. Intervals stay as they are.',
+        choice(get_args(Adjust)),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Checking(Section):
+    """The options of a check."""
+
+    heading = "what passes"
+
+    tolerance: Tolerance | None = option(
+        None,
+        "The largest acceptable gap. There is no default: it is your decision.",
+        flags.TOLERANCE, "A dict of metric to that checks only the metrics that it names.",
+    )  # fmt: skip
+    allow: Allowed | Sequence[Allowed] = option(
+        (),
+        'Verdicts to let through as well: "inconclusive", "undefined" or both.',
+        choice(get_args(Allowed), several=True),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Reporting(Section):
+    """The options on what readers are shown."""
+
+    heading = "output"
+
+    min_count: int | None = option(
+        None, "Merges groups until no count above 0 is below this.", one("N", int)
+    )
+    title: str | None = option(None, "The report's heading.", one("TEXT"))
+    outcome: str | None = option(
+        None, 'Completes "the patients who ...", such as "went on to surgery".', one("TEXT")
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class ReadOptions(Section):
+    """The options on a file. `wanted` are the columns to be used, which help find the header."""
+
+    heading = "how the file was saved (found by default)"
+
+    separator: str | None = option(None, "The character between cells.", flags.SEPARATOR)
+    decimal: str | None = option(None, 'The mark, "." or ",", in a number like 1,234.', one("MARK"))
+    encoding: str | None = option(None, "Unless it is UTF-8, UTF-16 or Windows-1252.", one("NAME"))
+    header_line: int | None = option(None, "The header's line, counted from 1.", one("N", int))
+    row_names: bool | None = option(
+        None, "For a header one field short: whether rows start with a name.", flags.YES_OR_NO
+    )
+    sheet: str | None = option(None, "The sheet of a workbook that has several.", one("NAME"))
+    infer_all: bool = option(
+        False,
+        "Choose types from every row, even in files of more than 64 MB. Otherwise their first rows "
+        "decide, and a later value of another type is an error.",
+        None,
+    )
+    wanted: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        mark, line = self.separator, self.header_line
+        if mark is not None and not (
+            isinstance(mark, str) and len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'
+        ):
+            raise bad_argument("separator", "takes one ASCII character, such as ';'.")
+        if self.decimal not in (None, ".", ","):
+            raise bad_argument("decimal", "takes '.' or ','.")
+        if line is not None and not is_whole(line, 1):
+            raise bad_argument("header_line", "takes a line number, counted from 1.")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+                codecs.getincrementaldecoder(self.encoding)
+            except (LookupError, TypeError, ValueError):
+                fault = f"There is no encoding {self.encoding!r}. Give a name such as 'utf-8' in"
+                raise fixed_by("encoding", fault) from None
+
+
+SECTIONS = (Counting, Comparing, Checking, Reporting, ReadOptions)
+OPTIONS = {own.name: own for section in SECTIONS for own in section.options()}
+
+
+def documented(function: Function) -> Function:
+    """Replace the `...` under `Args:` by the help of the options not described there."""
+    text = inspect.getdoc(function) or ""
+    own = re.findall(r"^    (\w+): ", text, re.MULTILINE)
+    names = (name for name in inspect.signature(function).parameters if name not in own)
+    entries = (f"{n}: {OPTIONS[n].help} {OPTIONS[n].python}" for n in names if n in OPTIONS)
+    shared = "\n".join(fill(entry, 92, subsequent_indent="    ") for entry in entries)
+    text = re.sub(r"^    \.\.\.$", lambda _: indent(shared, "    "), text, count=1, flags=re.M)
+    function.__doc__ = indent(text, "    ").lstrip()
+    return function

@@ -1,0 +1,1 @@
+"""Arguments to one frozen request, checked against the schema."""

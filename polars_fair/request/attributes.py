@@ -1,0 +1,159 @@
+"""Who is compared with whom: the `sensitive`, `intersect`, `by` and `missing` arguments."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import polars as pl
+
+from polars_fair.arguments import Sensitive, as_list, is_whole, repeated
+from polars_fair.definitions import COUNTS_TABLE_COLUMNS
+from polars_fair.errors import InputError, arg, bad_argument, bad_column, either, quoted
+from polars_fair.labels import INTERSECTION, label_of
+from polars_fair.options import Counting
+from polars_fair.request.columns import Column, Source
+
+MOST_GROUPS = 60_000
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """One sensitive attribute: a column, or an intersection of columns, by their positions."""
+
+    name: str
+    parts: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The resolved arguments. A column is read once however many attributes use it."""
+
+    strata: tuple[Column, ...]
+    columns: tuple[Column, ...]
+    attributes: tuple[Attribute, ...]
+    missing: tuple[str, ...]
+    max_groups: int
+
+    @property
+    def strata_keys(self) -> list[str]:
+        """What the strata are called inside a plan."""
+        return stratum_keys(len(self.strata))
+
+    @property
+    def column_keys(self) -> list[str]:
+        """What the attribute columns are called inside a plan."""
+        return [f"a{index}" for index in range(len(self.columns))]
+
+    @property
+    def attribute_names(self) -> list[str]:
+        return [attribute.name for attribute in self.attributes]
+
+    @property
+    def width(self) -> int:
+        """The most parts in one attribute."""
+        return max(len(attribute.parts) for attribute in self.attributes)
+
+    def inputs(self) -> dict[str, pl.Expr]:
+        """Every column to read, under its name inside a plan."""
+        keys = self.strata_keys + self.column_keys
+        return {key: c.expr for key, c in zip(keys, self.strata + self.columns, strict=True)}
+
+
+def stratum_keys(count: int) -> list[str]:
+    """Private names for strata, since the caller's may be anything, `*` included."""
+    return [f"s{index}" for index in range(count)]
+
+
+def refuse_collisions(strata: Iterable[str], columns: Sequence[str]) -> None:
+    """Refuse a stratum that has the name of a result column."""
+    if taken := [name for name in strata if name in columns]:
+        how = either(f', as in by=pl.col({taken[0]!r}).alias("stratum")', " in the file")
+        message = f"The by column {quoted(taken)} has the name of a result column. Rename it{how}."
+        raise InputError(message, column=taken[0], argument="by")
+
+
+def resolve_grouping(source: Source, options: Counting) -> Grouping:
+    """Check the arguments against the schema."""
+    if not is_whole(options.max_groups, 1, MOST_GROUPS):
+        raise bad_argument("max_groups", f"must be a whole number from 1 to {MOST_GROUPS}.")
+    if isinstance(options.missing, dict):
+        raise bad_argument("missing", "takes a list of values, which applies to every attribute.")
+    strata = [column for item in as_list(options.by) for column in source.expand(item, "by")]
+    if twice := repeated([column.name for column in strata]):
+        remedy = either("Remove one, or rename it with .alias.", "Remove one.")
+        raise bad_argument("by", f"names {quoted(twice)} twice. {remedy}", twice[0])
+    columns, attributes = _attributes(_listed(source, options.sensitive), options.intersect)
+    for column in (*strata, *columns):
+        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+            fault = (
+                f"is {column.dtype.base_type()}, which cannot name a group. "
+                "Pass an expression that gives text, a number, a Boolean or a date."
+            )
+            raise bad_column(column.name, column.argument, fault)
+    refuse_collisions((column.name for column in strata), COUNTS_TABLE_COLUMNS)
+    labels = (label_of(value, "missing") for value in as_list(options.missing))
+    missing = tuple(text for text in labels if text is not None)
+    return Grouping(tuple(strata), columns, attributes, missing, int(options.max_groups))
+
+
+def _listed(source: Source, sensitive: Sensitive | None) -> list[list[Column]]:
+    """The columns of each attribute that the caller listed."""
+    if isinstance(sensitive, tuple):
+        shown = sensitive if all(isinstance(part, str) for part in sensitive) else ("race", "sex")
+        raise InputError(
+            f"A bare tuple is ambiguous. Write sensitive={list(shown)} for separate attributes, "
+            f"or sensitive=[{shown}] for their intersection.",
+            argument="sensitive",
+        )
+    listed: list[list[Column]] = []
+    for item in as_list(sensitive):
+        if isinstance(item, tuple):
+            listed.append([c for part in item for c in source.expand(part, "sensitive")])
+        elif isinstance(item, list):
+            raise bad_argument("sensitive", 'takes an intersection as a tuple: [("race", "sex")].')
+        else:
+            listed.extend([column] for column in source.expand(item, "sensitive"))
+    if not listed or not all(listed):
+        raise bad_argument("sensitive", "needs at least one column.")
+    return listed
+
+
+def _attributes(
+    listed: list[list[Column]], intersect: int | None
+) -> tuple[tuple[Column, ...], tuple[Attribute, ...]]:
+    columns: dict[str, Column] = {}
+    for column in (column for parts in listed for column in parts):
+        first = columns.setdefault(column.name, column)
+        if first is not column and not first.expr.meta.eq(column.expr):
+            raise _same_name([column.name])
+    names = list(columns)
+    parts = [tuple(names.index(column.name) for column in item) for item in listed]
+    if any(len(set(item)) < len(item) for item in parts):
+        raise bad_argument("sensitive", "has an intersection that names one column twice.")
+    parts += _intersections(parts, intersect)
+    attributes = [Attribute(INTERSECTION.join(names[i] for i in item), item) for item in parts]
+    if twice := repeated([attribute.name for attribute in attributes]):
+        raise _same_name(twice)
+    return tuple(columns.values()), tuple(attributes)
+
+
+def _intersections(listed: list[tuple[int, ...]], intersect: int | None) -> list[tuple[int, ...]]:
+    """The intersections of the single attributes that are not listed already."""
+    if intersect is None:
+        return []
+    if not is_whole(intersect, 1):
+        raise bad_argument("intersect", "must be a whole number: 2 for pairs, 3 for triples too.")
+    singles = [item[0] for item in listed if len(item) == 1]
+    present = {frozenset(item) for item in listed}
+    return [
+        item
+        for size in range(2, min(intersect, len(singles)) + 1)
+        for item in combinations(singles, size)
+        if frozenset(item) not in present
+    ]
+
+
+def _same_name(names: list[str]) -> InputError:
+    remedy = either('Remove one, or rename it with .alias("...").', "Remove one.")
+    message = f"Two attributes in {arg('sensitive')} are both named {quoted(names)}. {remedy}"
+    return InputError(message, column=names[0], argument="sensitive")

@@ -1,0 +1,116 @@
+"""Turn what the caller wrote for a column into an expression with a known name and type."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from polars_fair.errors import InputError, arg, bad_argument, bare, quoted, unknown_column
+from polars_fair.plans import Check, lazy
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One input column. `name` is for results and messages: plans never look a column up by it."""
+
+    name: str
+    expr: pl.Expr
+    dtype: pl.DataType
+    argument: str | None = None
+
+    @property
+    def subject(self) -> str:
+        """How a message names it."""
+        return f"Column {self.name!r} ({bare(self.argument or '')})"
+
+    def error(self, fault: str) -> InputError:
+        """The error whose sentence starts with this column."""
+        return InputError(f"{self.subject} {fault}", column=self.name, argument=self.argument)
+
+    def check(self, rows: pl.Expr, fault: str, remedy: str) -> Check:
+        """Refuse these `rows`, in which this column has a `fault`."""
+        return Check(rows, f"{self.subject} {fault} in ", f". {remedy}", self.name, self.argument)
+
+
+def _drops_rows(expr: pl.Expr) -> bool:
+    """Whether an expression filters. Polars would repeat a lone survivor on every row."""
+    try:
+        return not expr.meta.is_known_length()
+    except pl.exceptions.PolarsError:
+        return False
+
+
+class Source:
+    """The caller's frame. Resolving a column reads its schema and no rows."""
+
+    def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
+        self.plan = lazy(frame)
+        self.schema = frame.collect_schema()
+        self.height = frame.height if isinstance(frame, pl.DataFrame) else None
+
+    def named(self, name: str, argument: str | None = None) -> Column:
+        """The column called exactly `name`, even if that looks like a pattern."""
+        if name not in self.schema:
+            raise unknown_column(f"{argument or ''} column".strip(), name, self.schema, argument)
+        pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+        expr = pl.nth(self.schema.names().index(name)) if pattern else pl.col(name)
+        return Column(name, expr, self.schema[name], argument)
+
+    def expand(self, value: object, argument: str) -> list[Column]:
+        """The columns that a name, expression or selector stands for."""
+        if isinstance(value, str):
+            return [self.named(value, argument)]
+        if not isinstance(value, pl.Expr):
+            kind = type(value).__name__
+            raise bad_argument(argument, f"takes column names or expressions, not {kind}.")
+        schema = self._schema_of(value, argument)
+        if not schema:
+            raise InputError(f"A selector in {arg(argument)} matches no column.", argument=argument)
+        if value.meta.is_column_selection():
+            return [self.named(name, argument) for name in schema]
+        if _drops_rows(value):
+            remedy = 'Filter the frame instead, or pass incomplete="drop" for nulls.'
+            raise bad_argument(argument, f"changes the number of rows. {remedy}")
+        if len(schema) == 1:
+            # The cast settles the type of a bare number, which Polars otherwise leaves open.
+            return [Column(name, value.cast(own), own, argument) for name, own in schema.items()]
+        return [
+            Column(name, pl.struct(value).struct[index], dtype, argument)
+            for index, (name, dtype) in enumerate(schema.items())
+        ]
+
+    def one(self, value: object, argument: str) -> Column:
+        """A single column, which for an eager frame may also be an array."""
+        if not isinstance(value, pl.Expr) and hasattr(value, "__array__"):
+            return self._array(value, argument)
+        columns = self.expand(value, argument)
+        if len(columns) > 1:
+            names = quoted(column.name for column in columns)
+            raise bad_argument(argument, f"needs one column here, but this selects {names}.")
+        return columns[0]
+
+    def _schema_of(self, expr: pl.Expr, argument: str) -> pl.Schema:
+        try:
+            return self.plan.select(expr).collect_schema()
+        except pl.exceptions.PolarsError as error:
+            for name in expr.meta.root_names():
+                self.named(name, argument)
+            reason = str(error).splitlines()[0]
+            message = f"The expression in {arg(argument)} is not valid: {reason}"
+            raise InputError(message, argument=argument) from None
+
+    def _array(self, array: Any, argument: str) -> Column:
+        if self.height is None:
+            remedy = "Add it to the LazyFrame as a column, and pass its name."
+            raise bad_argument(argument, f"can be an array only with an eager DataFrame. {remedy}")
+        if tuple(array.shape) != (self.height,):
+            fault = f"has shape {tuple(array.shape)}, but the frame has {self.height} rows."
+            raise bad_argument(argument, f"{fault} Pass one value for each row.")
+        # Polars would read the values under a NumPy mask as if they were there.
+        values = array.tolist() if type(array).__name__ == "MaskedArray" else array
+        try:
+            series = values if isinstance(values, pl.Series) else pl.Series(values)
+        except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+            # The cause would quote the cell.
+            raise bad_argument(argument, "mixes values of different types. Cast it.") from None
+        return Column(series.name or argument, pl.lit(series), series.dtype, argument)

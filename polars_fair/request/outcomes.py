@@ -1,0 +1,177 @@
+"""Read an outcome, a prediction or a score as a small number for each row."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from numbers import Real
+from typing import Any
+
+import polars as pl
+
+from polars_fair.arguments import Labels
+from polars_fair.errors import arg, bad_argument
+from polars_fair.labels import is_text, label_of
+from polars_fair.plans import Check
+from polars_fair.request.columns import Column
+
+UNREADABLE = 2
+
+_EXAMPLE = {2: True, 1: False}
+_WORDS = {False: ("no", "n", "false", "f", "0"), True: ("yes", "y", "true", "t", "1")}
+SPELLINGS = {
+    "".join(letters): truth
+    for truth, words in _WORDS.items()
+    for word in words
+    for letters in product(*(dict.fromkeys((letter, letter.upper())) for letter in word))
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A column as a number below `levels`, or null where it was not recorded.
+
+    A yes-or-no column that may hold anything else has a `remedy`, and reads `UNREADABLE` or more.
+    `labels` is the caller's coding of it.
+    """
+
+    column: Column
+    expr: pl.Expr
+    levels: int = 2
+    remedy: str | None = None
+    labels: Labels | None = None
+
+    def checks(self, value: pl.Expr, *, drop_incomplete: bool) -> list[Check]:
+        """What to refuse, given this reading's `value` in the plan."""
+        checks = []
+        if self.remedy is not None:
+            fault = "has a value that is neither positive nor negative"
+            checks.append(self.column.check(value >= UNREADABLE, fault, self.remedy))
+        if not drop_incomplete:
+            fault = "is null or NaN" if self.labels is None else "is null, NaN or unknown"
+            remedy = f"Pass {arg('incomplete', 'drop')} to count such rows under excluded."
+            checks.append(self.column.check(value.is_null(), fault, remedy))
+        return checks
+
+
+def read_outcome(column: Column, labels: Labels | None) -> Reading:
+    """Read `y_true`."""
+    remedy = f"Say what each value means with {arg('labels')}, such as {arg('labels', _EXAMPLE)}."
+    return _read_binary(column, labels, "labels", remedy)
+
+
+def read_prediction(column: Column, labels: Labels | None) -> Reading:
+    """Read one `y_pred` column."""
+    remedy = (
+        f"For probabilities, pass {arg('y_score')} and {arg('threshold')} instead. "
+        f"For another coding, pass {arg('pred_labels')}, such as {arg('pred_labels', _EXAMPLE)}."
+    )
+    return _read_binary(column, labels, "pred_labels", remedy)
+
+
+def score_values(column: Column) -> tuple[pl.Expr, pl.DataType]:
+    """A score in the float type in which it is compared, with NaN as null."""
+    if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
+        remedy = f"Cast it, or pass yes-or-no predictions as {arg('y_pred')}."
+        raise column.error(f"is {column.dtype.base_type()}, not a number. {remedy}")
+    if column.dtype.is_float():
+        return column.expr.fill_nan(None), column.dtype
+    return column.expr.cast(pl.Float64), pl.Float64()
+
+
+def edges_reached(score: pl.Expr, dtype: pl.DataType, edges: Sequence[float]) -> pl.Expr:
+    """How many of the ascending `edges` a score is at or above, compared in its own type."""
+    if not edges:
+        return pl.when(score.is_not_null()).then(pl.lit(0, pl.UInt8))
+    if len(edges) == 1:
+        return (score >= pl.lit(edges[0]).cast(dtype)).cast(pl.UInt8)
+    rounded = pl.Series(edges, dtype=pl.Float64).cast(dtype).cast(pl.Float64)
+    # Edges that differ as Float64 can be one Float32, and the binning wants them distinct.
+    runs = rounded.rle().struct.unnest()
+    reached = score.cast(pl.Float64).bin_intervals(runs["value"].to_list(), labels=False)
+    if runs.height == len(edges):
+        return reached
+    return pl.lit(pl.Series([0, *runs["len"].cum_sum()], dtype=pl.UInt32)).gather(reached)
+
+
+def read_score(column: Column, thresholds: Sequence[float]) -> Reading:
+    """Read one `y_score` column as the number of thresholds that it reaches."""
+    reached = edges_reached(*score_values(column), thresholds)
+    return Reading(column, reached, len(thresholds) + 1)
+
+
+def _read_binary(column: Column, labels: Labels | None, option: str, remedy: str) -> Reading:
+    value, dtype = column.expr, column.dtype
+    if not (is_text(dtype) or dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+        remedy = "Pass a Boolean, numeric or text column, or an expression that gives one."
+        raise column.error(f"is {dtype.base_type()}. {remedy}")
+    if labels is not None:
+        coded = _coded(column, _meanings(labels, option), option)
+        return Reading(column, coded, 2, f"List every value in {arg(option)}.", labels)
+    if dtype in (pl.Boolean, pl.Null):
+        return Reading(column, value.cast(pl.UInt8))
+    if is_text(dtype):
+        return Reading(column, _from_text(value, SPELLINGS), 2, remedy)
+    if dtype.is_integer():
+        # Read as unsigned, a negative number is large, so one comparison finds every bad value.
+        value = value.reinterpret(signed=False) if dtype.is_signed_integer() else value
+        if dtype not in (pl.Int8, pl.UInt8):
+            narrow = value.cast(pl.UInt8, wrap_numerical=True)
+            value = pl.when(value > UNREADABLE).then(UNREADABLE).otherwise(narrow)
+        return Reading(column, value, 2, remedy)
+    return Reading(column, _coded(column, {0: False, 1: True}, option), 2, remedy)
+
+
+def _meanings(labels: Labels, option: str) -> dict[Any, bool | None]:
+    if not isinstance(labels, Mapping) or not labels:
+        raise bad_argument(option, "takes a dict, such as {'Died': True, 'Alive': False}.")
+    if any(meaning not in (True, False, None) for meaning in labels.values()):
+        raise bad_argument(option, "has meanings, which must be True, False or None.")
+    return {key: None if meaning is None else bool(meaning) for key, meaning in labels.items()}
+
+
+def _coded(column: Column, meanings: Mapping[Any, bool | None], option: str) -> pl.Expr:
+    """Apply a coding. The key `None` or NaN says what an unrecorded value means."""
+    value, dtype = column.expr, column.dtype
+    as_text = is_text(dtype) or dtype == pl.Null
+    keyed: dict[Any, bool | None] = {}
+    for given, meaning in meanings.items():
+        key = label_of(given, option) if as_text else _number(given, column, option)
+        if keyed.setdefault(key, meaning) != meaning:
+            raise bad_argument(option, f"gives two meanings to {given!r}.", column.name)
+    unrecorded = pl.lit(keyed.pop(None, None), pl.UInt8)
+    if as_text:
+        return pl.when(value.is_null()).then(unrecorded).otherwise(_from_text(value, keyed))
+    if dtype.is_float():
+        value = value.fill_nan(None)
+    elif not dtype.is_integer():
+        value, dtype = value.cast(pl.Float64), pl.Float64()
+    code: Any = pl.when(value.is_null()).then(unrecorded)
+    for key, meaning in keyed.items():
+        number = pl.lit(key).cast(dtype) if dtype.is_float() else pl.lit(key)
+        code = code.when(value == number).then(pl.lit(meaning, pl.UInt8))
+    coded: pl.Expr = code.otherwise(pl.lit(UNREADABLE, pl.UInt8))
+    return coded
+
+
+def _number(key: object, column: Column, option: str) -> float | None:
+    """A key of a coding as a number. Text is accepted, since a command line has nothing else."""
+    if key is None:
+        return None
+    text = str(key)
+    text = {"true": "1", "false": "0"}.get(text.lower(), text)
+    try:
+        number = int(text) if text.lstrip("-").isdigit() else float(text)
+    except ValueError:
+        fault = f"names {key!r}, but column {column.name!r} is {column.dtype.base_type()}."
+        remedy = "Use the column's own values as keys."
+        raise bad_argument(option, f"{fault} {remedy}", column.name) from None
+    return None if isinstance(number, Real) and math.isnan(number) else number
+
+
+def _from_text(value: pl.Expr, meanings: Mapping[str, bool | None]) -> pl.Expr:
+    position = value.cast(pl.String).cast(pl.Enum(list(meanings)), strict=False).to_physical()
+    codes = pl.Series([*meanings.values()], dtype=pl.Boolean).cast(pl.UInt8)
+    codes.append(pl.Series([UNREADABLE], dtype=pl.UInt8))
+    code = pl.lit(codes).gather(position.cast(pl.UInt32).fill_null(len(meanings)))
+    return pl.when(value.is_not_null()).then(code)

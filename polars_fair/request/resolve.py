@@ -1,0 +1,66 @@
+"""The arguments of `counts`, resolved once against the schema."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+import polars as pl
+
+from polars_fair.arguments import Incomplete
+from polars_fair.errors import unknown_name
+from polars_fair.options import Counting
+from polars_fair.plans import Check
+from polars_fair.request.attributes import Grouping, resolve_grouping
+from polars_fair.request.columns import Source
+from polars_fair.request.models import Model, resolve_models
+from polars_fair.request.outcomes import Reading, read_outcome
+from polars_fair.request.sampling import Sampling, resolve_sampling
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The patients, their outcome and their groups."""
+
+    source: Source
+    outcome: Reading
+    grouping: Grouping
+    drop_incomplete: bool
+
+
+@dataclass(frozen=True)
+class Request(Cohort):
+    """One call of `counts`."""
+
+    models: tuple[Model, ...]
+    sampling: Sampling
+
+    def readings(self) -> dict[str, Reading]:
+        """The outcome and the models, under their names inside a plan."""
+        models = {f"m{index}": model.reading for index, model in enumerate(self.models)}
+        return {"y": self.outcome, **models}
+
+    def inputs(self) -> dict[str, pl.Expr]:
+        """Every column to read."""
+        readings = {key: reading.expr for key, reading in self.readings().items()}
+        return self.grouping.inputs() | readings | self.sampling.inputs()
+
+    def checks(self) -> list[Check]:
+        """Everything to refuse."""
+        drop = self.drop_incomplete
+        checks = (r.checks(pl.col(key), drop_incomplete=drop) for key, r in self.readings().items())
+        return [check for own in checks for check in own] + self.sampling.checks()
+
+
+def resolve_cohort(frame: pl.DataFrame | pl.LazyFrame, options: Counting) -> Cohort:
+    """Check the arguments that every method on rows shares."""
+    source, incomplete = Source(frame), options.incomplete
+    if incomplete not in get_args(Incomplete):
+        raise unknown_name("incomplete= choice", incomplete, get_args(Incomplete), "incomplete")
+    outcome = read_outcome(source.one(options.y_true, "y_true"), options.labels)
+    return Cohort(source, outcome, resolve_grouping(source, options), incomplete == "drop")
+
+
+def resolve_request(frame: pl.DataFrame | pl.LazyFrame, options: Counting) -> Request:
+    """Check the arguments of `counts`."""
+    cohort = resolve_cohort(frame, options)
+    models = resolve_models(cohort.source, options)
+    return Request(**vars(cohort), models=models, sampling=resolve_sampling(cohort.source, options))

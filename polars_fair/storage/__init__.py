@@ -1,0 +1,1 @@
+"""Counts tables in and out of files."""

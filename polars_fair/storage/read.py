@@ -1,0 +1,158 @@
+"""Read stored counts back, with their labels exact."""
+
+import codecs
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from polars_fair.definitions import COUNT_COLUMNS, COUNTS_TABLE_COLUMNS
+from polars_fair.errors import InputError, bad_argument, either
+from polars_fair.extracts.paths import Paths, corrupt, expand, format_of, named, reading
+from polars_fair.extracts.values import with_typed_strata
+from polars_fair.labels import label
+from polars_fair.plans import collect
+from polars_fair.storage.compatibility import check_mergeable
+from polars_fair.storage.export import restored, with_text
+from polars_fair.tables.stored import open_counts, strata_of
+
+_LABELS = ("model", "attribute", "group")
+_SOURCE = "source"
+
+
+def read_counts(paths: Paths | Mapping[str, Paths]) -> pl.DataFrame:
+    """Read counts tables from Parquet, CSV or JSON files, and add them up.
+
+    Labels come back exactly as they were counted. Files that do not belong together, such as
+    weighted counts beside unweighted ones, get an error or a warning that names them.
+
+    Args:
+        paths: A path, folder or glob, or a list of those. A dict of name to those keeps the names
+            apart, in a stratum called `source`.
+
+    Examples:
+        >>> folder = getfixture("tmp_path")
+        >>> df = pl.DataFrame({"y": [1, 0], "p": [1, 1], "g": ["007", None]})
+        >>> df.fair.counts(y_true="y", y_pred="p", sensitive="g").write_csv(folder / "a.csv")
+        >>> polars_fair.read_counts({"Leeds": folder / "a.csv"}).select("source", "group", "n")
+        shape: (2, 3)
+        ┌────────┬───────┬─────┐
+        │ source ┆ group ┆ n   │
+        │ ---    ┆ ---   ┆ --- │
+        │ str    ┆ str   ┆ i64 │
+        ╞════════╪═══════╪═════╡
+        │ Leeds  ┆ 007   ┆ 1   │
+        │ Leeds  ┆ null  ┆ 1   │
+        └────────┴───────┴─────┘
+    """
+    sources: list[tuple[str | None, Path]]
+    if not isinstance(paths, Mapping):
+        sources = [(None, path) for path in expand(paths)]
+    elif paths and all(isinstance(name, str) for name in paths):
+        sources = [(name, path) for name, own in paths.items() for path in expand(own)]
+    else:
+        raise bad_argument("paths", "as a dict needs names as its keys: {'Leeds': 'a.parquet'}.")
+    tables = [(path, _read(path)) for _, path in sources]
+    check_mergeable(tables)
+    frames = [
+        table if name is None else _from_source(name, path, table)
+        for (name, _), (path, table) in zip(sources, tables, strict=True)
+    ]
+    return merged(pl.concat(_alike(frames), how="diagonal"))
+
+
+def merged(table: pl.DataFrame, by: Sequence[str] | None = None) -> pl.DataFrame:
+    """A counts table checked, added up and in order, with only the strata in `by`."""
+    opened = open_counts(table, by)
+    return collect(opened.counts(), "in-memory")
+
+
+def _read(path: Path) -> pl.DataFrame:
+    found = format_of(path)
+    with reading(path):
+        if found == "parquet":
+            table = pl.read_parquet(path, glob=False, hive_partitioning=False)
+        elif found == "ipc":
+            table = pl.read_ipc(path.read_bytes())
+        elif found == "text":
+            table = _from_text(path)
+        else:
+            raise InputError(f"{named(path)} is not Parquet, CSV or JSON. Store counts as those.")
+    try:
+        return merged(table)
+    except InputError as error:
+        raise InputError(f"In {named(path)}: {error}", **vars(error)) from None
+    except pl.exceptions.PolarsError:
+        raise corrupt(path, "has a count that is out of range") from None
+
+
+def _from_text(path: Path) -> pl.DataFrame:
+    with path.open("rb") as file:
+        start = file.read(2**16).removeprefix(codecs.BOM_UTF8).lstrip()
+    if start.startswith(b"["):
+        return _from_json(path)
+    # Patient rows given by mistake may not fit in memory.
+    header = start.split(b"\n")[0]
+    if b"attribute" not in header:
+        raise InputError(
+            f"{named(path)} is not a counts table in CSV, JSON or Parquet. "
+            f"Make one from patient rows with {either('counts(...)', 'polars-fair counts')}."
+        )
+    separator = max(",;\t", key=lambda candidate: header.count(candidate.encode()))
+    table = pl.read_csv(path.read_bytes(), infer_schema=False, separator=separator)
+    # Only the command defuses labels, and it quotes the header.
+    if header.startswith(b'"'):
+        table = with_text(table, restored)
+    table = table.filter(~pl.all_horizontal(pl.all().is_null()))
+    numbers = (_number(path, c) for c in table if c.name in {*COUNTS_TABLE_COLUMNS} - {*_LABELS})
+    return with_typed_strata(table.with_columns(numbers), strata_of(table))
+
+
+def _number(path: Path, text: pl.Series) -> pl.Series:
+    number = text.cast(pl.Int64 if text.name in COUNT_COLUMNS else pl.Float64, strict=False)
+    if number.null_count() > text.null_count():
+        raise corrupt(path, f"has a value in column {text.name!r} that counts never hold")
+    return number
+
+
+def _from_json(path: Path) -> pl.DataFrame:
+    try:
+        rows = json.loads(path.read_bytes())
+        names = dict.fromkeys(name for row in rows for name in row)
+        columns = [_json_column(name, [row.get(name) for row in rows]) for name in names]
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
+        raise corrupt(path, "is truncated, or is not a JSON array of rows") from None
+    return pl.DataFrame(columns or {name: [] for name in ("attribute", "group", *COUNT_COLUMNS)})
+
+
+def _json_column(name: str, values: list[object]) -> pl.Series:
+    """Other writers print the float 1.0 as 1."""
+    fractional = any(isinstance(value, float) for value in values)
+    return pl.Series(name, values, pl.Float64 if fractional else None)
+
+
+def _from_source(name: str, path: Path, table: pl.DataFrame) -> pl.DataFrame:
+    if _SOURCE in table:
+        fault = f"{named(path)} already has a stratum called {_SOURCE!r}."
+        raise InputError(f"{fault} List the files without names.", column=_SOURCE)
+    return table.select(pl.repeat(name, pl.len(), dtype=pl.String).alias(_SOURCE), pl.all())
+
+
+def _alike(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
+    """Give each stratum one type: 2024 at one site must meet "2024" at another."""
+    for name in strata_of(frames[0]):
+        columns = [frame[name] for frame in frames]
+        types = {c.dtype for c in columns if c.null_count() < c.len()} or {columns[0].dtype}
+        if len(types) == 1:
+            columns = [column.cast(*types) for column in columns]
+        elif all(dtype.is_integer() for dtype in types):
+            columns = [column.cast(pl.Int64) for column in columns]
+        else:
+            columns = [_as_labels(column) for column in columns]
+        frames = [frame.with_columns(c) for frame, c in zip(frames, columns, strict=True)]
+    return frames
+
+
+def _as_labels(column: pl.Series) -> pl.Series:
+    return pl.select(label(pl.lit(column), column.dtype).alias(column.name)).to_series()
