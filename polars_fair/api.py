@@ -12,7 +12,6 @@ import polars as pl
 from polars_fair.arguments import (
     Adjust,
     Bins,
-    CountOptions,
     Groups,
     Incomplete,
     IntoValues,
@@ -26,7 +25,7 @@ from polars_fair.arguments import (
     Versus,
 )
 from polars_fair.counting.counts import count
-from polars_fair.options import Comparing, Counting, documented
+from polars_fair.options import Comparing, Counting, CountOptions, documented
 from polars_fair.plans import Frame, collect_if_eager
 from polars_fair.report.write import write
 from polars_fair.request.resolve import resolve_request

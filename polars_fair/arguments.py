@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any, Literal, Protocol, Required, TypeAlias, TypedDict
+from typing import Any, Literal, Protocol, TypeAlias
 
 import polars as pl
 
@@ -29,26 +29,6 @@ Groups: TypeAlias = Mapping[str, Any]
 Adjust: TypeAlias = Literal["holm", "bh"]
 Tolerance: TypeAlias = float | Mapping[str, float]
 Allowed: TypeAlias = Literal["inconclusive", "undefined"]
-
-
-class CountOptions(TypedDict, total=False):
-    """The same for a type checker, where a function takes them as `**options`."""
-
-    y_true: Required[IntoValues]
-    y_pred: Models | None
-    y_score: Models | None
-    threshold: Thresholds | None
-    sensitive: Required[Sensitive]
-    intersect: int | None
-    by: Strata
-    labels: Labels | None
-    pred_labels: Labels | None
-    missing: Missing
-    incomplete: Incomplete
-    frequency: IntoValues | None
-    weight: IntoValues | None
-    cluster: IntoValues | None
-    max_groups: int
 
 
 def as_list(value: object) -> list[Any]:

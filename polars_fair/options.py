@@ -7,10 +7,10 @@ follow from here. Each class is also the frozen object in which a call's argumen
 import codecs
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from textwrap import fill, indent
-from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar, get_args
+from typing import Required, TypedDict, TypeVar, get_args
 
 from polars_fair import flags
 from polars_fair.arguments import (
@@ -31,71 +31,11 @@ from polars_fair.arguments import (
 )
 from polars_fair.definitions import METRICS
 from polars_fair.errors import bad_argument, fixed_by
-from polars_fair.flags import COLUMN, SWITCH, Flag, choice, many, one
+from polars_fair.flags import COLUMN, SWITCH, choice, many, one
+from polars_fair.sections import Section, option
 
-Role: TypeAlias = Literal["outcome", "number", "label"]
-Value = TypeVar("Value")
 Function = TypeVar("Function", bound=Callable[..., object])
-
 SPARK, EVERYWHERE = ("spark",), ("spark", "scores")
-
-
-@dataclass(frozen=True)
-class Option:
-    """`python` adds to the help there. An option that names columns gives them a `role`.
-
-    `coded_by` is the option that says what an outcome's values mean. A back end that is not among
-    those that it works `on` refuses the option.
-    """
-
-    help: str
-    flag: Flag | None
-    python: str = ""
-    role: Role | None = None
-    coded_by: str = ""
-    on: tuple[str, ...] = ()
-    name: str = ""
-    default: object = None
-    heading: str = ""
-
-
-def option(default: Value, *declaration: Any, **more: Any) -> Value:
-    """Declare a field of a section, with the arguments of `Option`."""
-    return field(default=default, metadata={"option": Option(*declaration, **more)})
-
-
-@dataclass(frozen=True, eq=False)
-class Section:
-    """Options that belong together, under one `heading` in the command's help."""
-
-    heading: ClassVar[str]
-
-    @classmethod
-    def options(cls) -> list[Option]:
-        return [
-            replace(own.metadata["option"], name=own.name, default=own.default, heading=cls.heading)
-            for own in fields(cls)
-            if own.metadata
-        ]
-
-    @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> Self:
-        """This section's share of a call's arguments."""
-        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
-
-    def given(self) -> dict[str, Any]:
-        """The arguments that differ from their defaults."""
-        values = ((own, getattr(self, own.name)) for own in fields(self))
-        return {f.name: v for f, v in values if type(v) is not type(f.default) or v != f.default}
-
-    def unsupported(self, back_end: str) -> list[str]:
-        """The arguments given that a back end would ignore."""
-        return [o.name for o in self.options() if back_end not in o.on and o.name in self.given()]
-
-    def require(self, back_end: str) -> None:
-        """Refuse them."""
-        for name in self.unsupported(back_end):
-            raise bad_argument(name, f"is not supported on {back_end}. Leave it out.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,6 +120,26 @@ class Counting(Section):
         "More groups than this in one column is an error. At most 60,000.",
         one("N", int), on=EVERYWHERE,
     )  # fmt: skip
+
+
+class CountOptions(TypedDict, total=False):
+    """The same for a type checker, where a function takes them as `**options`."""
+
+    y_true: Required[IntoValues]
+    y_pred: Models | None
+    y_score: Models | None
+    threshold: Thresholds | None
+    sensitive: Required[Sensitive]
+    intersect: int | None
+    by: Strata
+    labels: Labels | None
+    pred_labels: Labels | None
+    missing: Missing
+    incomplete: Incomplete
+    frequency: IntoValues | None
+    weight: IntoValues | None
+    cluster: IntoValues | None
+    max_groups: int
 
 
 @dataclass(frozen=True, eq=False)

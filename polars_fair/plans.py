@@ -20,7 +20,8 @@ Engine = Literal["streaming", "in-memory"]
 
 
 _MARK = "polars-fair: "
-_FACTS = r" \[(rows=[0-9]*&[^\s\]]*)\]"
+# The space before the facts is a no-break one, which `repr` keeps out of a quoted name.
+_FACTS = r"\xa0\[(rows=[0-9]*&[^\s\]]*)\]"
 # Polars also prints the failed expression, in which faults that did not occur may lie ready.
 _REFUSAL = re.compile(rf"""(?:values: \["|more categories.*?'){_MARK}(.*?){_FACTS}""", re.DOTALL)
 
@@ -77,7 +78,7 @@ class Check:
     def fault(self, count: pl.Expr) -> pl.Expr:
         """The fault, if `count` rows were found."""
         noun = pl.when(count == 1).then(pl.lit(" row")).otherwise(pl.lit(" rows"))
-        facts = (" [rows=", count, _facts(self.column, self.argument))
+        facts = ("\xa0[rows=", count, _facts(self.column, self.argument))
         return pl.when(count > 0).then(sentence(self.before, count, noun, self.after, *facts))
 
 
@@ -88,12 +89,12 @@ def sentence(*pieces: str | pl.Expr) -> pl.Expr:
 
 def fault(found: pl.Expr, *pieces: str | pl.Expr, argument: str) -> pl.Expr:
     """A sentence about an argument where `found` is true, and otherwise null."""
-    return pl.when(found).then(sentence(*pieces, " [rows=" + _facts(None, argument)))
+    return pl.when(found).then(sentence(*pieces, "\xa0[rows=" + _facts(None, argument)))
 
 
 def stated(error: InputError) -> str:
     """The fault that stands for an error."""
-    return f"{error} [rows={_facts(error.column, error.argument)}"
+    return f"{error}\xa0[rows={_facts(error.column, error.argument)}"
 
 
 def refusal(text: pl.Expr) -> pl.Expr:

@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(
     r"(?:<!-- tested in (\S+) -->\n)?^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.S | re.M
 )

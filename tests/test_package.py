@@ -42,3 +42,17 @@ def test_a_metrics_own_function_is_the_audit_for_that_metric(glaucoma, name):
     single = getattr(polars_fair, name)(glaucoma, versus="rest", **options)
     assert single.width == 10
     assert single.equals(glaucoma.fair.audit(versus="rest", **options).select(single.columns))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
+def test_a_child_forked_after_the_import_can_audit():
+    code = """
+import os, signal, polars as pl, polars_fair
+if not os.fork():
+    signal.alarm(30)
+    rows = pl.DataFrame({"y": [1, 0], "p": [1, 1], "g": ["a", "b"]})
+    print(rows.fair.audit(y_true="y", y_pred="p", sensitive="g").height, flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stdout == b"1\n"

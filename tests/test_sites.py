@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from polars_fair import InputError, read_counts
+from polars_fair import InputError, InputWarning, read_counts
 from polars_fair.cli.main import main
 from tests import oracle
 from tests.test_docs import EXAMPLE, ROOT
@@ -104,7 +104,7 @@ def test_the_documented_steps_give_each_sites_audit_and_the_pooled_one(two_sites
 def test_a_site_that_counted_something_else_is_named(two_sites, capsys, flags, piece):
     count_at_site(two_sites[0], "leeds.csv")
     count_at_site(two_sites[1], "york.csv", flags)
-    with pytest.warns(UserWarning, match=f"{piece}.*york.csv") as caught:
+    with pytest.warns(InputWarning, match=f"{piece}.*york.csv") as caught:
         read_counts(["leeds.csv", "york.csv"])
     assert [warning.filename for warning in caught] == [__file__]
     capsys.readouterr()
@@ -115,7 +115,7 @@ def test_a_site_that_counted_something_else_is_named(two_sites, capsys, flags, p
 def test_a_site_that_spells_labels_in_capitals_is_named(two_sites):
     count_at_site(two_sites[0], "leeds.csv")
     count_at_site(two_sites[1].with_columns(pl.col("sex").str.to_uppercase()), "york.csv")
-    with pytest.warns(UserWarning, match=r"'Female' \('leeds.csv'\) and 'FEMALE' \('york.csv'\)"):
+    with pytest.warns(InputWarning, match=r"'Female' \('leeds.csv'\) and 'FEMALE' \('york.csv'\)"):
         read_counts({"Leeds": "leeds.csv", "York": "york.csv"})
 
 

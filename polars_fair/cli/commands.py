@@ -12,20 +12,12 @@ from polars_fair.cli.process import tell, width
 from polars_fair.cli.terminal import wrapped
 from polars_fair.errors import FairnessError, InputError
 from polars_fair.flags import choice, one
-from polars_fair.options import (
-    OPTIONS,
-    Checking,
-    Comparing,
-    Counting,
-    Option,
-    ReadOptions,
-    Reporting,
-)
+from polars_fair.options import OPTIONS, Checking, Comparing, Counting, ReadOptions, Reporting
+from polars_fair.sections import Option
 from polars_fair.tables.check import enforce, unchecked
 from polars_fair.tables.compare import compare
 
 SUCCESS, FAILED, BAD_INPUT, UNDECIDED = 0, 1, 2, 3
-
 
 _FILES = Option("Patient rows: files, folders, globs, - for stdin.", flags.FILES, name="files")
 _STORED = Option("Stored counts, instead of rows.", flags.COUNTS_FILES, name="counts")

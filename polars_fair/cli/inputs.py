@@ -23,10 +23,11 @@ from polars_fair.extracts.extract import Uses, open_extract
 from polars_fair.extracts.paths import STANDS_FOR, corrupt, expand, format_of, named, reading
 from polars_fair.extracts.values import has_lookalikes, likeness, with_typed_strata
 from polars_fair.labels import is_text, parts_of
-from polars_fair.options import Comparing, Counting, ReadOptions, Role
+from polars_fair.options import Comparing, Counting, ReadOptions
 from polars_fair.plans import collect
 from polars_fair.request.attributes import Grouping
 from polars_fair.request.resolve import resolve_request
+from polars_fair.sections import Role
 from polars_fair.storage.export import suffix_of
 from polars_fair.storage.output import check_target
 from polars_fair.storage.read import merged, read_counts

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeAlias
 
 from polars_fair import __version__
 from polars_fair.errors import InputError, flag
-from polars_fair.options import Option, Section
+from polars_fair.sections import Option, Section
 
 Arguments: TypeAlias = Mapping[str, Any]
 Runner: TypeAlias = Callable[[Arguments], int]

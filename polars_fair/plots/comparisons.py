@@ -7,7 +7,7 @@ import polars as pl
 from polars_fair.arguments import Tolerance, as_list
 from polars_fair.definitions import COMPARISON_COLUMNS, GAP_TITLES, GAPS, metric_named
 from polars_fair.display import tidy
-from polars_fair.errors import InputError, fixed_by, quoted
+from polars_fair.errors import fixed_by, quoted
 from polars_fair.plots.forest import Axis, forests, from_zero
 from polars_fair.plots.style import Chart, Spec, chart
 from polars_fair.request.columns import Source
@@ -58,10 +58,7 @@ def open_gaps(frame: pl.DataFrame | pl.LazyFrame, tolerance: Tolerance | None) -
     """One row per pair and metric, for showing. `first` and `second` are the groups as text."""
     if "verdict" in Source(frame).schema:
         if tolerance is not None:
-            raise InputError(
-                "The result of check() has its own tolerance. Leave tolerance= out.",
-                argument="tolerance",
-            )
+            raise fixed_by("tolerance", "The result of check() has its own tolerance. Leave out")
         tidy.require(frame, ["group_1", "group_2", "metric", "value", "tolerance"], "check()")
         table = tidy.tidy(frame, [*COMPARISON_COLUMNS, *_CHECKED])
     else:

@@ -36,11 +36,10 @@ def matrix(frame: pl.DataFrame | pl.LazyFrame, *, metric: str | None = None) -> 
         raise fixed_by("metric", f"A matrix shows one metric. Choose from {quoted(names)} with")
     tidy.refuse_repeats(table, *tidy.PAIR)
     _, darkest = from_zero(table.select("value"))
-    name = GAP_TITLES[names[0]]
-    return chart(_panel(rows, title, name, darkest) for title, rows in tidy.blocks(table))
+    return chart(_panel(rows, title, darkest) for title, rows in tidy.blocks(table))
 
 
-def _panel(rows: pl.DataFrame, title: str, metric: str, darkest: float) -> Spec:
+def _panel(rows: pl.DataFrame, title: str, darkest: float) -> Spec:
     """One attribute's pairs, from `open_gaps`. `darkest` is the gap at the end of the scale."""
     pairs = rows.select("first", "second", "value", column="series")
     # With versus="rest", the second of a pair is not a group and gets no row of its own.
@@ -66,7 +65,7 @@ def _panel(rows: pl.DataFrame, title: str, metric: str, darkest: float) -> Spec:
     numbered = pairs["second"].n_unique() <= _MOST_NUMBERED
     step = 38 if numbered else 14
     size = {"width": step * pairs["second"].n_unique(), "height": step * pairs["first"].n_unique()}
-    layers = {"layer": _layers(metric, darkest, numbered), **size}
+    layers = {"layer": _layers(GAP_TITLES[rows["metric"][0]], darkest, numbered), **size}
     note = "A grey cell with ? is undefined." if pairs["value"].has_nulls() else ""
     return style.in_columns(layers, values.to_dicts(), style.heading(title, note))
 

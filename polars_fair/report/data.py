@@ -60,14 +60,8 @@ def gather(
         if checked is not None and (own := checked.filter(metric=metric.name)).height:
             rows = rows.with_columns(own["tolerance"], own["verdict"])
         stacked.append(rows)
-    return Data(
-        groups,
-        pl.concat(stacked),
-        comparison,
-        confidence,
-        Design(pl.col, table.values),
-        table.strata,
-    )
+    design = Design(pl.col, table.values)
+    return Data(groups, pl.concat(stacked), comparison, confidence, design, table.strata)
 
 
 def judged(wide: pl.DataFrame, metric: str, comparison: Comparison) -> pl.DataFrame:

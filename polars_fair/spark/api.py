@@ -6,19 +6,10 @@ from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 import polars as pl
 
-from polars_fair.arguments import (
-    Adjust,
-    CountOptions,
-    Groups,
-    Incomplete,
-    Labels,
-    Missing,
-    Thresholds,
-    Versus,
-)
+from polars_fair.arguments import Adjust, Groups, Incomplete, Labels, Missing, Thresholds, Versus
 from polars_fair.counting.table import Table
 from polars_fair.errors import missing_extra
-from polars_fair.options import Comparing, Counting, documented
+from polars_fair.options import Comparing, Counting, CountOptions, documented
 from polars_fair.plans import collect
 from polars_fair.tables.compare import Comparison, compared, resolve_comparison
 

@@ -27,8 +27,6 @@ _GROUPS_LISTED = 30
 _ATTRIBUTE, _GROUP = pl.col("attribute"), pl.col("group")
 _INDEX = pl.col("index")
 _NOBODY = "no other group to compare with"
-
-
 _MODES = ("pairs", "rest", "largest")
 
 

@@ -164,3 +164,22 @@ def test_progress_stays_out_of_logs(monkeypatch, capfd):
     with process.progress("Counting"):
         time.sleep(0.05)
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        (["--y-true", "coded"], "such as --labels 2=true 1=false."),
+        (["--y-true", "gappy"], "Pass --incomplete drop to"),
+        (["--y-true", "y", "--max-groups", 1], "more than --max-groups 1 groups"),
+        (
+            ["--y-true", "y", "--adjust", "holm"],
+            "p-values, which need --confidence",
+        ),
+        (["--y-true", "by=a"], "column 'by=a'."),
+    ],
+)
+def test_advice_is_spelled_as_flags_and_the_users_text_is_left_alone(call, tmp_path, words, advice):
+    (tmp_path / "own.csv").write_text("y,coded,gappy,g\n1,2,1,a\n0,1,,b\n")
+    code, _, err = call("audit", "own.csv", "--y-pred", "y", "--sensitive", "g", *words)
+    assert (code, advice in err) == (2, True), err

@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_fair
-from polars_fair import InputError, scan
+from polars_fair import InputError, InputWarning, scan
 from polars_fair.extracts import decoding, extract, structure
 from tests.extracts.forms import CLEAN, DAMAGED, FORMS, FRAME, NAMES, ROWS, save, workbook
 
@@ -87,7 +87,7 @@ def test_long_ids_stay_exact(read):
 
 def test_a_comma_that_may_separate_thousands_is_not_guessed(read):
     content = "a;b\n1,234;x\n12;x\n"
-    with pytest.warns(UserWarning, match="decimal="):
+    with pytest.warns(InputWarning, match="decimal="):
         assert read(content)["a"].to_list() == ["1,234", "12"]
     assert read(content, decimal=",")["a"].to_list() == [1.234, 12]
     assert read(content, decimal=".")["a"].to_list() == [1234, 12]
@@ -95,7 +95,7 @@ def test_a_comma_that_may_separate_thousands_is_not_guessed(read):
 
 
 def test_labels_are_trimmed_and_their_case_is_warned_of(read):
-    with pytest.warns(UserWarning, match="'g' .* differ only in case"):
+    with pytest.warns(InputWarning, match="'g' .* differ only in case"):
         assert read("y,g\n1,White\n0,white \n")["g"].to_list() == ["White", "white"]
 
 

@@ -10,7 +10,7 @@ import pytest
 import vl_convert
 
 import polars_fair
-from polars_fair import InputError
+from polars_fair import InputError, InputWarning
 from polars_fair.api import write_report
 from polars_fair.report import scoring
 
@@ -216,7 +216,7 @@ def test_a_withheld_stratum_is_announced_and_in_no_total(report):
         [UNEQUAL.with_columns(site=pl.lit("Large")), table({"Black": (1, 1, 1, 0)}, site="Tiny")],
         how="diagonal",
     )
-    with pytest.warns(UserWarning, match="Withheld 1 of 2 strata"):
+    with pytest.warns(InputWarning, match="Withheld 1 of 2 strata"):
         page = report(counts, min_count=11)
     assert "Withheld 1 of 2 strata" in page["findings"]
     assert "10,000 patients counted" in page["cohort"]
@@ -338,3 +338,10 @@ def test_without_the_extra_the_error_names_it(tmp_path):
     )
     run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert "pip install 'polars-fair[report]'" in run.stderr
+
+
+def test_a_real_group_named_all_known_is_worded_like_any_other(report):
+    def findings(name):
+        return report(UNEQUAL.with_columns(pl.col("group").replace("White", name)))["findings"]
+
+    assert findings("all known") == findings("any other").replace("any other", "all known")

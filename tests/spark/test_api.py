@@ -8,7 +8,7 @@ import pytest
 
 import polars_fair
 import polars_fair.spark
-from polars_fair.arguments import CountOptions
+from polars_fair.options import CountOptions
 
 
 def defaults(function):

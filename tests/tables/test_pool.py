@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from polars_fair import InputError
+from polars_fair import InputError, InputWarning
 from polars_fair.labels import POOLED
 from polars_fair.tables.pool import pool_small
 
@@ -86,7 +86,7 @@ def test_every_model_gets_the_same_groups():
 def test_a_stratum_that_is_too_small_is_withheld_for_every_attribute_without_its_name():
     large = [table({"a": 20, "b": 20}, name, site="large") for name in ("g", "h")]
     tiny = [table({"a": (20, 20, 3, 20)}, name, site="Tiny Clinic") for name in ("g", "h")]
-    with pytest.warns(UserWarning, match="Withheld 1 of 2 strata, for every attribute") as caught:
+    with pytest.warns(InputWarning, match="Withheld 1 of 2 strata, for every attribute") as caught:
         result = pool_small(pl.concat(large + tiny))
     assert_frame_equal(result, pl.concat(large))
     assert "Tiny" not in str(caught[0].message)
@@ -94,13 +94,13 @@ def test_a_stratum_that_is_too_small_is_withheld_for_every_attribute_without_its
 
 def test_a_table_that_is_too_small_is_withheld_whole():
     counts = table({"a": 2, "b": 3})
-    with pytest.warns(UserWarning, match="Withheld the whole table"):
+    with pytest.warns(InputWarning, match="Withheld the whole table"):
         assert_frame_equal(pool_small(counts), counts.clear())
 
 
 def test_the_warning_points_at_the_callers_line():
     counts = table({"a": 2})
-    with pytest.warns(UserWarning, match="Withheld") as caught:
+    with pytest.warns(InputWarning, match="Withheld") as caught:
         pl.concat([pool_small(counts), counts.fair.pool_small()])
     assert [warning.filename for warning in caught] == [__file__] * 2
 
@@ -237,3 +237,13 @@ def test_no_count_is_small_and_each_pool_is_exactly_its_members(rows, min_count)
     shuffled = counts.sort("site", "model", "attribute", "tp", nulls_last=True)
     with warnings.catch_warnings(action="ignore"):
         assert_frame_equal(pool_small(shuffled, min_count=min_count), result)
+
+
+def test_a_column_with_an_ampersand_in_its_name_is_not_an_intersection():
+    rows = pl.DataFrame({"y": 1, "A & E": ["yes", "no"], "E": ["u", "v"], "people": 20})
+    options = {"y_true": "y", "y_pred": "y", "frequency": "people"}
+    counts = rows.fair.counts(sensitive=["A & E", "E"], **options)
+    assert counts.fair.pool_small().equals(counts)
+    with pytest.raises(InputError) as caught:
+        rows.fair.counts(sensitive=[("A & E", "E"), "E"], **options).fair.pool_small()
+    assert caught.value.column == "E"

@@ -1,0 +1,89 @@
+"""Each option is declared once. Every signature and flag must agree with its declaration."""
+
+import inspect
+from dataclasses import dataclass
+
+import polars as pl
+import pytest
+
+import polars_fair
+from polars_fair import InputError, spark
+from polars_fair.api import AuditOptions
+from polars_fair.cli.commands import SUCCESS  # noqa: F401
+from polars_fair.cli.parser import COMMANDS
+from polars_fair.flags import COLUMN
+from polars_fair.options import (
+    OPTIONS,
+    Checking,
+    Comparing,
+    Counting,
+    CountOptions,
+    ReadOptions,
+    Reporting,
+)
+from polars_fair.scores.bins import resolve_scores
+from polars_fair.sections import option
+
+
+def names(*sections, on=None):
+    options = (own for section in sections for own in section.options())
+    return {own.name for own in options if on is None or on in own.on}
+
+
+ON_SCORES = names(Counting, on="scores") | {"bins", "confidence"}
+TAKES = {
+    polars_fair.counts: names(Counting),
+    polars_fair.audit: names(Counting, Comparing),
+    polars_fair.compare: names(Comparing) | {"by"},
+    polars_fair.check: names(Checking) - {"allow"},
+    polars_fair.enforce: names(Checking),
+    polars_fair.calibration: ON_SCORES,
+    polars_fair.score_metrics: ON_SCORES,
+    polars_fair.compare_calibration: ON_SCORES | {"versus", "groups", "adjust"},
+    polars_fair.write_report: names(Counting, Comparing, Checking, Reporting) - {"allow"}
+    | {"path"},
+    polars_fair.scan: names(ReadOptions) | {"text"},
+    spark.counts: names(Counting, on="spark"),
+    spark.audit: names(Comparing),
+}
+
+
+@pytest.mark.parametrize("function", TAKES, ids=lambda f: f"{f.__module__}.{f.__name__}")
+def test_a_signature_has_the_declared_options_and_their_defaults(function):
+    parameters = inspect.signature(function).parameters.values()
+    defaults = {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY}
+    assert set(defaults) == TAKES[function]
+    optional = {n: d for n, d in defaults.items() if n in OPTIONS and d is not inspect._empty}
+    assert optional == {name: OPTIONS[name].default for name in optional}
+
+
+def test_a_type_checker_sees_the_declared_options():
+    assert set(CountOptions.__annotations__) == names(Counting)
+    assert set(AuditOptions.__annotations__) == names(Counting, Comparing) - {"metrics"}
+
+
+@pytest.mark.parametrize(
+    ("command", "function"),
+    [("counts", polars_fair.counts), ("audit", polars_fair.audit), ("check", polars_fair.enforce)],
+)
+def test_every_argument_is_a_flag(command, function):
+    flags = {own.name for own in COMMANDS[command][0].options if own.flag}
+    assert TAKES[function] <= flags
+
+
+def test_a_new_option_is_refused_by_a_back_end_until_it_is_declared_to_work_there():
+    @dataclass(frozen=True, eq=False)
+    class Wider(Counting):
+        exposure: str | None = option(None, "Days at risk.", COLUMN, role="number")
+
+    Wider(y_true="y").require("spark")
+    with pytest.raises(InputError) as caught:
+        Wider(y_true="y", exposure="days").require("spark")
+    assert caught.value.argument == "exposure"
+
+
+def test_scores_refuse_the_weights_that_they_would_ignore():
+    options = Counting(y_true="y", y_score="s", sensitive="g", weight="w")
+    with pytest.raises(InputError) as caught:
+        resolve_scores(pl.DataFrame({"y": [1], "s": [0.5], "g": "a", "w": 2}), options, 10)
+    assert caught.value.argument == "weight"
