@@ -20,8 +20,9 @@ from polars_fair.api import (
 from polars_fair.errors import FairnessError, InputError, InputWarning
 from polars_fair.extracts.scanning import scan
 from polars_fair.storage.read import read_counts
-from polars_fair.tables.check import check, enforce
+from polars_fair.tables.check import check
 from polars_fair.tables.compare import compare
+from polars_fair.tables.enforce import enforce
 from polars_fair.tables.pool import pool_small
 from polars_fair.tables.rates import rates
 from polars_fair.tables.worst import worst

@@ -18,11 +18,13 @@ from polars_fair.arguments import (
     Labels,
     Missing,
     Models,
+    ScoreRange,
     Sensitive,
     Strata,
     Thresholds,
     Tolerance,
     Versus,
+    require_keywords,
 )
 from polars_fair.counting.counts import count
 from polars_fair.options import Comparing, Counting, CountOptions, documented
@@ -44,6 +46,7 @@ class AuditOptions(CountOptions, total=False):
     ratios: bool
     confidence: float | None
     adjust: Adjust | None
+    simultaneous: bool
 
 
 @documented
@@ -54,6 +57,7 @@ def counts(
     y_pred: Models | None = None,
     y_score: Models | None = None,
     threshold: Thresholds | None = None,
+    score_range: ScoreRange | None = None,
     sensitive: Sensitive,
     intersect: int | None = None,
     by: Strata = None,
@@ -99,6 +103,7 @@ def audit(
     y_pred: Models | None = None,
     y_score: Models | None = None,
     threshold: Thresholds | None = None,
+    score_range: ScoreRange | None = None,
     sensitive: Sensitive,
     intersect: int | None = None,
     by: Strata = None,
@@ -117,6 +122,7 @@ def audit(
     ratios: bool = False,
     confidence: float | None = None,
     adjust: Adjust | None = None,
+    simultaneous: bool = False,
 ) -> Frame:
     """From patient rows, one row per pair of groups with the metrics.
 
@@ -147,22 +153,27 @@ def audit(
 
 def independence(frame: Frame, **options: Unpack[AuditOptions]) -> Frame:
     """`audit` for one metric: the gap in selection rate, also called demographic parity."""
-    return audit(frame, metrics="independence", **options)
+    return _one_metric("independence", frame, options)
 
 
 def equalized_odds(frame: Frame, **options: Unpack[AuditOptions]) -> Frame:
     """`audit` for one metric: the gap in recall plus the gap in false positive rate."""
-    return audit(frame, metrics="equalized_odds", **options)
+    return _one_metric("equalized_odds", frame, options)
 
 
 def overall_accuracy_equality(frame: Frame, **options: Unpack[AuditOptions]) -> Frame:
     """`audit` for one metric: the gap in accuracy."""
-    return audit(frame, metrics="overall_accuracy_equality", **options)
+    return _one_metric("overall_accuracy_equality", frame, options)
 
 
 def sufficiency(frame: Frame, **options: Unpack[AuditOptions]) -> Frame:
     """`audit` for one metric: the gap in precision plus the gap in false omission rate."""
-    return audit(frame, metrics="sufficiency", **options)
+    return _one_metric("sufficiency", frame, options)
+
+
+def _one_metric(name: str, frame: Frame, options: AuditOptions) -> Frame:
+    require_keywords(name, options, AuditOptions)
+    return audit(frame, metrics=name, **options)
 
 
 @documented
@@ -171,6 +182,7 @@ def calibration(
     *,
     y_true: IntoValues,
     y_score: Models,
+    score_range: ScoreRange | None = None,
     sensitive: Sensitive,
     intersect: int | None = None,
     by: Strata = None,
@@ -216,6 +228,7 @@ def compare_calibration(
     *,
     y_true: IntoValues,
     y_score: Models,
+    score_range: ScoreRange | None = None,
     sensitive: Sensitive,
     intersect: int | None = None,
     by: Strata = None,
@@ -264,6 +277,7 @@ def score_metrics(
     *,
     y_true: IntoValues,
     y_score: Models,
+    score_range: ScoreRange | None = None,
     sensitive: Sensitive,
     intersect: int | None = None,
     by: Strata = None,
@@ -281,7 +295,7 @@ def score_metrics(
 
     Args:
         bins: The bins of the expected calibration error: a count, or edges from 0 to 1.
-        confidence: Adds DeLong's interval, `auroc_low` and `auroc_high`.
+        confidence: Adds an interval, `auroc_low` and `auroc_high`.
         ...
 
     Examples:
@@ -310,6 +324,7 @@ def write_report(
     y_pred: Models | None = None,
     y_score: Models | None = None,
     threshold: Thresholds | None = None,
+    score_range: ScoreRange | None = None,
     sensitive: Sensitive | None = None,
     intersect: int | None = None,
     by: Strata = None,
@@ -328,6 +343,7 @@ def write_report(
     ratios: bool = False,
     confidence: float | None = None,
     adjust: Adjust | None = None,
+    simultaneous: bool = False,
     tolerance: Tolerance | None = None,
     min_count: int | None = None,
     title: str | None = None,

@@ -7,6 +7,8 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 import polars as pl
 
+from polars_fair.errors import quoted, refuse_keywords
+
 
 class Array(Protocol):
     """A NumPy array, or a Polars or pandas Series."""
@@ -22,6 +24,7 @@ Sensitive: TypeAlias = IntoColumn | Sequence[IntoColumn | tuple[IntoColumn, ...]
 Strata: TypeAlias = IntoColumn | Sequence[IntoColumn] | None
 Labels: TypeAlias = Mapping[Any, bool | None]
 Missing: TypeAlias = str | Sequence[object] | None
+ScoreRange: TypeAlias = Sequence[float]
 Incomplete: TypeAlias = Literal["raise", "drop"]
 Bins: TypeAlias = int | Sequence[float]
 Versus: TypeAlias = Literal["pairs", "rest", "largest"] | Mapping[str, Any]
@@ -60,3 +63,10 @@ def numbers_in(given: Any) -> list[float] | None:
 def is_whole(value: object, least: int, most: float = math.inf) -> bool:
     """Whether a value is a whole number in a range. True is not."""
     return type(value) is not bool and isinstance(value, Integral) and least <= int(value) <= most
+
+
+def require_keywords(function: str, given: Mapping[str, object], declared: Any) -> None:
+    """Hold `**options` to their TypedDict, as Python holds a call to a signature."""
+    refuse_keywords(function, given, declared.__annotations__)
+    if absent := sorted(declared.__required_keys__ - given.keys()):
+        raise TypeError(f"{function}() is missing the keyword argument {quoted(absent)}.")

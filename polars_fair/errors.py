@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from inspect import currentframe
@@ -62,6 +62,12 @@ def quoted(names: Iterable[object]) -> str:
     return ", ".join(repr(name) for name in names)
 
 
+def kind_of(value: object) -> str:
+    """A value's type with its library, since several have a DataFrame, a Series or a Column."""
+    library, name = type(value).__module__.partition(".")[0], type(value).__name__
+    return name if library == "builtins" else f"a {library} {name}"
+
+
 def bad_argument(name: str, fault: str, column: str | None = None) -> InputError:
     """The error whose sentence starts with an argument."""
     return InputError(f"{arg(name)} {fault}", argument=name, column=column)
@@ -77,10 +83,10 @@ def bad_column(name: str, argument: str | None, fault: str) -> InputError:
     return InputError(f"Column {name!r} {fault}", column=name, argument=argument)
 
 
-def suggestion(name: object, known: Iterable[str]) -> str:
+def suggestion(name: object, known: Iterable[str], likeness: float = 0.5) -> str:
     """A question that offers the nearest of `known`, or nothing if none is near."""
     folded = {choice.casefold(): choice for choice in known}
-    nearest = get_close_matches(str(name).casefold(), folded, n=1, cutoff=0.5)
+    nearest = get_close_matches(str(name).casefold(), folded, n=1, cutoff=likeness)
     return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
 
 
@@ -97,6 +103,13 @@ def unknown_column(kind: str, name: str, known: Iterable[str], argument: str | N
     """The same, listing none: the names in a file without a header are a patient's cells."""
     message = f"There is no {kind} {name!r}.{suggestion(name, known)}"
     return InputError(message, column=name, argument=argument)
+
+
+def refuse_keywords(function: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Python's error for an unknown keyword, with the function that was called and a hint."""
+    for name in (name for name in given if name not in known):
+        hint = suggestion(name, known)
+        raise TypeError(f"{function}() got an unexpected keyword argument {name!r}.{hint}")
 
 
 def missing_extra(feature: str, extra: str) -> ImportError:
@@ -142,12 +155,16 @@ def arg(name: str, value: object = None) -> str:
 def _code(value: object) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_code(k)}: {_code(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, tuple):
+        return "(" + ", ".join(f"{end:g}" for end in value) + ")"
     return json.dumps(value) if isinstance(value, str) and value.isalnum() else repr(value)
 
 
 def _words(value: object) -> str:
     if isinstance(value, Mapping):
         return " ".join(f"{_words(k)}={_words(v)}" for k, v in value.items())
+    if isinstance(value, tuple):
+        return " ".join(f"{end:g}" for end in value)
     if isinstance(value, str):
         return value if value.isalnum() else repr(value)
     return str(value).lower()

@@ -9,7 +9,7 @@ from itertools import combinations, pairwise
 
 import polars as pl
 
-from polars_fair.errors import bad_argument
+from polars_fair.errors import bad_argument, kind_of
 
 INTERSECTION = " & "
 POOLED = "pooled: "
@@ -57,7 +57,7 @@ def label_of(value: object, argument: str) -> str | None:
         return value
     series = pl.Series([value], strict=False)
     if series.dtype.is_nested() or series.dtype == pl.Object:
-        raise bad_argument(argument, f"takes group labels, not {type(value).__name__}.")
+        raise bad_argument(argument, f"takes group labels, not {kind_of(value)}.")
     text: str | None = pl.select(label(pl.lit(series), series.dtype)).item()
     return text
 

@@ -8,15 +8,21 @@ from typing import Any
 import polars as pl
 
 from polars_fair import api, plots
-from polars_fair.tables import check, compare, pool, rates, worst
+from polars_fair.errors import refuse_keywords
+from polars_fair.tables import check, compare, enforce, pool, rates, worst
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    signature = inspect.signature(function)
+    closed = all(own.kind != own.VAR_KEYWORD for own in signature.parameters.values())
+
     @wraps(function)
     def method(self: "FairNamespace | PlotNamespace", /, *args: Any, **options: Any) -> Any:
+        if closed:
+            refuse_keywords(function.__name__, options, signature.parameters)
         return function(self._frame, *args, **options)
 
-    method.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
+    method.__signature__ = signature  # type: ignore[attr-defined]
     return method
 
 
@@ -56,7 +62,7 @@ class FairNamespace:
     compare = _method(compare.compare)
     pool_small = _method(pool.pool_small)
     worst = _method(worst.worst)
-    enforce = _method(check.enforce)
+    enforce = _method(enforce.enforce)
     check = _method(check.check)
     calibration = _method(api.calibration)
     compare_calibration = _method(api.compare_calibration)

@@ -22,6 +22,7 @@ from polars_fair.arguments import (
     Labels,
     Missing,
     Models,
+    ScoreRange,
     Sensitive,
     Strata,
     Thresholds,
@@ -67,6 +68,12 @@ class Counting(Section):
         None,
         "A score at or above it is positive. Several numbers make a sweep.",
         flags.THRESHOLDS, "A dict by name gives each model its own.", on=SPARK,
+    )  # fmt: skip
+    score_range: ScoreRange | None = option(
+        None,
+        "The lowest and the highest real score. Any other, such as a placeholder of -1, makes its "
+        "row incomplete.",
+        flags.RANGE, "Such as `(0, 1)`.", on=EVERYWHERE,
     )  # fmt: skip
     sensitive: Sensitive | None = option(
         None,
@@ -129,6 +136,7 @@ class CountOptions(TypedDict, total=False):
     y_pred: Models | None
     y_score: Models | None
     threshold: Thresholds | None
+    score_range: ScoreRange | None
     sensitive: Required[Sensitive]
     intersect: int | None
     by: Strata
@@ -173,6 +181,12 @@ class Comparing(Section):
         '"holm" or "bh" corrects the p-values for their number. Intervals stay as they are.',
         choice(get_args(Adjust)),
     )
+    simultaneous: bool = option(
+        False,
+        "Makes the metrics' lower limits hold for the whole table at once, so that a check of many "
+        "pairs rarely fails by chance. It needs a confidence level.",
+        SWITCH,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,6 +204,11 @@ class Checking(Section):
         (),
         'Verdicts to let through as well: "inconclusive", "undefined" or both.',
         choice(get_args(Allowed), several=True),
+    )
+    max_excluded: float | None = option(
+        None,
+        "A pair fails if more than this share of either group's rows was excluded, such as 0.1.",
+        one("SHARE", float),
     )
 
 

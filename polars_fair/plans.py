@@ -1,7 +1,8 @@
 """How a lazy plan refuses bad data, and how an eager call reports the same refusal.
 
-A plan cannot raise without a Python callback, but a failed cast prints the text that it could not
-convert. So a guard casts its own sentence to a number, with the error's facts after it.
+A plan cannot raise without a Python callback, but Polars prints an option that it does not know. So
+a guard passes its own sentence as one, with the error's facts after it. A failed cast would print
+it too, but not under every `pl.Config`.
 """
 
 import re
@@ -13,7 +14,7 @@ from uuid import uuid4
 
 import polars as pl
 
-from polars_fair.errors import InputError
+from polars_fair.errors import InputError, kind_of
 
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 Engine = Literal["streaming", "in-memory"]
@@ -23,15 +24,16 @@ _MARK = "polars-fair: "
 # The space before the facts is a no-break one, which `repr` keeps out of a quoted name.
 _FACTS = r"\xa0\[(rows=[0-9]*&[^\s\]]*)\]"
 # Polars also prints the failed expression, in which faults that did not occur may lie ready.
-_REFUSAL = re.compile(rf"""(?:values: \["|more categories.*?'){_MARK}(.*?){_FACTS}""", re.DOTALL)
+_REFUSAL = re.compile(rf"(?:argument |more categories.*?'){_MARK}(.*?){_FACTS}", re.DOTALL)
 
 
 def lazy(frame: object) -> pl.LazyFrame:
     """The caller's frame as a plan."""
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise InputError(
-            f"Expected a Polars DataFrame or LazyFrame, not {type(frame).__name__}. "
-            "polars_fair.scan(source) makes one from a file, Arrow data or a pandas frame."
+            f"Expected a Polars DataFrame or LazyFrame, not {kind_of(frame)}. "
+            "polars_fair.scan(source) makes one from a file, Arrow data or a pandas frame, and "
+            "polars_fair.spark.audit takes a Spark frame."
         )
     return frame.lazy()
 
@@ -99,7 +101,8 @@ def stated(error: InputError) -> str:
 
 def refusal(text: pl.Expr) -> pl.Expr:
     """A predicate that fails where a fault is not null, and is otherwise true."""
-    return (pl.lit(_MARK) + text).alias("input").cast(pl.Int8).is_null()
+    moment = pl.when(text.is_not_null()).then(0).cast(pl.Datetime)
+    return moment.dt.replace_time_zone("Europe/London", ambiguous=_MARK + text).is_null()
 
 
 def guard(plan: pl.LazyFrame, faults: Sequence[pl.Expr]) -> pl.LazyFrame:

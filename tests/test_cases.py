@@ -43,7 +43,7 @@ def sizes(way, data, **options):
             [1, 0, 1, 0],
             [0, 0, 0, 0],
             (0, 0, 0, None),
-            "no positive predictions in a; no positive predictions in b",
+            "the model flags nobody; no positive predictions in a; no positive predictions in b",
         ),
     ],
 )

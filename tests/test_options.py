@@ -40,8 +40,7 @@ TAKES = {
     polars_fair.calibration: ON_SCORES,
     polars_fair.score_metrics: ON_SCORES,
     polars_fair.compare_calibration: ON_SCORES | {"versus", "groups", "adjust"},
-    polars_fair.write_report: names(Counting, Comparing, Checking, Reporting) - {"allow"}
-    | {"path"},
+    polars_fair.write_report: names(Counting, Comparing, Reporting) | {"tolerance", "path"},
     polars_fair.scan: names(ReadOptions) | {"text"},
     spark.counts: names(Counting, on="spark"),
     spark.audit: names(Comparing),

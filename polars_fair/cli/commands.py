@@ -14,8 +14,10 @@ from polars_fair.errors import FairnessError, InputError
 from polars_fair.flags import choice, one
 from polars_fair.options import OPTIONS, Checking, Comparing, Counting, ReadOptions, Reporting
 from polars_fair.sections import Option
-from polars_fair.tables.check import enforce, unchecked
+from polars_fair.storage.read import merged
+from polars_fair.tables import excluded
 from polars_fair.tables.compare import compare
+from polars_fair.tables.enforce import enforce, unchecked
 
 SUCCESS, FAILED, BAD_INPUT, UNDECIDED = 0, 1, 2, 3
 
@@ -40,7 +42,7 @@ _TABLE = (
 )
 def _audit(arguments: Arguments) -> int:
     counts = counted(arguments)
-    comparison = compare(counts, **picked(arguments, Comparing))
+    comparison = compare(counts, by=arguments.get("by"), **picked(arguments, Comparing))
     deliver(arguments, comparison, counts, lambda: views.audit_view(comparison, counts, width()))
     return SUCCESS
 
@@ -52,7 +54,7 @@ def _audit(arguments: Arguments) -> int:
     [*_INPUT, *_TABLE],
 )
 def _counts(arguments: Arguments) -> int:
-    counts = counted(arguments)
+    counts = merged(counted(arguments), arguments.get("by"))
     deliver(arguments, counts, counts, lambda: views.counts_view(counts, width()))
     return SUCCESS
 
@@ -66,7 +68,7 @@ def _counts(arguments: Arguments) -> int:
 )
 def _check(arguments: Arguments) -> int:
     counts = counted(arguments)
-    comparison = compare(counts, **picked(arguments, Comparing))
+    comparison = compare(counts, by=arguments.get("by"), **picked(arguments, Comparing))
     try:
         checked = enforce(comparison, **picked(arguments, Checking))
         code, outcome = SUCCESS, "PASSED"
@@ -74,7 +76,8 @@ def _check(arguments: Arguments) -> int:
         checked = error.table
         failed = (checked["verdict"] == "fail").any()
         code, outcome = (FAILED, "FAILED") if failed else (UNDECIDED, "NOT DECIDED")
-    summary = " ".join([f"{outcome}: {views.verdicts_line(checked)}.", *unchecked(checked)])
+    verdicts = f"{outcome}: {views.verdicts_line(checked)}."
+    summary = " ".join([verdicts, *unchecked(checked), excluded.summary(counts)]).rstrip()
 
     def view() -> list[str]:
         return [*views.check_view(checked, counts, width()), "", *wrapped(summary, width())]
@@ -103,8 +106,8 @@ def _report(arguments: Arguments) -> int:
         raise InputError(f"The report is HTML. End --output in .html, not {path!r}.")
     options = picked(arguments, Comparing, Checking, Reporting)
     with opened(arguments) as (rows, counts):
-        if rows is not None:
-            options |= picked(arguments, Counting)
+        # Stored counts can have no option on rows but --by.
+        options |= picked(arguments, Counting)
         save_report(counts if rows is None else rows, path, options)
     return SUCCESS
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -23,7 +24,7 @@ from polars_fair.extracts.extract import Uses, open_extract
 from polars_fair.extracts.paths import STANDS_FOR, corrupt, expand, format_of, named, reading
 from polars_fair.extracts.values import has_lookalikes, likeness, with_typed_strata
 from polars_fair.labels import is_text, parts_of
-from polars_fair.options import Comparing, Counting, ReadOptions
+from polars_fair.options import Checking, Comparing, Counting, ReadOptions
 from polars_fair.plans import collect
 from polars_fair.request.attributes import Grouping
 from polars_fair.request.resolve import resolve_request
@@ -31,7 +32,7 @@ from polars_fair.sections import Role
 from polars_fair.storage.export import suffix_of
 from polars_fair.storage.output import check_target
 from polars_fair.storage.read import merged, read_counts
-from polars_fair.tables.check import check
+from polars_fair.tables.check import checked
 from polars_fair.tables.compare import compare
 from polars_fair.tables.pool import check_min_count, pool_small
 
@@ -40,13 +41,13 @@ _NO_COUNTS = pl.LazyFrame(schema=dict.fromkeys(("attribute", "group", *COUNT_COL
 
 
 def counted(arguments: Arguments) -> pl.DataFrame:
-    """The counts, with small groups merged if the flags ask."""
+    """The counts, with small groups merged if the flags ask. They may have strata beyond `by`."""
     if "output" in arguments:
         suffix_of(arguments["output"])
     with opened(arguments) as (_, counts):
         if "min_count" not in arguments:
             return counts
-        return pool_small(counts, min_count=arguments["min_count"])
+        return pool_small(merged(counts, arguments.get("by")), min_count=arguments["min_count"])
 
 
 @contextmanager
@@ -69,7 +70,7 @@ def opened(arguments: Arguments) -> Iterator[tuple[pl.LazyFrame | None, pl.DataF
                 rows, counts = None, read_counts(own)
             else:
                 rows, counts = None, read_counts(paths)
-        yield rows, merged(counts, arguments.get("by"))
+        yield rows, counts
 
 
 def _check_usage(arguments: Arguments) -> None:
@@ -85,7 +86,7 @@ def _check_usage(arguments: Arguments) -> None:
         )
     comparison = compare(_NO_COUNTS, **picked(arguments, Comparing))
     if "tolerance" in arguments:
-        check(comparison, tolerance=arguments["tolerance"])
+        checked(comparison, Checking.of(arguments), now=False)
     if "min_count" in arguments:
         check_min_count(arguments["min_count"])
 
@@ -161,12 +162,16 @@ def _count(
 ) -> tuple[pl.LazyFrame, pl.DataFrame]:
     rows = open_extract(files, options, uses)
     try:
-        request = resolve_request(rows, counting)
-        table = collect(count(request).counts())
+        with warnings.catch_warnings(record=True) as doubts:
+            request = resolve_request(rows, counting, now=True)
+            table = collect(count(request).counts())
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise _unreadable(expand(files)) from None
     if not uses.trim and _has_padding(table, request.grouping):
         return _count(files, options, replace(uses, trim=True), counting)
+    # A count that is done again could warn of what trimming mends.
+    for doubt in doubts:
+        warn(str(doubt.message))
     return rows, table
 
 

@@ -40,14 +40,17 @@ def _run(argv: Sequence[str]) -> int:
         return commands.BAD_INPUT
     words = vars(parser.parse_args(argv))
     command, run = COMMANDS[words["command"]]
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("ignore")
+    told: set[str] = set()
+
+    def show_once(message: Warning | str, *_: object) -> None:
+        if str(message) not in told:
+            told.add(str(message))
+            tell(f"polars-fair: warning: {message}")
+
+    with warnings.catch_warnings(action="ignore"):
         warnings.simplefilter("always", UserWarning)
-        try:
-            return run(command.arguments(words))
-        finally:
-            for message in dict.fromkeys(str(warning.message) for warning in caught):
-                tell(f"polars-fair: warning: {message}")
+        warnings.showwarning = show_once  # type: ignore[assignment]
+        return run(command.arguments(words))
 
 
 def _explained(error: BaseException) -> str:

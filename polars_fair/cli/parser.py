@@ -5,10 +5,11 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, NoReturn, TypeAlias
 
 from polars_fair import __version__
-from polars_fair.errors import InputError, flag
+from polars_fair.errors import InputError, flag, quoted, suggestion
 from polars_fair.sections import Option, Section
 
 Arguments: TypeAlias = Mapping[str, Any]
@@ -52,6 +53,22 @@ def picked(arguments: Arguments, *sections: type[Section]) -> dict[str, Any]:
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+
+    def _check_value(self, action: argparse.Action, value: Any) -> None:
+        if action.choices is not None and value not in action.choices:
+            hint = suggestion(value, action.choices) or f" Choose from {quoted(action.choices)}."
+            name = "/".join(action.option_strings) or action.dest
+            raise InputError(f"{value!r} is an invalid choice of {name}.{hint}")
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Name a mistyped flag first. argparse would only miss the required one that was meant."""
+        known = self._option_string_actions
+        for word in takewhile(lambda word: word != "--", () if self._subparsers else args):
+            name = word.partition("=")[0]
+            if re.fullmatch(r"--?[A-Za-z][\w-]+", name) and name not in known:
+                hint = suggestion(name, known, 0.7) or f" See {self.prog} --help."
+                raise InputError(f"{self.prog} has no flag {name}.{hint}")
+        return super().parse_known_args(args, namespace)
 
 
 def build_parser() -> argparse.ArgumentParser:

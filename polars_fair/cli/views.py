@@ -10,7 +10,7 @@ from polars_fair.definitions import COUNT_COLUMNS, METRICS, RATES, VARIANT_COLUM
 from polars_fair.display.text import NOBODY, Row
 from polars_fair.labels import MISSING
 from polars_fair.tables.results import gaps_in
-from polars_fair.tables.worst import worst
+from polars_fair.tables.worst import largest
 
 MOST_ROWS = 1_000
 
@@ -143,19 +143,24 @@ def _pair(row: Row) -> str:
     return f"{_label(row['group_1'])} vs {NOBODY if alone else _label(row['group_2'])}"
 
 
+def _row_notes(rows: Sequence[Row]) -> list[str | None]:
+    """A check repeats a pair's note on each metric. If one is null, the note is shown there."""
+    explained = {row["note"] for row in rows if row.get("value") is None}
+    needed = (row.get("value") is None or row["verdict"] == "undefined" for row in rows)
+    return [
+        row["note"] if need or row["note"] not in explained else None
+        for row, need in zip(rows, needed, strict=True)
+    ]
+
+
 def _notes(rows: Sequence[Row]) -> dict[str, int]:
-    notes = dict.fromkeys(note for row in rows if (note := _note(row)))
+    notes = dict.fromkeys(note for note in _row_notes(rows) if note)
     return {note: number for number, note in enumerate(notes, 1)}
-
-
-def _note(row: Row) -> str | None:
-    """A check repeats a pair's note on each metric, but it explains only the undefined ones."""
-    return row["note"] if row.get("value") is None else None
 
 
 def _pairs(rows: Sequence[Row]) -> Field:
     notes = _notes(rows)
-    marks = (f" [{notes[note]}]" if (note := _note(row)) else "" for row in rows)
+    marks = (f" [{notes[note]}]" if note else "" for note in _row_notes(rows))
     return Field("Groups", [_pair(row) + mark for row, mark in zip(rows, marks, strict=True)])
 
 
@@ -194,15 +199,11 @@ def _largest(comparison: pl.DataFrame, width: int) -> list[str]:
     """The worst pair of each attribute and metric, over all strata, the largest first."""
     if comparison.height < 2:
         return []
-    found, rows = worst(comparison), []
-    keys = [key for key in _keys(comparison) if len({*found[key]}) > 1]
-    for name in gaps_in(comparison):
-        own = found.filter(metric=name).sort(
-            "value", descending=True, nulls_last=True, maintain_order=True
-        )
-        each = [key for key in ("model", "attribute") if key in own]
-        own = own.with_columns(pl.col("undefined").sum().over(each))
-        rows += own.unique(each, keep="first", maintain_order=True).rows(named=True)
+    keys = [key for key in _keys(comparison) if len({*comparison[key]}) > 1]
+    each = [key for key in ("model", "attribute") if key in comparison]
+    found = largest(comparison, each).collect()
+    found = found.sort("value", descending=True, nulls_last=True, maintain_order=True)
+    rows = [row for name in gaps_in(comparison) for row in found.filter(metric=name).to_dicts()]
     columns = [
         Field("Metric", [_TITLES[row["metric"]] for row in rows]),
         Field("Gap", [_estimate(row, "value", "") for row in rows], right=True),

@@ -11,6 +11,7 @@ from polars_fair.counting.table import Table, in_order
 from polars_fair.counting.tally import read, tally
 from polars_fair.definitions import CELLS, CLUSTER_MOMENTS, COUNT_COLUMNS, WEIGHT_COLUMNS
 from polars_fair.plans import lookup
+from polars_fair.request.doubts import look_for_placeholders
 from polars_fair.request.resolve import Request
 
 
@@ -24,7 +25,9 @@ def count(request: Request) -> Table:
         sampling.measures(pl.col("frequency").cast(pl.Int128), pl.col("weight")),
         ["cluster"] if sampling.cluster else [],
     )
-    tallied = tally(read(request.source, request.inputs()), job, request.source.height)
+    tallied = tally(read(request.source, request.inputs()), job, request.source)
+    for column in request.probabilities() if request.source.eager else ():
+        look_for_placeholders(request.source.plan, column)
     return finish(request, _cells(request, tallied))
 
 

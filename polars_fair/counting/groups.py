@@ -4,16 +4,17 @@
 then, so on the way in each column passes through categories that overflow with the same error.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 from polars_fair.counting.codes import levels_of
 from polars_fair.errors import InputError, arg
 from polars_fair.labels import INTERSECTION, intersection_part
-from polars_fair.plans import categories, guard, lookup, stated
+from polars_fair.plans import categories, collect, guard, lookup, stated
 from polars_fair.request.attributes import MOST_GROUPS, Grouping
 from polars_fair.request.columns import Column
+from polars_fair.request.doubts import warn_of_missing
 
 # At 60,000 values, the most allowed, 117 are sampled on average. 255 is 12 deviations more.
 _ONE_IN = 512
@@ -49,6 +50,15 @@ def name_groups(plan: pl.LazyFrame, grouping: Grouping, *, limited: bool = False
     return plan.with_columns(
         group=pl.when(columns[1].is_null()).then(labels[0]).when(known).then(joined)
     )
+
+
+def check_missing(plan: pl.LazyFrame, grouping: Grouping, matched: Iterable[str] = ()) -> None:
+    """Warn of `missing` values that match no part's label. Spark has removed those it `matched`."""
+    parts = pl.concat([pl.col(f"part{position}").unique() for position in range(grouping.width)])
+    found = collect(plan.select(parts), "in-memory").to_series()
+    # With no rows nothing matches, and with too many groups an error follows.
+    if 0 < found.n_unique() <= grouping.max_groups * len(grouping.columns) + 1:
+        warn_of_missing(grouping, {*found.drop_nulls(), *matched})
 
 
 def refuse_crowds(

@@ -14,13 +14,15 @@ class Table:
     """A plan whose rows are in the documented order.
 
     Its columns are the strata under private names, the `variants` (model and threshold),
-    `attribute`, `group`, and the `values`, which add up across groups.
+    `attribute`, `group`, and the `values`, which add up across groups. `overlapping` says that
+    clustered strata were pooled, though they may share patients.
     """
 
     plan: pl.LazyFrame
     strata: tuple[str, ...]
     variants: tuple[str, ...]
     values: tuple[str, ...]
+    overlapping: bool = False
 
     @property
     def keys(self) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from polars_fair.counting.choose import Keyed, choose
-from polars_fair.counting.groups import name_groups, past_tripwire
+from polars_fair.counting.groups import check_missing, name_groups, past_tripwire
 from polars_fair.counting.packing import Packing
 from polars_fair.counting.strategies import Job
 from polars_fair.counting.strategies.distinct import stack_attributes
@@ -20,19 +20,22 @@ def read(source: Source, inputs: Mapping[str, pl.Expr]) -> pl.LazyFrame:
     return source.plan.with_columns(**inputs).select(list(inputs))
 
 
-def tally(rows: pl.LazyFrame, job: Job, height: int | None) -> pl.LazyFrame:
+def tally(rows: pl.LazyFrame, job: Job, source: Source) -> pl.LazyFrame:
     """Count `rows`, and refuse them if a check finds any.
 
     The result has the strata, the `attribute` number, the `group` label, the `family` number, the
     `state`, the carried columns, `rows`, the measures and any extra. Equal keys may repeat, since
-    different values can share a label. `height` is that of an eager frame, which is read now.
+    different values can share a label. An eager `source` is read now.
     """
-    grouping, way = job.grouping, choose(rows, job, height)
+    grouping, way = job.grouping, choose(rows, job, source.height)
     if isinstance(way, Keyed):
-        labelled = _through_keys(rows, job, way, eager=height is not None)
+        labelled = _through_keys(rows, job, way, eager=source.eager)
     else:
         validated = guard(way.lazy(), [c.fault(sum_where("rows", c.rows)) for c in job.checks])
         labelled = stack_attributes(validated, grouping, job.families)
+    if source.eager and grouping.missing:
+        labelled = collect(labelled, "in-memory").lazy()
+        check_missing(labelled, grouping)
     keys = [*grouping.strata_keys, "attribute", "group", "family", "state", *job.carried]
     return name_groups(labelled, grouping).select(*keys, "rows", *job.measures, *job.extra)
 

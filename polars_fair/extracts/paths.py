@@ -14,7 +14,7 @@ from zlib import error as ZlibError  # noqa: N812
 import polars as pl
 
 from polars_fair.arguments import as_list
-from polars_fair.errors import InputError
+from polars_fair.errors import InputError, kind_of
 from polars_fair.plans import recovered
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -51,7 +51,7 @@ def expand(source: Paths) -> list[Path]:
     files: list[Path] = []
     for item in as_list(source):
         if not isinstance(item, str | os.PathLike):
-            raise InputError(f"Expected a path, not {type(item).__name__}.")
+            raise InputError(f"Expected a path, not {kind_of(item)}.")
         text = os.path.expanduser(os.fspath(item))
         if re.match(r"\w{2,}://", text):
             raise InputError(

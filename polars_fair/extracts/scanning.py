@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from polars_fair.arguments import as_list
-from polars_fair.errors import InputError
+from polars_fair.errors import InputError, kind_of
 from polars_fair.extracts.columnar import scan_object
 from polars_fair.extracts.extract import Uses, open_extract
 from polars_fair.options import ReadOptions, documented
@@ -59,7 +59,7 @@ def scan(
         return open_extract(source, options, Uses(text=as_list(text)))
     if (plan := scan_object(source)) is None:
         advice = "Pass a path, a pyarrow Table, Dataset or RecordBatchReader, or a pandas frame."
-        raise InputError(f"scan cannot read {type(source).__name__}. {advice}", argument="source")
+        raise InputError(f"scan cannot read {kind_of(source)}. {advice}", argument="source")
     if options.given() or text is not None:
         raise InputError("The options of scan apply to files. Leave them out for data in memory.")
     return plan

@@ -17,8 +17,10 @@ from polars_fair.report.sections.cohort import cohort, totals
 from polars_fair.report.sections.questions import overview, question
 from polars_fair.report.sections.scores import score_sections
 from polars_fair.report.selection import MAX_SERIES, select
-from polars_fair.report.wording import listed
+from polars_fair.report.wording import capital, listed
 from polars_fair.tables.pool import PROTECTED, USUAL_MIN_COUNT, is_small
+from polars_fair.tables.stored import OVERLAPPING
+from polars_fair.tables.unanimous import unanimity
 
 
 def compose(data: Data, scoring: Scoring, own: Reporting, given: Mapping[str, object]) -> str:
@@ -74,6 +76,16 @@ def _model(row: Row) -> str:
 def _notices(data: Data, min_count: int | None) -> list[str]:
     """What a reader must know before trusting or sharing the numbers."""
     groups, notices = data.groups, []
+    sure = data.pairs.select("series", unanimity(pl.col("unanimous_1"), sure=True).alias("found"))
+    for series, found in sure.drop_nulls().unique(maintain_order=True).head(MAX_SERIES).rows():
+        notices.append(
+            f"{capital(tidy.joined(series, found))}{' in some strata' * bool(data.strata)}, so "
+            "there is no gap to measure. Check that the threshold is on the scale of the scores."
+        )
+    if data.excluded:
+        notices.append(f"{data.excluded} They lack an outcome or a prediction, and are in no rate.")
+    if data.overlapping:
+        notices.append(f"{capital(OVERLAPPING)}.")
     if data.design.clustered:
         notices.append(
             "A patient may have several records here. Numbers and shares of patients count records."

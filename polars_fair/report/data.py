@@ -10,13 +10,14 @@ from polars_fair.definitions import CELLS, COMPARISON_COLUMNS, COUNTS_TABLE_COLU
 from polars_fair.display import tidy
 from polars_fair.plans import collect
 from polars_fair.stats.design import Design
+from polars_fair.tables import excluded
 from polars_fair.tables.check import check
 from polars_fair.tables.compare import Comparison, compared
 from polars_fair.tables.rates import rates
 from polars_fair.tables.stored import open_counts
 
 GROUP_KEYS = (*tidy.BLOCK, "series", "group")
-_REASONS = ("reasons_1", "reasons_2")
+_REASONS = ("reasons_1", "reasons_2", "unanimous_1")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Data:
     """`groups` has each group's counts and rates. `pairs` has a row for each pair and metric.
 
     A pair has `value`, `low`, `high`, `tolerance`, `verdict`, whether the difference is `clear`,
-    and both groups' rates as `<rate>_1` and `<rate>_2`.
+    and both groups' rates as `<rate>_1` and `<rate>_2`. `excluded` is a sentence, or empty.
     """
 
     groups: pl.DataFrame
@@ -33,7 +34,9 @@ class Data:
     confidence: float
     design: Design
     strata: Sequence[str]
+    excluded: str
     withheld: str | None = None
+    overlapping: bool = False
 
     @property
     def metrics(self) -> Sequence[Metric]:
@@ -61,7 +64,15 @@ def gather(
             rows = rows.with_columns(own["tolerance"], own["verdict"])
         stacked.append(rows)
     design = Design(pl.col, table.values)
-    return Data(groups, pl.concat(stacked), comparison, confidence, design, table.strata)
+    return Data(
+        groups,
+        pl.concat(stacked),
+        comparison,
+        confidence,
+        design,
+        table.strata,
+        excluded.summary(counts),
+    )
 
 
 def judged(wide: pl.DataFrame, metric: str, comparison: Comparison) -> pl.DataFrame:

@@ -76,6 +76,8 @@ def ranked(pairs: pl.DataFrame) -> pl.DataFrame:
         .then(UNDEFINED)
         .when(verdict == "fail")
         .then(BEYOND)
+        .when(pl.col("unanimous_1").is_not_null())
+        .then(UNDEFINED)
         .when("clear")
         .then(pl.when(verdict == "pass").then(SMALL).otherwise(CLEAR))
         .when(verdict == "pass")
@@ -182,7 +184,7 @@ def _details(row: Row, confidence: float) -> Iterator[str]:
             f"{points(row['low'])} to {points(row['high'])})."
         )
         if row["low"] > 0 and not row["clear"]:
-            yield "Among so many comparisons, chance alone could give one like it."
+            yield "Allowing for the number of comparisons, chance alone could give one like it."
     if row["tolerance"] is not None:
         unsure = ", and the true gap may be on either side of it" * (
             row["verdict"] == "inconclusive"
@@ -204,6 +206,11 @@ def _undefined(pairs: pl.DataFrame) -> list[str]:
         return []
     sides = pl.concat_list("reasons_1", "reasons_2")
     pieces = pl.when(pl.col("reasons_2").is_null()).then(pl.concat_list("note")).otherwise(sides)
+    pieces = (
+        pl.when(pl.col("unanimous_1").is_null())
+        .then(pieces)
+        .otherwise(pl.concat_list("unanimous_1"))
+    )
     reasons = (
         rows.select(*tidy.BLOCK, "series", note=pieces)
         .explode("note", empty_as_null=False)

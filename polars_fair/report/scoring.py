@@ -14,8 +14,8 @@ from polars_fair.plots.curves import CALIBRATION_COLUMNS
 from polars_fair.report.data import Data, judged
 from polars_fair.report.wording import listed
 from polars_fair.request.models import model_columns
-from polars_fair.request.outcomes import score_values
 from polars_fair.request.resolve import Request, resolve_request
+from polars_fair.request.scores import PROBABILITIES, resolve_range, score_values, widened
 from polars_fair.scores.bins import resolve_scores
 from polars_fair.scores.calibration import calibration_gaps, curves
 from polars_fair.scores.score_metrics import summaries
@@ -70,7 +70,8 @@ def from_rows(
     if given is None:
         return Scoring()
     columns = model_columns(request.source, given, "y_score")
-    values = [score_values(column)[0].cast(pl.Float64) for _, column in columns]
+    limits, (least, most) = resolve_range(options.score_range), widened(PROBABILITIES, pl.Float64())
+    values = [score_values(column, limits)[0].cast(pl.Float64) for _, column in columns]
     ranges = dict(zip((name for name, _ in columns), _ranges(frame, values), strict=True))
     found = Scoring(sweep=_sweep(frame, request, options, ranges, data))
     cohort = replace(options, threshold=None, cluster=None)
@@ -92,7 +93,7 @@ def from_rows(
         found.left_out.append(
             f"AUROC is left out: it would hold more than {MAX_SCORES_HELD:,} scores in memory."
         )
-    if others := [name for name, (low, high, _) in ranges.items() if low < 0 or high > 1]:
+    if others := [name for name, (low, high, _) in ranges.items() if low < least or high > most]:
         whose = "" if others == [None] else f" for {listed([*map(str, others)])}"
         found.left_out.append(
             f"Calibration is left out{whose}: scores outside 0 to 1 are not probabilities."

@@ -44,9 +44,9 @@ def write(
     request = _request(frame, options, protected=protected)
     if request:
         comparison.pairing.check(request.grouping)
-    table = count(request) if request else open_counts(frame, options.by)
-    refuse_collisions(table.strata, COMPARISON_COLUMNS)
     with replacing(path) as temporary:
+        table = count(request) if request else open_counts(frame, options.by)
+        refuse_collisions(table.strata, COMPARISON_COLUMNS)
         counted, withheld = collect(table.counts()), None
         if own.min_count is not None:
             counted, withheld = pooled(counted, own.min_count)
@@ -56,7 +56,9 @@ def write(
         else:
             scores = scoring.from_counts(data, protected=protected)
         given = options.given() | pairing.given() | gate.given() | own.given()
-        page = compose(replace(data, withheld=withheld), scores, own, given)
+        page = compose(
+            replace(data, withheld=withheld, overlapping=table.overlapping), scores, own, given
+        )
         temporary.write_text(page, encoding="utf-8", errors="replace")
 
 
@@ -79,7 +81,7 @@ def _request(
     if options.sensitive is None:
         message = "A report on patient rows needs sensitive=, the attributes to compare by."
         raise InputError(message, argument="sensitive")
-    request = resolve_request(frame, options)
+    request = resolve_request(frame, options, now=True)
     # In the counts table, this sweep would pass for two models.
     for one, other in combinations(request.models if protected else (), 2):
         if one.thresholds and one.reading.column.expr.meta.eq(other.reading.column.expr):

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_fair.errors import InputError, arg, bad_argument, bare, quoted, unknown_column
+from polars_fair.errors import InputError, arg, bad_argument, bare, kind_of, quoted, unknown_column
 from polars_fair.plans import Check, lazy
 
 
@@ -41,12 +41,16 @@ def _drops_rows(expr: pl.Expr) -> bool:
 
 
 class Source:
-    """The caller's frame. Resolving a column reads its schema and no rows."""
+    """The caller's frame. Resolving a column reads its schema and no rows.
 
-    def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
+    Its rows may be read during the call if it is `eager`: in memory, or wanted `now`.
+    """
+
+    def __init__(self, frame: pl.DataFrame | pl.LazyFrame, *, now: bool = False) -> None:
         self.plan = lazy(frame)
         self.schema = frame.collect_schema()
         self.height = frame.height if isinstance(frame, pl.DataFrame) else None
+        self.eager = now or self.height is not None
 
     def named(self, name: str, argument: str | None = None) -> Column:
         """The column called exactly `name`, even if that looks like a pattern."""
@@ -61,7 +65,7 @@ class Source:
         if isinstance(value, str):
             return [self.named(value, argument)]
         if not isinstance(value, pl.Expr):
-            kind = type(value).__name__
+            kind = kind_of(value)
             raise bad_argument(argument, f"takes column names or expressions, not {kind}.")
         schema = self._schema_of(value, argument)
         if not schema:

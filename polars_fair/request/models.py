@@ -10,7 +10,8 @@ from polars_fair.arguments import Models, numbers_in, repeated
 from polars_fair.errors import InputError, arg, bad_argument, either, fixed_by, quoted
 from polars_fair.options import Counting
 from polars_fair.request.columns import Column, Source
-from polars_fair.request.outcomes import Reading, read_prediction, read_score
+from polars_fair.request.outcomes import Reading, read_prediction
+from polars_fair.request.scores import read_score, resolve_range
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,9 @@ def resolve_models(source: Source, options: Counting) -> tuple[Model, ...]:
     y_pred, y_score, threshold = options.y_pred, options.y_score, options.threshold
     pred, score = arg("y_pred"), arg("y_score")
     if y_pred is not None and y_score is None:
-        if threshold is not None:
-            raise bad_argument("threshold", f"applies to a score. Pass {score} instead of {pred}.")
+        if threshold is not None or options.score_range is not None:
+            stray = "score_range" if threshold is None else "threshold"
+            raise bad_argument(stray, f"applies to a score. Pass {score} instead of {pred}.")
         columns = model_columns(source, y_pred, "y_pred")
         return tuple(Model(name, read_prediction(c, options.pred_labels)) for name, c in columns)
     if y_score is None or y_pred is not None:
@@ -67,10 +69,10 @@ def resolve_models(source: Source, options: Counting) -> tuple[Model, ...]:
         how = either("A dict in threshold= needs one entry", "--threshold needs MODEL=T")
         where = either("in a list or dict in y_score=", "named in --y-score")
         raise InputError(f"{how} for each model {where}: {names}.", argument="threshold")
-    models = []
+    models, limits = [], resolve_range(options.score_range)
     for name, column in columns:
         own = _thresholds(threshold[name or ""] if isinstance(threshold, Mapping) else threshold)
-        models.append(Model(name, read_score(column, own), own))
+        models.append(Model(name, read_score(column, own, limits), own))
     return tuple(models)
 
 

@@ -1,11 +1,11 @@
-"""Read an outcome, a prediction or a score as a small number for each row."""
+"""Read an outcome or a prediction as a small number for each row."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -14,6 +14,8 @@ from polars_fair.errors import arg, bad_argument
 from polars_fair.labels import is_text, label_of
 from polars_fair.plans import Check
 from polars_fair.request.columns import Column
+
+Range: TypeAlias = tuple[float, float]
 
 UNREADABLE = 2
 
@@ -32,7 +34,7 @@ class Reading:
     """A column as a number below `levels`, or null where it was not recorded.
 
     A yes-or-no column that may hold anything else has a `remedy`, and reads `UNREADABLE` or more.
-    `labels` is the caller's coding of it.
+    `labels` is the caller's coding of it, and `limits` the range outside which a score is null.
     """
 
     column: Column
@@ -40,6 +42,7 @@ class Reading:
     levels: int = 2
     remedy: str | None = None
     labels: Labels | None = None
+    limits: Range | None = None
 
     def checks(self, value: pl.Expr, *, drop_incomplete: bool) -> list[Check]:
         """What to refuse, given this reading's `value` in the plan."""
@@ -49,6 +52,8 @@ class Reading:
             checks.append(self.column.check(value >= UNREADABLE, fault, self.remedy))
         if not drop_incomplete:
             fault = "is null or NaN" if self.labels is None else "is null, NaN or unknown"
+            if self.limits:
+                fault = f"is null, NaN or outside {arg('score_range', self.limits)}"
             remedy = f"Pass {arg('incomplete', 'drop')} to count such rows under excluded."
             checks.append(self.column.check(value.is_null(), fault, remedy))
         return checks
@@ -67,37 +72,6 @@ def read_prediction(column: Column, labels: Labels | None) -> Reading:
         f"For another coding, pass {arg('pred_labels')}, such as {arg('pred_labels', _EXAMPLE)}."
     )
     return _read_binary(column, labels, "pred_labels", remedy)
-
-
-def score_values(column: Column) -> tuple[pl.Expr, pl.DataType]:
-    """A score in the float type in which it is compared, with NaN as null."""
-    if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
-        remedy = f"Cast it, or pass yes-or-no predictions as {arg('y_pred')}."
-        raise column.error(f"is {column.dtype.base_type()}, not a number. {remedy}")
-    if column.dtype.is_float():
-        return column.expr.fill_nan(None), column.dtype
-    return column.expr.cast(pl.Float64), pl.Float64()
-
-
-def edges_reached(score: pl.Expr, dtype: pl.DataType, edges: Sequence[float]) -> pl.Expr:
-    """How many of the ascending `edges` a score is at or above, compared in its own type."""
-    if not edges:
-        return pl.when(score.is_not_null()).then(pl.lit(0, pl.UInt8))
-    if len(edges) == 1:
-        return (score >= pl.lit(edges[0]).cast(dtype)).cast(pl.UInt8)
-    rounded = pl.Series(edges, dtype=pl.Float64).cast(dtype).cast(pl.Float64)
-    # Edges that differ as Float64 can be one Float32, and the binning wants them distinct.
-    runs = rounded.rle().struct.unnest()
-    reached = score.cast(pl.Float64).bin_intervals(runs["value"].to_list(), labels=False)
-    if runs.height == len(edges):
-        return reached
-    return pl.lit(pl.Series([0, *runs["len"].cum_sum()], dtype=pl.UInt32)).gather(reached)
-
-
-def read_score(column: Column, thresholds: Sequence[float]) -> Reading:
-    """Read one `y_score` column as the number of thresholds that it reaches."""
-    reached = edges_reached(*score_values(column), thresholds)
-    return Reading(column, reached, len(thresholds) + 1)
 
 
 def _read_binary(column: Column, labels: Labels | None, option: str, remedy: str) -> Reading:

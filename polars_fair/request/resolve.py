@@ -10,7 +10,8 @@ from polars_fair.errors import unknown_name
 from polars_fair.options import Counting
 from polars_fair.plans import Check
 from polars_fair.request.attributes import Grouping, resolve_grouping
-from polars_fair.request.columns import Source
+from polars_fair.request.columns import Column, Source
+from polars_fair.request.doubts import may_be_probability, warn_of_flip
 from polars_fair.request.models import Model, resolve_models
 from polars_fair.request.outcomes import Reading, read_outcome
 from polars_fair.request.sampling import Sampling, resolve_sampling
@@ -38,6 +39,11 @@ class Request(Cohort):
         models = {f"m{index}": model.reading for index, model in enumerate(self.models)}
         return {"y": self.outcome, **models}
 
+    def probabilities(self) -> list[Column]:
+        """The scores in which a placeholder would be taken for a probability."""
+        scored = (model for model in self.models if model.thresholds)
+        return [m.reading.column for m in scored if may_be_probability(m.reading, m.thresholds)]
+
     def inputs(self) -> dict[str, pl.Expr]:
         """Every column to read."""
         readings = {key: reading.expr for key, reading in self.readings().items()}
@@ -50,17 +56,21 @@ class Request(Cohort):
         return [check for own in checks for check in own] + self.sampling.checks()
 
 
-def resolve_cohort(frame: pl.DataFrame | pl.LazyFrame, options: Counting) -> Cohort:
+def resolve_cohort(source: Source, options: Counting) -> Cohort:
     """Check the arguments that every method on rows shares."""
-    source, incomplete = Source(frame), options.incomplete
+    incomplete = options.incomplete
     if incomplete not in get_args(Incomplete):
         raise unknown_name("incomplete= choice", incomplete, get_args(Incomplete), "incomplete")
     outcome = read_outcome(source.one(options.y_true, "y_true"), options.labels)
     return Cohort(source, outcome, resolve_grouping(source, options), incomplete == "drop")
 
 
-def resolve_request(frame: pl.DataFrame | pl.LazyFrame, options: Counting) -> Request:
-    """Check the arguments of `counts`."""
-    cohort = resolve_cohort(frame, options)
+def resolve_request(
+    frame: pl.DataFrame | pl.LazyFrame, options: Counting, *, now: bool = False
+) -> Request:
+    """Check the arguments of `counts`. A caller who will run the plan `now` gets every warning."""
+    cohort = resolve_cohort(Source(frame, now=now), options)
     models = resolve_models(cohort.source, options)
+    for model in (model for model in models if not model.thresholds):
+        warn_of_flip(cohort.outcome, model.reading)
     return Request(**vars(cohort), models=models, sampling=resolve_sampling(cohort.source, options))

@@ -16,10 +16,18 @@ from polars_fair.counting.tally import read, tally
 from polars_fair.errors import arg, bad_argument
 from polars_fair.options import Counting
 from polars_fair.plans import Check, lookup
-from polars_fair.request.columns import Column
+from polars_fair.request.columns import Column, Source
+from polars_fair.request.doubts import look_for_placeholders, may_be_probability
 from polars_fair.request.models import model_columns
-from polars_fair.request.outcomes import Reading, edges_reached, score_values
+from polars_fair.request.outcomes import Range, Reading
 from polars_fair.request.resolve import Cohort, resolve_cohort
+from polars_fair.request.scores import (
+    PROBABILITIES,
+    edges_reached,
+    resolve_range,
+    score_values,
+    within,
+)
 from polars_fair.scores.ranks import with_ranks
 
 MAX_BINS = 1_000
@@ -31,6 +39,7 @@ class Scores(Cohort):
 
     models: tuple[tuple[str | None, Column], ...]
     edges: tuple[float, ...]
+    limits: Range | None
 
     @property
     def bins(self) -> int:
@@ -55,19 +64,21 @@ class Scores(Cohort):
 def resolve_scores(frame: pl.DataFrame | pl.LazyFrame, options: Counting, bins: Bins) -> Scores:
     """Check the arguments against the schema."""
     options.require("scores")
-    cohort = resolve_cohort(frame, options)
+    cohort = resolve_cohort(Source(frame), options)
     models = model_columns(cohort.source, options.y_score, "y_score")
-    return Scores(**vars(cohort), models=tuple(models), edges=_edges(bins))
+    limits = resolve_range(options.score_range)
+    return Scores(**vars(cohort), models=tuple(models), edges=_edges(bins), limits=limits)
 
 
 def summed(scores: Scores) -> pl.LazyFrame:
-    """Per group and `bin`: `n`, `events`, and the sums of the scores and of their squares.
+    """Per group and `bin`: `n`, `events`, and the sums of the scores, squares and events' scores.
 
     The null bin holds the `excluded` rows. A score that no bin holds is an error.
     """
     job = _job(scores, _range_checks)
     totals = pl.col("n", "events", "excluded", *job.measures).sum()
-    return _binned(scores, job).group_by(*scores.keys, "bin").agg(totals)
+    hits = (pl.col("total") * pl.col("outcome")).sum()
+    return _binned(scores, job).group_by(*scores.keys, "bin").agg(totals, hits=hits)
 
 
 def ranked(scores: Scores) -> pl.LazyFrame:
@@ -76,7 +87,10 @@ def ranked(scores: Scores) -> pl.LazyFrame:
     `ranks` lists the scores' ranks in order, and `outside` counts those beyond 0 to 1.
     """
     job = _job(scores, lambda *_: [])
-    outside = (pl.col("complete") & ~pl.col("score").is_between(0, 1)).cast(pl.UInt32)
+    for _, column in scores.models if scores.source.eager else ():
+        if may_be_probability(Reading(column, column.expr, limits=scores.limits), ()):
+            look_for_placeholders(scores.source.plan, column)
+    outside = (pl.col("complete") & ~_probability(pl.col("score"))).cast(pl.UInt32)
     measures = {**job.measures, "outside": outside}
     return _binned(scores, replace(job, measures=measures, reducer=with_ranks, extra=["ranks"]))
 
@@ -102,7 +116,7 @@ def _job(scores: Scores, limits: Callable[[Column, Sequence[float]], list[Check]
         for check in scores.outcome.checks(pl.col("y"), drop_incomplete=drop)
     ]
     for index, (_, column) in enumerate(scores.models):
-        own = Reading(column, score).checks(score, drop_incomplete=drop)
+        own = Reading(column, score, limits=scores.limits).checks(score, drop_incomplete=drop)
         own += limits(column, scores.edges)
         checks += [replace(check, rows=check.rows & (model == index)) for check in own]
     count = size * len(scores.models)
@@ -114,18 +128,22 @@ def _job(scores: Scores, limits: Callable[[Column, Sequence[float]], list[Check]
     return Job(scores.grouping, [states], checks, {"total": counted, "squares": counted * counted})
 
 
+def _probability(score: pl.Expr) -> pl.Expr:
+    return within(score, pl.Float64(), PROBABILITIES)
+
+
 def _range_checks(column: Column, edges: Sequence[float]) -> list[Check]:
     score = pl.col("score")
-    probability = score.is_between(0, 1)
+    probability = _probability(score)
     remedy = (
         f"Calibration needs probabilities: convert percentages and logits in {arg('y_score')}, "
-        "and turn a placeholder such as -1 into null."
+        f"and exclude a placeholder such as -1 with {arg('score_range', PROBABILITIES)}."
     )
     checks = [column.check(~probability, "is outside 0 to 1", remedy)]
     if (edges[0], edges[-1]) != (0, 1):
         low, high = pl.Series([edges[0], edges[-1]]).cast(score_values(column)[1])
         outside, remedy = (
-            probability & ~score.is_between(low, high),
+            probability & ~score.clip(0, 1).is_between(low, high),
             "Give bins= edges from 0 to 1.",
         )
         checks.append(column.check(outside, "is outside the edges of the bins", remedy))
@@ -135,7 +153,7 @@ def _range_checks(column: Column, edges: Sequence[float]) -> list[Check]:
 def _binned(scores: Scores, job: Job) -> pl.LazyFrame:
     """Count one row for each patient row and model, and read the states back."""
     shared = {**scores.grouping.inputs(), "y": scores.outcome.expr}
-    values = [score_values(column) for _, column in scores.models]
+    values = [score_values(column, scores.limits) for _, column in scores.models]
     shared["complete"] = pl.all_horizontal(
         expr.is_not_null() for expr in (scores.outcome.expr, *(value for value, _ in values))
     )
@@ -150,9 +168,14 @@ def _binned(scores: Scores, job: Job) -> pl.LazyFrame:
     rows = read(scores.source, shared | models)
     if len(models) > 1:
         rows = rows.unpivot(list(models), index=list(shared)).select(*shared, m0="value")
+    rows, score = rows.unnest("m0"), pl.col("score")
+    if job.reducer:
+        # A score that is 1 but for rounding must tie with 1.
+        rounded = pl.when(_probability(score)).then(score.clip(0, 1))
+        rows = rows.with_columns(score=rounded.otherwise(score))
     state, size = pl.col("state"), state_count(scores.bins)
     outcome, level = decoded(state % size)
-    return tally(rows.unnest("m0"), job, scores.source.height).with_columns(
+    return tally(rows, job, scores.source).with_columns(
         model=state // size,
         bin=pl.when(outcome.is_not_null()).then(level),
         outcome=outcome,

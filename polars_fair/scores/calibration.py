@@ -10,14 +10,15 @@ from polars_fair.definitions import CALIBRATION_GAP, CLOSING_COLUMNS, PAIR_COLUM
 from polars_fair.options import Comparing
 from polars_fair.plans import lookup, sentence, sum_where
 from polars_fair.scores.bins import Scores, summed
+from polars_fair.stats import residuals
 from polars_fair.stats.multiplicity import adjusted
 from polars_fair.stats.normal import alpha_of, tail
 from polars_fair.stats.proportions import wilson
-from polars_fair.stats.residuals import Bin, bin_terms, p_value
+from polars_fair.stats.residuals import Bin
 from polars_fair.tables.compare import resolve_comparison
 from polars_fair.tables.pairs import group_name, pair
 
-_SUMS = ("n", "events", "total", "squares")
+_SUMS = ("n", "events", "total", "squares", "hits")
 _P_VALUE = f"{CALIBRATION_GAP}_p"
 
 
@@ -30,7 +31,7 @@ def curves(scores: Scores, confidence: float | None) -> pl.LazyFrame:
         "bin_low": lookup(scores.edges, pl.col("bin"), pl.Float64),
         "bin_high": lookup(scores.edges, pl.col("bin") + 1, pl.Float64),
         "n": n,
-        "mean_score": pl.when(n > 0).then(pl.col("total") / n),
+        "mean_score": pl.when(n > 0).then(pl.col("total") / n).clip(0, 1),
         "observed_rate": observed,
     }
     if alpha is not None:
@@ -99,24 +100,26 @@ def _gaps(paired: pl.LazyFrame, table: Table, tested: bool) -> pl.LazyFrame:
     any_shared = pl.col("shared_bins") > 0
     reasons: list[pl.Expr] = [pl.when(~any_shared).then(pl.lit("no bin holds both groups"))]
     if tested:
-        terms |= bin_terms(first, second)
-        totals.append(p_value(pl.col("square"), pl.col("spread")).alias(_P_VALUE))
+        totals += (value.alias(name) for name, value in residuals.totals().items())
         untested = pl.lit("no p-value: no shared bin holds both outcomes")
         reasons.append(pl.when(pl.col(_P_VALUE).is_null()).then(untested))
     # A group with no partner has no second list. Its own keeps the lengths equal, and is blanked.
     partnered = pl.col("n_2") > 0
-    return (
+    bins = (
         paired.with_row_index("pair")
         .with_columns(pl.col("bins_2").fill_null(pl.col("bins_1")))
         .explode("bins_1", "bins_2")
         .with_columns(bins_2=pl.when(partnered).then("bins_2"))
         .with_columns(**terms)
+    )
+    pairs = (
+        (residuals.with_bin_terms(bins, first, second) if tested else bins)
         .group_by("pair", maintain_order=True)
-        .agg(pl.col(*table.keys, *PAIR_COLUMNS, *CLOSING_COLUMNS).first(), *totals)
-        .with_columns(
-            pl.when(any_shared).then(pl.col("distance") / pl.col("weight")).alias(CALIBRATION_GAP),
-            coverage_1=pl.when(pl.col("n_1") > 0).then(pl.col("covered_1") / pl.col("n_1")),
-            coverage_2=pl.when(partnered).then(pl.col("covered_2") / pl.col("n_2")),
-            note=pl.coalesce("note", *reasons),
-        )
+        .agg(pl.col(*table.keys, *PAIR_COLUMNS, *CLOSING_COLUMNS, "mirror").first(), *totals)
+    )
+    return (residuals.with_p_value(pairs, _P_VALUE) if tested else pairs).with_columns(
+        pl.when(any_shared).then(pl.col("distance") / pl.col("weight")).alias(CALIBRATION_GAP),
+        coverage_1=pl.when(pl.col("n_1") > 0).then(pl.col("covered_1") / pl.col("n_1")),
+        coverage_2=pl.when(partnered).then(pl.col("covered_2") / pl.col("n_2")),
+        note=pl.coalesce("note", *reasons),
     )

@@ -7,7 +7,8 @@ from polars_fair.errors import bad_argument
 from polars_fair.plans import sentence
 from polars_fair.scores.bins import Scores, ranked
 from polars_fair.scores.ranks import auroc, delong_variance
-from polars_fair.stats.normal import alpha_of, quantile
+from polars_fair.stats.auroc import with_auroc_limits
+from polars_fair.stats.normal import alpha_of, tail
 from polars_fair.tables.pairs import group_name, note_of
 
 
@@ -18,11 +19,12 @@ def summaries(scores: Scores, confidence: float | None) -> pl.LazyFrame:
         raise bad_argument("bins", "must run from 0 to 1 for score_metrics.")
     n, events, total = pl.col("n"), pl.col("events"), pl.col("total")
     mixed = (events > 0) & (events < n)
-    area = pl.when(mixed).then("auroc")
-    columns: dict[str, pl.Expr] = {"n": n, "auroc": area}
+    plan = _by_group(scores, with_variance=alpha is not None)
+    plan = plan.with_columns(pl.when(mixed).then("auroc"))
+    columns: dict[str, pl.Expr] = {"n": n, "auroc": pl.col("auroc")}
     if alpha is not None:
-        margin = quantile(alpha / 2) * pl.col("variance").sqrt()
-        columns |= {"auroc_low": (area - margin).clip(0), "auroc_high": (area + margin).clip(0, 1)}
+        plan = with_auroc_limits(plan, events, n - events, tail(alpha / 2))
+        columns |= {name: pl.col(name) for name in ("auroc_low", "auroc_high")}
     probable = pl.col("probabilities") & (n > 0)
     columns |= {
         "brier": pl.when(probable).then(pl.col("errors") / n),
@@ -31,8 +33,7 @@ def summaries(scores: Scores, confidence: float | None) -> pl.LazyFrame:
         "excluded": pl.col("excluded"),
         "note": _note(mixed, with_interval=alpha is not None),
     }
-    plan = _by_group(scores, with_variance=alpha is not None).with_columns(**columns)
-    table = scores.table(plan, [])
+    table = scores.table(plan.with_columns(**columns), [])
     return table.publish(table.plan, ["group", *columns])
 
 
@@ -78,9 +79,6 @@ def _note(mixed: pl.Expr, *, with_interval: bool) -> pl.Expr:
         .otherwise(reason(pl.col("total") == 0, "every score is 0")),
     ]
     if with_interval:
-        variance = pl.col("variance")
-        reasons += [
-            reason(mixed & variance.is_null(), "no interval: an outcome occurs only once"),
-            reason(mixed & (variance < 1e-30), "unreliable interval: the ranks have no spread"),
-        ]
+        once = mixed & pl.col("variance").is_null()
+        reasons.append(reason(once, "no interval: an outcome occurs only once"))
     return pl.coalesce(reason(n == 0, SELECTION_RATE.undefined_when), note_of(*reasons))

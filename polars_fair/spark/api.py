@@ -1,12 +1,21 @@
 """The public functions. They import pyspark only when they are called."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 import polars as pl
 
-from polars_fair.arguments import Adjust, Groups, Incomplete, Labels, Missing, Thresholds, Versus
+from polars_fair.arguments import (
+    Adjust,
+    Groups,
+    Incomplete,
+    Labels,
+    Missing,
+    ScoreRange,
+    Thresholds,
+    Versus,
+    require_keywords,
+)
 from polars_fair.counting.table import Table
 from polars_fair.errors import missing_extra
 from polars_fair.options import Comparing, Counting, CountOptions, documented
@@ -28,6 +37,7 @@ def counts(
     y_pred: ModelNames | None = None,
     y_score: ModelNames | None = None,
     threshold: Thresholds | None = None,
+    score_range: ScoreRange | None = None,
     sensitive: AttributeNames,
     intersect: int | None = None,
     by: str | Sequence[str] | None = None,
@@ -67,6 +77,7 @@ def audit(
     ratios: bool = False,
     confidence: float | None = None,
     adjust: Adjust | None = None,
+    simultaneous: bool = False,
     **options: Unpack[CountOptions],
 ) -> pl.DataFrame:
     """From a Spark DataFrame, one row per pair of groups with the metrics.
@@ -81,9 +92,8 @@ def audit(
         An eager Polars frame, as from `polars_fair.audit`.
     """
     comparison = resolve_comparison(Comparing.of(locals()))
+    require_keywords("audit", options, CountOptions)
     Counting.of(options).require("spark")
-    # A misspelt option must be a TypeError, not a default.
-    inspect.signature(counts).bind(frame, **options)
     table = _count(frame, Counting.of(options), comparison)
     return collect(compared(table, comparison), "in-memory")
 

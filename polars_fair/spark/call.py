@@ -7,7 +7,7 @@ import polars as pl
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as sql
 
-from polars_fair.errors import InputError, bad_argument, bad_column
+from polars_fair.errors import InputError, bad_argument, bad_column, kind_of
 from polars_fair.options import Counting
 from polars_fair.request import columns
 from polars_fair.request.resolve import Request, resolve_request
@@ -60,7 +60,7 @@ def resolve_call(frame: DataFrame, options: Counting) -> Call:
     """Check the frame and the arguments. This reads no rows."""
     if not isinstance(frame, DataFrame):
         raise InputError(
-            f"Expected a Spark DataFrame, not {type(frame).__name__}. For a table, pass "
+            f"Expected a Spark DataFrame, not {kind_of(frame)}. For a table, pass "
             "spark.table(name); for a Polars frame, call polars_fair.counts or polars_fair.audit."
         )
     if frame.isStreaming:
@@ -80,7 +80,7 @@ def _names(given: object, argument: str) -> Iterator[str]:
             yield from _names(item, argument)
     elif given is not None:
         remedy = "On Spark, add the column with withColumn, and pass its name."
-        raise bad_argument(argument, f"takes column names, not {type(given).__name__}. {remedy}")
+        raise bad_argument(argument, f"takes column names, not {kind_of(given)}. {remedy}")
 
 
 def _check_column(frame: DataFrame, name: str, argument: str) -> None:

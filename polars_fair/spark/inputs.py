@@ -6,6 +6,8 @@ matter, and Spark looks the answers up. No expression can fail on a value, even 
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import polars as pl
@@ -16,8 +18,10 @@ from polars_fair.arguments import Labels
 from polars_fair.labels import label, label_of
 from polars_fair.plans import Check
 from polars_fair.request import columns
+from polars_fair.request.doubts import score_kinds
 from polars_fair.request.outcomes import SPELLINGS, UNREADABLE, Reading
 from polars_fair.request.sampling import LARGEST_FREQUENCY, LARGEST_WEIGHT
+from polars_fair.request.scores import widened
 from polars_fair.spark.call import Call
 
 
@@ -29,8 +33,21 @@ def inputs(call: Call) -> dict[str, Column]:
         read[key] = _group(call, column, grouping.missing)
     thresholds = [(), *(model.thresholds for model in request.models)]
     for (key, reading), own in zip(request.readings().items(), thresholds, strict=True):
-        read[key] = _level(call, reading.column, own) if own else _binary(call, reading)
+        read[key] = _level(call, reading, own) if own else _binary(call, reading)
     return read | _sampling(call)
+
+
+def watched(call: Call) -> dict[str, Column]:
+    """Rows to count for the warnings: each score's `score_kinds`, and each `missing` value's."""
+    request = call.request
+    found: dict[str, Column] = {}
+    for index, column in enumerate(request.probabilities()):
+        kinds = score_kinds(_recorded(call, column).cast("double"))
+        found |= {f"watch{index}_{name}": kind for name, kind in kinds.items()}
+    for index, text in enumerate(request.grouping.missing):
+        matches = (own for c in request.grouping.columns for own in _matches(call, c, [text]))
+        found[f"watch_missing{index}"] = reduce(or_, matches, sql.lit(False))
+    return {name: sql.when(rows, 1).otherwise(0) for name, rows in found.items()}
 
 
 def refused_rows(check: Check) -> Column:
@@ -56,14 +73,16 @@ def _recorded(call: Call, column: columns.Column) -> Column:
 
 
 def _group(call: Call, column: columns.Column, missing: Sequence[str]) -> Column:
-    value = _recorded(call, column)
-    texts = _labels_among(missing, column.dtype)
-    if not texts:
-        return value
-    if column.dtype == pl.String:
-        return sql.when(~value.isin(texts), value)
-    absent = (value == sql.lit(text).try_cast(call.type_of(column)) for text in texts)
-    return case((condition, None) for condition in absent).otherwise(value)
+    value, absent = _recorded(call, column), _matches(call, column, missing)
+    return case((condition, None) for condition in absent).otherwise(value) if absent else value
+
+
+def _matches(call: Call, column: columns.Column, labels: Sequence[str]) -> list[Column]:
+    """Conditions, of which one is true where a column has any of some labels."""
+    value, texts = _recorded(call, column), _labels_among(labels, column.dtype)
+    if column.dtype == pl.String and texts:
+        return [value.isin(texts)]
+    return [value == sql.lit(text).try_cast(call.type_of(column)) for text in texts]
 
 
 def _labels_among(texts: Sequence[str], dtype: pl.DataType) -> list[str]:
@@ -84,9 +103,10 @@ def _labels_among(texts: Sequence[str], dtype: pl.DataType) -> list[str]:
     return given.filter(label(value, dtype) == text)["text"].to_list()
 
 
-def _level(call: Call, column: columns.Column, thresholds: Sequence[float]) -> Column:
+def _level(call: Call, reading: Reading, thresholds: Sequence[float]) -> Column:
     """How many of the ascending thresholds a score reaches, compared in its own float type."""
-    dtype = column.dtype if column.dtype.is_float() else pl.Float64
+    column = reading.column
+    dtype = column.dtype if column.dtype.is_float() else pl.Float64()
     edges = pl.Series(thresholds, dtype=pl.Float64).cast(dtype).to_list()
     score = call.value(column).cast("double")
 
@@ -97,7 +117,10 @@ def _level(call: Call, column: columns.Column, thresholds: Sequence[float]) -> C
         above, below = search(middle + 1, high), search(low, middle)
         return sql.when(score >= edges[middle], above).otherwise(below)
 
-    return sql.when(_recorded(call, column).isNotNull(), search(0, len(edges)))
+    valid = _recorded(call, column).isNotNull()
+    if reading.limits:
+        valid &= score.between(*widened(reading.limits, dtype))
+    return sql.when(valid, search(0, len(edges)))
 
 
 def _binary(call: Call, reading: Reading) -> Column:

@@ -1,7 +1,8 @@
 """The one Spark query: rows to totals, with the DataFrame API alone.
 
-A row of the result has the strata, a `slot` and its keys, a `variant`, the number of `rows`, and a
-`crowded<j>` flag for each part. A faulty row is counted only under its checks, as slots -1, -2...
+A row of the result has the strata, a `slot` and its keys, a `variant`, the number of `rows` and of
+those `watched`, and a `crowded<j>` flag for each part. A faulty row is counted only under its
+checks, as slots -1, -2 and so on.
 
 Without clusters, `variant` is a family of models, and the rows have a `state` and the measures, as
 `tally` gives them. With clusters it is one of `steps_of`, and they have the finished cells.
@@ -16,21 +17,23 @@ from polars_fair.counting.states import EXCLUDED, digits_of, encoded
 from polars_fair.definitions import CELLS, CLUSTER_MOMENTS, OUTCOME_AND_PREDICTION
 from polars_fair.request.resolve import Request
 from polars_fair.spark.call import Call
-from polars_fair.spark.inputs import case, inputs, refused_rows
+from polars_fair.spark.inputs import case, inputs, refused_rows, watched
 from polars_fair.spark.slots import Slots, steps_of
 
 
 def query(call: Call, slots: Slots) -> DataFrame:
     """Build the query. Nothing runs yet."""
     request = call.request
-    rows = call.rows().select(*_named(inputs(call)))
-    totals = (
-        _by_patient(rows, request, slots) if slots.collapsed else _by_state(rows, request, slots)
-    )
+    watching = watched(call)
+    rows = call.rows().select(*_named(inputs(call) | watching))
+    reduce = _by_patient if slots.collapsed else _by_state
+    totals = reduce(rows, request, slots, {name: sql.col(name) for name in watching})
     return _without_crowds(totals, slots, request)
 
 
-def _by_state(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
+def _by_state(
+    rows: DataFrame, request: Request, slots: Slots, also: dict[str, Column]
+) -> DataFrame:
     families: dict[int, list[tuple[Column, int]]] = {}
     for index, digit in enumerate(digits_of(request.models)):
         families.setdefault(digit.family, []).append((sql.col(f"m{index}"), digit.unit))
@@ -41,11 +44,13 @@ def _by_state(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
     return (
         _in_slots(rows, request, slots)
         .groupBy(*_keys(request, slots), "state")
-        .agg(sql.count("*").alias("rows"), *_sums(_measures(request)))
+        .agg(sql.count("*").alias("rows"), *_sums(_measures(request) | also))
     )
 
 
-def _by_patient(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
+def _by_patient(
+    rows: DataFrame, request: Request, slots: Slots, also: dict[str, Column]
+) -> DataFrame:
     steps, variant = steps_of(request), sql.col("variant")
     lasts = {model: (index, index - step) for index, (model, step) in enumerate(steps)}
     flagged = case(
@@ -67,12 +72,12 @@ def _by_patient(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
     patients = (
         _in_slots(rows, request, slots)
         .groupBy(*keys, "cluster")
-        .agg(sql.count("*").alias("rows"), *_sums(cells))
+        .agg(sql.count("*").alias("rows"), *_sums(cells | also))
     )
     own = {cell: sql.col(f"w_{cell}" if measures else cell).cast("double") for cell in CELLS}
     products = {name: own[a] * own[b] for name, (a, b) in CLUSTER_MOMENTS.items()}
     totals = {name: sql.col(name) for name in ("rows", *cells)}
-    return patients.groupBy(*keys).agg(*_sums(totals | products))
+    return patients.groupBy(*keys).agg(*_sums(totals | products | also))
 
 
 def _repeated(rows: DataFrame, variants: int) -> DataFrame:

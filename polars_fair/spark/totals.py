@@ -9,12 +9,13 @@ from pyspark.sql import DataFrame
 
 from polars_fair.counting.cells import to_cells
 from polars_fair.counting.counts import finish
-from polars_fair.counting.groups import name_groups, refuse_crowds
+from polars_fair.counting.groups import check_missing, name_groups, refuse_crowds
 from polars_fair.counting.states import digits_of
 from polars_fair.counting.table import Table
 from polars_fair.errors import InputError
 from polars_fair.labels import label
 from polars_fair.plans import collect, guard, lookup, sum_where
+from polars_fair.request.doubts import warn_of_placeholders
 from polars_fair.request.resolve import Request
 from polars_fair.spark.call import Call
 from polars_fair.spark.query import query
@@ -28,6 +29,7 @@ def count(call: Call) -> Table:
     """Run the query, and give the counts table as the first steps of a plan."""
     request, slots = call.request, slots_of(call.request)
     named = _named(_validated(_fetch(query(call, slots)), request, slots), request, slots)
+    _warn(named, request)
     if slots.collapsed:
         models, steps = zip(*steps_of(request), strict=True)
         variant = pl.col("variant")
@@ -39,6 +41,17 @@ def count(call: Call) -> Table:
     tallied = named.with_columns(pl.col("state").cast(pl.Int64), family="variant")
     prefixes = request.sampling.prefixes()
     return finish(request, to_cells(tallied, digits_of(request.models), keys, prefixes))
+
+
+def _warn(named: pl.LazyFrame, request: Request) -> None:
+    once = named.filter(slot=0, variant=0).select(pl.col("rows", "^watch.*$").sum())
+    found = collect(once, "in-memory").row(0, named=True)
+    for index, column in enumerate(request.probabilities()):
+        kinds = {name.removeprefix(f"watch{index}_"): count for name, count in found.items()}
+        warn_of_placeholders(column, kinds)
+    if missing := request.grouping.missing:
+        matched = (text for index, text in enumerate(missing) if found[f"watch_missing{index}"])
+        check_missing(named, request.grouping, matched)
 
 
 def _fetch(totals: DataFrame) -> pl.DataFrame:

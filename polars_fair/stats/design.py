@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import product
 from operator import add
 
 import polars as pl
 
 from polars_fair.definitions import CLUSTER_MOMENTS, WEIGHT_COLUMNS, Cell, Rate
+from polars_fair.stats.normal import z_to_t
 
 # Set by simulation: with less, 30 patients who are both weighted and repeated are barely covered.
 _CAUTION = 3
@@ -43,49 +45,107 @@ class Design:
         whole = self.mass(rate.denominator)
         return pl.when(whole > 0).then(self.mass(rate.numerator) / whole)
 
-    def size(self, rate: Rate) -> pl.Expr:
-        """How many independent, equal rows would give a rate this precise.
+    def columns(self, rates: Iterable[Rate], *, precise: bool) -> dict[str, pl.Expr]:
+        """Each rate, and if `precise` what `add_sizes` needs."""
+        found = {}
+        for rate in rates:
+            spreads = self._spreads(rate) if precise else {}
+            found[rate.name] = self.rate(rate)
+            found |= {f"{rate.name}_{name}": value for name, value in spreads.items()}
+        return found
+
+    def add_sizes(self, plan: pl.LazyFrame, samples: Iterable["Sample"]) -> pl.LazyFrame:
+        """Give each sample its size: how many independent, equal rows would be as precise.
 
         It comes from the sandwich variance. That is too small when a sample happens to miss the
-        heavy rows, so the size never exceeds Kish's, which needs no luck. With few patients it is
-        too small again, so a share is added of what it would be if each patient's rows all agreed.
-        That share is 0 for equal, independent rows, and falls as patients grow in number.
+        heavy rows, so the size never exceeds Kish's, which needs no luck, and few rows of unequal
+        weight add some caution. A rate of 0 or 1 has no spread to measure: a patient counts once.
         """
-        whole = self.mass(rate.denominator).cast(pl.Float64)
+        columns = {}
+        for own in samples if self.weighted or self.clustered else ():
+            p, per_patient = own.value, own["per_patient"]
+            sandwich = (own["variance"] / (p * (1 - p))).clip(0)
+            caution = per_patient * (_CAUTION * (own["per_row"] - 1 / own["rows"])).clip(0, 1)
+            measured = (p > 0) & (p < 1)
+            most = pl.when(measured).then((sandwich + caution).clip(per_patient, 1))
+            fewest = 1 / most.otherwise(per_patient)
+            columns[own.name("fewest" if self.clustered else "size")] = fewest
+            if self.clustered:
+                # Patients with unequal shares of the rows count as fewer.
+                freedom = columns[own.name("freedom")] = (1 / per_patient - 1).clip(1e-3, 1e7)
+                unbiased = sandwich * (1 + 1 / freedom) + caution
+                size = pl.when(measured, freedom > 0.5).then(1 / unbiased).otherwise(0)
+                columns[own.name("size")] = size
+        return plan.with_columns(**columns)
+
+    def _spreads(self, rate: Rate) -> dict[str, pl.Expr]:
+        cells = rate.denominator
+        rows = total(self.column(cell) for cell in cells).cast(pl.Float64)
         if not (self.weighted or self.clustered):
-            return whole
-        prefix = "w2_" if self.weighted else ""
-        per_row = total(self.column(prefix + cell) for cell in rate.denominator) / whole**2
-        per_patient = per_row
-        if self.clustered:
-            cells = rate.denominator
-            per_patient = total(self._moment(a, b) for a in cells for b in cells) / whole**2
-        p = self.rate(rate)
-        sandwich = self._covariance(rate, rate) / (p * (1 - p))
-        rows = total(self.column(cell) for cell in rate.denominator)
-        caution = per_patient * (_CAUTION * (per_patient - 1 / rows)).clip(0, 1)
-        mixed = (sandwich + caution).clip(per_row, 1)
-        # A rate of 0 or 1 has no spread to measure, so each patient counts once.
-        return 1 / pl.when((p > 0) & (p < 1)).then(mixed).otherwise(per_patient)
+            return {"size": rows}
+        square = self.mass(cells).cast(pl.Float64) ** 2
+        squares = total(self.column(f"w2_{cell}") for cell in cells) if self.weighted else rows
+        return {
+            "rows": rows,
+            "per_row": squares / square,
+            "per_patient": total(self._moments(cells, cells)) / square,
+            "variance": self._covariance(rate, rate),
+        }
+
+    def correlated(self, first: Rate, second: Rate) -> bool:
+        """Whether two rates of one group share rows or patients."""
+        return self.clustered or not set(first.denominator).isdisjoint(second.denominator)
 
     def correlation(self, first: Rate, second: Rate) -> pl.Expr:
-        """How two rates of different rows move together, because the rows share patients."""
+        """How two `correlated` rates move together."""
         spread = self._covariance(first, first) * self._covariance(second, second)
         correlation = (self._covariance(first, second) / spread.sqrt()).clip(-1, 1)
         return pl.when(spread > 1e-40).then(correlation).otherwise(0.0)
 
-    def _moment(self, first: Cell, second: Cell) -> pl.Expr:
-        return self.column(_MOMENT[frozenset((first, second))] if self.clustered else f"w2_{first}")
+    def _moments(self, first: Sequence[Cell], second: Sequence[Cell]) -> list[pl.Expr]:
+        """The sums, over patients, of the products of their totals in some cells and in others."""
+        if self.clustered:
+            return [self.column(_MOMENT[frozenset(cells)]) for cells in product(first, second)]
+        return [self.column(f"w2_{c}" if self.weighted else c) for c in first if c in second]
 
     def _covariance(self, first: Rate, second: Rate) -> pl.Expr:
-        def residual(rate: Rate, cell: Cell) -> pl.Expr:
+        def residuals(rate: Rate) -> list[tuple[pl.Expr, Sequence[Cell]]]:
+            others = [cell for cell in rate.denominator if cell not in rate.numerator]
             share = self.mass(rate.numerator) / self.mass(rate.denominator)
-            return 1 - share if cell in rate.numerator else -share
+            return [(1 - share, rate.numerator), (-share, others)]
 
         products = total(
-            residual(first, a) * residual(second, b) * self._moment(a, b)
-            for a in first.denominator
-            for b in second.denominator
-            if self.clustered or a == b
+            one * other * total(moments)
+            for (one, a), (other, b) in product(residuals(first), residuals(second))
+            if (moments := self._moments(a, b))
         )
         return products / self.mass(first.denominator) / self.mass(second.denominator)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One group's rate, in a plan that has the `Design.columns` and sizes with some `suffix`."""
+
+    rate: Rate
+    clustered: bool
+    suffix: str = ""
+
+    @property
+    def value(self) -> pl.Expr:
+        return pl.col(self.rate.name + self.suffix)
+
+    def name(self, column: str) -> str:
+        return f"{self.rate.name}_{column}{self.suffix}"
+
+    def __getitem__(self, column: str) -> pl.Expr:
+        return pl.col(self.name(column))
+
+    def size(self, z: pl.Expr | None = None) -> pl.Expr:
+        """The size, lowered so that a limit at `z` is one at Student's t for so few patients.
+
+        It need not fall below the `fewest`, at which each patient's rows would all agree.
+        """
+        if not self.clustered:
+            return self["size"]
+        size = self["size"] if z is None else self["size"] * (z / z_to_t(z, self["freedom"])) ** 2
+        return size.clip(self["fewest"], 1 / self["per_row"])

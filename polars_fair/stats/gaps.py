@@ -1,8 +1,8 @@
 """Differences and ratios of two groups' rates, and their intervals.
 
 Every interval is a MOVER interval: each rate's margin is taken on the side that matters, and the
-margins add like standard errors. For groups 1 and 2, the plan has the columns `<rate>_1` and, for
-intervals, `<rate>_size_1`.
+margins add like standard errors. For groups 1 and 2, the plan has the `Design.columns`
+with the suffixes `_1` and `_2`.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_fair.definitions import Metric, Rate
-from polars_fair.stats.design import total
+from polars_fair.stats.design import Sample, total
 from polars_fair.stats.normal import tail
 from polars_fair.stats.proportions import margin_below
 
@@ -31,14 +31,18 @@ def ratio(rate: Rate) -> pl.Expr:
     return pl.when(under > 0).then(pl.col(f"{rate.name}_1") / under)
 
 
-def add_part_intervals(plan: pl.LazyFrame, rates: Sequence[Rate], alpha: float) -> pl.LazyFrame:
+def add_part_intervals(
+    plan: pl.LazyFrame, rates: Sequence[Rate], alpha: float, *, clustered: bool
+) -> pl.LazyFrame:
     """Add Newcombe's interval for each `<rate>_diff`, and Donner and Zou's for each ratio."""
     side = tail(alpha / 2)
+    sizes: dict[str, pl.Expr] = {}
     margins: dict[str, pl.Expr] = {}
     limits: dict[str, pl.Expr] = {}
     for rate in rates:
         for group in (1, 2):
-            p, n = pl.col(f"{rate.name}_{group}"), pl.col(f"{rate.name}_size_{group}")
+            sample = Sample(rate, clustered, f"_{group}")
+            sizes[sample.name("n")], p, n = sample.size(side.z), sample.value, sample["n"]
             margins[f"{rate.name}_below_{group}"] = margin_below(p, n, side)
             margins[f"{rate.name}_above_{group}"] = margin_below(1 - p, n, side)
         defined = pl.when(ratio(rate).is_not_null())
@@ -48,7 +52,7 @@ def add_part_intervals(plan: pl.LazyFrame, rates: Sequence[Rate], alpha: float) 
             f"{rate.name}_ratio_low": defined.then(_ratio_low(rate, 1, 2)),
             f"{rate.name}_ratio_high": defined.then(1 / _ratio_low(rate, 2, 1)),
         }
-    return plan.with_columns(**margins).with_columns(**limits)
+    return plan.with_columns(**sizes).with_columns(**margins).with_columns(**limits)
 
 
 def _difference_margin(rate: Rate, first: int, second: int) -> pl.Expr:

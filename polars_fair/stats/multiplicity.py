@@ -1,10 +1,11 @@
-"""Correct p-values for the number of tests in a table."""
+"""Allow for the number of comparisons in a table."""
 
 from collections.abc import Callable, Sequence
 
 import polars as pl
 
 from polars_fair.errors import arg, fixed_by, unknown_name
+from polars_fair.stats.normal import USUAL_ALPHA, z_above
 
 # Each takes the p-values in ascending order, their ranks from 1, and their number.
 _METHODS: dict[str, Callable[[pl.Expr, pl.Expr, pl.Expr], pl.Expr]] = {
@@ -21,18 +22,36 @@ def check_adjust(adjust: str | None, alpha: float | None) -> None:
         raise fixed_by("confidence", f"{arg('adjust')} corrects p-values, which need")
 
 
+def family(columns: Sequence[str]) -> pl.Expr:
+    """Every comparison in some columns. A null is none, and a `mirror` row repeats another."""
+    return pl.concat([pl.col(name).filter(~pl.col("mirror")) for name in columns]).drop_nulls()
+
+
 def adjusted(plan: pl.LazyFrame, columns: Sequence[str], adjust: str | None) -> pl.LazyFrame:
-    """Replace the p-values in `columns`, as one family. A null is not a test."""
+    """Replace the p-values in `columns`, as one `family`."""
     if adjust is None:
         return plan
-    every = pl.concat([pl.col(name) for name in columns])
-    ascending = every.drop_nulls().sort()
-    rank = pl.int_range(1, every.count() + 1, dtype=pl.Int64)
-    corrected = _METHODS[adjust](ascending, rank, every.count()).clip(upper_bound=1)
-    # Tied p-values get one corrected value, so any of their positions will do.
-    return plan.with_columns(
-        corrected.gather(
-            pl.when(pl.col(name).is_not_null()).then(ascending.search_sorted(pl.col(name), "left"))
-        ).alias(name)
-        for name in columns
-    )
+    # Given `ascending.len()`, Polars' optimiser would drop the sort from the search as well.
+    ascending, tests = family(columns).sort(), family(columns).len().cast(pl.Int64)
+    rank = pl.int_range(1, tests + 1, dtype=pl.Int64)
+    corrected = _METHODS[adjust](ascending, rank, tests).clip(upper_bound=1)
+
+    def position(p: pl.Expr) -> pl.Expr:
+        # Tied p-values get one corrected value. A mirror's may differ in its last digits.
+        found = ascending.search_sorted(p * (1 - 1e-9), "left").cast(pl.Int64)
+        return pl.when(p.is_not_null()).then(found.clip(upper_bound=tests - 1))
+
+    return plan.with_columns(corrected.gather(position(pl.col(c))).alias(c) for c in columns)
+
+
+def selected_low(among: pl.Expr, parts: pl.Expr) -> pl.Expr:
+    """The lower limit of a `value` that was picked as the largest `among` so many.
+
+    Its margin grows as a normal one would under Bonferroni's correction. For one part it stops at
+    the margin that `p` implies, so that a limit which is simultaneous already is not widened twice.
+    """
+    value, low, p = pl.col("value"), pl.col("low"), pl.col("p")
+    chance = USUAL_ALPHA / 2**parts
+    implied = pl.when(parts == 1, p > 0).then(value / z_above(p / 2))
+    margin = z_above(chance / among) * pl.min_horizontal((value - low) / z_above(chance), implied)
+    return pl.when(among > 1, low > 0).then((value - margin).clip(0, low)).otherwise(low)

@@ -1,4 +1,4 @@
-"""The normal distribution, and the confidence level that callers choose."""
+"""The normal distribution and Student's, and the confidence level that callers choose."""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +8,9 @@ from statistics import NormalDist
 import polars as pl
 
 from polars_fair.errors import bad_argument
+
+# A comparison does not record its level. What is worked out from one afterwards is at this.
+USUAL_ALPHA = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,24 @@ def tail(chance: float) -> Tail:
 def chance_above(z: pl.Expr) -> pl.Expr:
     """The chance that a standard normal value exceeds `z`."""
     return (z / math.sqrt(2)).erfc() / 2
+
+
+def z_above(chance: pl.Expr) -> pl.Expr:
+    """`quantile` of a chance up to a half, within 0.0005 (Abramowitz and Stegun, 26.2.23)."""
+    t = (-2 * chance.clip(1e-320, 0.5).log()).sqrt()
+    over = 2.515517 + t * (0.802853 + t * 0.010328)
+    return (t - over / (1 + t * (1.432788 + t * (0.189269 + t * 0.001308)))).clip(0)
+
+
+def z_to_t(z: pl.Expr, freedom: pl.Expr) -> pl.Expr:
+    """The value of Student's t with the same tail as `z`, by Wallace's approximation."""
+    stretched = z * (8 * freedom + 3) / (8 * freedom + 1)
+    return (freedom * ((stretched * stretched / freedom).clip(0, 500).exp() - 1)).sqrt()
+
+
+def t_to_z(t: pl.Expr, freedom: pl.Expr) -> pl.Expr:
+    """The inverse of `z_to_t`."""
+    return (freedom * (t * t / freedom).log1p()).sqrt() * (8 * freedom + 1) / (8 * freedom + 3)
 
 
 def alpha_of(confidence: object) -> float | None:

@@ -19,6 +19,20 @@ def margin_below(p: pl.Expr, n: pl.Expr, side: Tail) -> pl.Expr:
     return p * (1 - pl.min_horizontal(_wilson_factor(p, n, side), exact))
 
 
+def far_margin_below(p: pl.Expr, n: pl.Expr, side: Tail) -> pl.Expr:
+    """`margin_below` for a very small chance, at which Wilson's limit is too close in small groups.
+
+    This is the exact limit of Clopper and Pearson, by Paulson's cube root of its F quantile.
+    """
+    hits, z = p * n, side.z
+    others = n - hits + 1
+    c, d = 1 / (9 * hits), 1 / (9 * others)
+    room = (1 - c) ** 2 - z * z * c
+    root = room / ((1 - c) * (1 - d) + z * (d * room + (1 - d) ** 2 * c).sqrt())
+    odds = hits / others * root**3
+    return p - pl.when(c < 1, room > 0).then(odds / (1 + odds)).otherwise(0)
+
+
 def _wilson_factor(p: pl.Expr, n: pl.Expr, side: Tail) -> pl.Expr:
     """The lower limit over `p`, in a form with no subtraction, so that 0 gives exactly 0."""
     twice, z = 2 * p * n, side.z

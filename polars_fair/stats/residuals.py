@@ -1,66 +1,117 @@
-"""Are two groups equally calibrated? A test on their residuals, bin by bin."""
+"""Are two groups equally calibrated? A test on their outcomes, bin by bin.
+
+Inside a bin, the group with the higher scores has more events even on one shared curve. So each
+difference in observed rate is first freed of the difference in mean score, along the curve's slope.
+"""
 
 from dataclasses import dataclass
 
 import polars as pl
 
-from polars_fair.stats.normal import chance_above
+from polars_fair.stats.normal import USUAL_ALPHA, chance_above, quantile, z_above
+from polars_fair.stats.p_values import Fourfold, with_deviates
+
+# The usual least expected count for a chi-square.
+_FULL = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Bin:
-    """One group in one bin: its size, its events, and the sums of its scores and their squares."""
+    """One group in one bin: its size, and the sums of y, of s, of s squared and of y times s."""
 
     n: pl.Expr
     events: pl.Expr
     total: pl.Expr
     squares: pl.Expr
+    hits: pl.Expr
 
     @property
     def residual(self) -> pl.Expr:
         """The observed rate minus the mean score."""
         return (self.events - self.total) / self.n
 
-    def variance(self, shift: pl.Expr) -> pl.Expr:
-        """The mean variance of an outcome, if each true chance is the score plus `shift`."""
-        mean = self.total / self.n
-        chance = (mean + shift).clip(0, 1)
-        return (chance * (1 - chance) - (self.squares / self.n - mean**2)).clip(lower_bound=0)
 
+def with_bin_terms(plan: pl.LazyFrame, one: Bin, two: Bin) -> pl.LazyFrame:
+    """Add what `totals` needs, to a plan with a row for each pair and bin.
 
-def bin_terms(first: Bin, second: Bin) -> dict[str, pl.Expr]:
-    """What one bin adds to the statistic, and to its variance if the groups are alike.
-
-    Both are null for a bin that is not shared, or whose outcomes are all the same: with no events,
-    a bin cannot show which group has more of them.
+    A bin that is not shared adds nothing, nor does one whose outcomes are all the same.
     """
-    n, events = first.n + second.n, first.events + second.events
-    shift = (events - first.total - second.total) / n
-    variance = first.variance(shift) / first.n + second.variance(shift) / second.n
-    informative = pl.when(first.n > 0, second.n > 0, events > 0, events < n, variance > 1e-15)
-    # Estimating the shift from the same rows takes one of them away.
-    square = (first.residual - second.residual) ** 2 / variance * (n - 1) / n
-    spread = _spread(n.cast(pl.Float64), events / n, first.n / n)
-    return {"square": informative.then(square), "spread": informative.then(spread)}
+    n, rate, share, apart, slope, expected_1, expected_2, variance = map(
+        pl.col, ("both", "rate", "share", "apart", "slope", "rate_1", "rate_2", "variance")
+    )
+    both, events = (one.n + two.n).cast(pl.Float64), one.events + two.events
+    mean = (one.total + two.total) / both
+    informative = pl.when(one.n > 0, two.n > 0, events > 0, events < both)
+    noise = rate * (1 - rate)
+    # A sparse bin cannot show its slope. It leans on that of a curve shifted in log-odds, give or
+    # take as much again.
+    usual = noise / (mean * (1 - mean)).clip(1e-100)
+    leaning = noise / usual**2
+    spread = sum(((b.squares - b.total**2 / b.n).clip(0) for b in (one, two)), leaning)
+    together = sum((b.hits - b.events * b.total / b.n for b in (one, two)), leaning * usual)
+    weight = n * share * (1 - share)
+    sampling = expected_1 * (1 - expected_1) / one.n + expected_2 * (1 - expected_2) / two.n
+    expected = pl.min_horizontal(
+        side * chance
+        for side, own in ((one.n, expected_1), (two.n, expected_2))
+        for chance in (own, 1 - own)
+    )
+    table = _matching(variance, share, rate, pl.col("excess"))
+    return (
+        plan.with_columns(
+            both=both,
+            rate=informative.then(events / both),
+            share=one.n / both,
+            apart=one.total / one.n - two.total / two.n,
+        )
+        .with_columns(slope=together / spread, unsure=noise / spread)
+        .with_columns(
+            rate_1=(rate + slope * apart * (1 - share)).clip(rate / 2, (1 + rate) / 2),
+            rate_2=(rate - slope * apart * share).clip(rate / 2, (1 + rate) / 2),
+        )
+        .with_columns(
+            excess=weight * (one.events / one.n - two.events / two.n - slope * apart),
+            variance=weight**2 * (sampling * n / (n - 1) + pl.col("unsure") * apart**2),
+        )
+        .with_columns(deviance=pl.when(expected >= _FULL).then(table.deviance()))
+    )
 
 
-def _spread(n: pl.Expr, rate: pl.Expr, share: pl.Expr) -> pl.Expr:
-    """The variance of a bin's term: 2 in a full bin, as for a chi-square, but not in a sparse one.
+def totals() -> dict[str, pl.Expr]:
+    """Aggregate a pair's bins for `with_p_value`."""
+    variance = pl.col("variance")
+    means = {name: (pl.col(name) * variance).sum() / variance.sum() for name in ("share", "rate")}
+    sums = {name: pl.col(name).sum() for name in ("variance", "excess", "deviance")}
+    return means | sums | {"full": pl.col("deviance").count().cast(pl.Float64)}
 
-    It is 2 plus the excess kurtosis of the hypergeometric number of events that fall to a group.
+
+def with_p_value(plan: pl.LazyFrame, name: str) -> pl.LazyFrame:
+    """Add the smaller of two p-values, doubled; null if no bin added anything.
+
+    One adds the bins' differences with their signs, as Mantel and Haenszel do, and finds a curve
+    that lies above the other. The other is a chi-square on the full bins, if there are two, and
+    finds curves that cross. Its cube root is close to normal (Wilson and Hilferty).
     """
-    a, b = rate * (1 - rate), share * (1 - share)
-    excess = (n - 1) * (1 + 1 / n - 6 * a - 6 * b) / (a * b) + 6 * (5 * n - 6)
-    return pl.when(n > 3).then(2 + excess / ((n - 2) * (n - 3))).otherwise(0.5)
+    table = _matching(*map(pl.col, ("variance", "share", "rate", "excess")))
+    level, full = 2 * chance_above(pl.col("z")), pl.col("full")
+    width = 2 / (9 * full)
+    shape = chance_above(((pl.col("deviance") / full).cbrt() - 1 + width) / width.sqrt())
+    p = pl.when(full > 1).then(2 * pl.min_horizontal(level, shape)).otherwise(level)
+    defined = pl.when(pl.col("variance") > 0).then(p.clip(0, 1))
+    return with_deviates(plan, {"z": table}).with_columns(defined.alias(name))
 
 
-def p_value(square: pl.Expr, spread: pl.Expr) -> pl.Expr:
-    """Aggregate a pair's `bin_terms`; null if no bin had any.
+def gap_limits(value: pl.Expr, p: pl.Expr, n1: pl.Expr, n2: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """Rough limits of a calibration gap, from its p-value and the people in the shared bins.
 
-    The sum is referred to a chi-square scaled to its mean and variance (Satterthwaite), whose cube
-    root is close to normal (Wilson and Hilferty).
+    Noise only adds to the gap on average. The lower limit takes the p-value's deviate as the gap
+    over its error, and the upper allows for the most that an outcome can vary.
     """
-    bins = square.count().cast(pl.Float64)
-    variance = spread.sum() / (9 * bins**2)
-    z = ((square.sum() / bins).cbrt() - 1 + variance) / variance.sqrt()
-    return pl.when(bins > 0).then(chance_above(z))
+    doubt = pl.when(p == 0).then(0.0).otherwise(quantile(USUAL_ALPHA / 2) / z_above(p / 2))
+    low = value * (1 - doubt.clip(0, 1)).fill_null(0)
+    return low, value + quantile(USUAL_ALPHA) * (1 / n1 + 1 / n2).sqrt() / 2
+
+
+def _matching(variance: pl.Expr, share: pl.Expr, rate: pl.Expr, excess: pl.Expr) -> Fourfold:
+    """The 2 by 2 table whose count has this variance."""
+    return Fourfold(variance / (share * (1 - share) * rate * (1 - rate)), share, rate, excess)

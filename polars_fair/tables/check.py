@@ -3,28 +3,30 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, get_args
 
 import polars as pl
 
-from polars_fair.arguments import Allowed, Tolerance, as_list
-from polars_fair.counting.table import Table
-from polars_fair.definitions import GAPS, metric_named
-from polars_fair.errors import FairnessError, arg, bad_argument, either, quoted, unknown_name
-from polars_fair.options import documented
+from polars_fair.arguments import Tolerance
+from polars_fair.definitions import CALIBRATION_GAP, GAPS, metric_named
+from polars_fair.errors import arg, bad_argument, either, quoted, warn
+from polars_fair.options import Checking, documented
 from polars_fair.plans import Frame, collect, collect_if_eager
-from polars_fair.tables.results import ROUNDING, gaps_in, open_comparison
+from polars_fair.stats.residuals import gap_limits
+from polars_fair.tables import excluded
+from polars_fair.tables.pairs import note_of
+from polars_fair.tables.results import ROUNDING, gaps_in, open_comparison, parts_in
+from polars_fair.tables.unanimous import unanimity
 
-_ROWS_LISTED = 10
+_UNSURE = "too few patients to tell the calibration gap from the tolerance"
 
 
 @documented
-def check(frame: Frame, *, tolerance: Tolerance) -> Frame:
+def check(frame: Frame, *, tolerance: Tolerance, max_excluded: float | None = None) -> Frame:
     """From a comparison, one row per pair and metric with a `verdict`.
 
     With intervals, it is "pass" if the whole interval is within the tolerance, "fail" if it is
     wholly beyond, and otherwise "inconclusive". Without them the value decides. A null value is
-    "undefined".
+    "undefined", and so is the gap of a model that flags nobody or everybody.
 
     Args:
         ...
@@ -45,63 +47,62 @@ def check(frame: Frame, *, tolerance: Tolerance) -> Frame:
         │ sufficiency               ┆ null  ┆ undefined │
         └───────────────────────────┴───────┴───────────┘
     """
-    limits = tolerances(tolerance, gaps_in(frame))
-    table: Table = open_comparison(frame, list(limits))
-    low = high = value = pl.col("value")
-    if "low" in table.values:
-        # A row with no interval is decided by its value. One with no upper limit cannot pass.
-        low = pl.coalesce("low", value)
-        high = pl.coalesce("high", pl.when(pl.col("low").is_null()).then(value))
-    limit = pl.col("tolerance") + ROUNDING
-    verdict = (
+    now = isinstance(frame, pl.DataFrame)
+    return collect_if_eager(frame, checked(frame, Checking.of(locals()), now=now))
+
+
+def checked(frame: pl.DataFrame | pl.LazyFrame, options: Checking, *, now: bool) -> pl.LazyFrame:
+    """The plan of `check`. If the comparison may be read `now`, it warns of excluded rows."""
+    limits, most = tolerances(options.tolerance, gaps_in(frame)), options.max_excluded
+    if most is not None:
+        excluded.check_limit(most, frame.collect_schema())
+    table = open_comparison(frame, list(limits))
+    plan, shown = table.plan, [name for name in table.values if name != "note"]
+    if now and most is None:
+        excluded.warn_if_most(rows := collect(plan))
+        plan = rows.lazy()
+    note = pl.col("note").cast(pl.String) if "note" in table.values else pl.lit(None, pl.String)
+    tested = (pl.col("metric") == CALIBRATION_GAP) & (
+        f"{CALIBRATION_GAP}_p" in frame.collect_schema()
+    )
+    too_many = pl.lit(None, pl.String) if most is None else excluded.note(most)
+    verdict = pl.when(too_many.is_not_null()).then(pl.lit("fail")).otherwise(_verdict(tested, note))
+    unsure = pl.when(tested, pl.col("verdict") == "inconclusive").then(pl.lit(_UNSURE))
+    plan = (
+        plan.with_columns(
+            tolerance=pl.col("metric").replace_strict(limits, return_dtype=pl.Float64)
+        )
+        .with_columns(verdict=verdict)
+        .with_columns(note=note_of(note, too_many, unsure))
+    )
+    noted = "note" in table.values or most is not None
+    return table.publish(plan, [*shown, "tolerance", "verdict", *["note"] * noted])
+
+
+def _verdict(tested: pl.Expr, note: pl.Expr) -> pl.Expr:
+    """`tested` rows are calibration gaps that have a p-value in place of an interval."""
+    value, limit = pl.col("value"), pl.col("tolerance") + ROUNDING
+    shared = (pl.col(f"n_{side}") * pl.col(f"coverage_{side}") for side in (1, 2))
+    least, most = gap_limits(value, pl.col("p"), *shared)
+    # A row with no interval is decided by its value. One with no upper limit cannot pass.
+    low = pl.coalesce("low", pl.when(tested).then(least), value)
+    alone = pl.when(pl.col("low").is_null()).then(value)
+    high = pl.coalesce("high", pl.when(tested).then(most), alone)
+    by_chance = (high <= limit) & unanimity(note, sure=False).is_not_null()
+    return (
         pl.when(value.is_null())
+        .then(pl.lit("undefined"))
+        .when(low > limit)
+        .then(pl.lit("fail"))
+        .when(by_chance | unanimity(note, sure=True).is_not_null())
         .then(pl.lit("undefined"))
         .when(high <= limit)
         .then(pl.lit("pass"))
-        .when(low > limit)
-        .then(pl.lit("fail"))
         .otherwise(pl.lit("inconclusive"))
     )
-    plan = table.plan.with_columns(
-        tolerance=pl.col("metric").replace_strict(limits, return_dtype=pl.Float64)
-    ).with_columns(verdict=verdict)
-    columns = sorted([*table.values, "tolerance", "verdict"], key=lambda name: name == "note")
-    return collect_if_eager(frame, table.publish(plan, columns))
 
 
-@documented
-def enforce(
-    frame: pl.DataFrame | pl.LazyFrame,
-    *,
-    tolerance: Tolerance,
-    allow: Allowed | Sequence[Allowed] = (),
-) -> pl.DataFrame:
-    """Run `check`, and raise `FairnessError` unless every row passes. Returns the check's table.
-
-    An empty table never passes, nor does an attribute whose rows for a model are all undefined.
-
-    Args:
-        ...
-
-    Examples:
-        >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "g": ["a", "a", "b", "b"]})
-        >>> df.fair.independence(y_true="y", y_pred="p", sensitive="g").fair.enforce(tolerance=0.1)
-        Traceback (most recent call last):
-        polars_fair.errors.FairnessError: 1 of 1 checks did not pass (1 fail):
-          row 0, fail: g, 'a' against 'b': independence 1 is 0.9 over the tolerance of 0.1
-    """
-    allowed = as_list(allow)
-    for verdict in allowed:
-        if verdict not in get_args(Allowed):
-            raise unknown_name("allow= verdict", verdict, get_args(Allowed), "allow")
-    checked = check(frame, tolerance=tolerance)  # type: ignore[type-var]
-    table = collect(checked) if isinstance(checked, pl.LazyFrame) else checked
-    if objections := [*_stopped(table, allowed), *unchecked(table)]:
-        raise FairnessError("\n".join(objections), table)
-    return table
-
-
-def tolerances(tolerance: Tolerance, present: Sequence[str]) -> dict[str, float]:
+def tolerances(tolerance: Tolerance | None, present: Sequence[str]) -> dict[str, float]:
     """Each checked metric's tolerance, in the table's order."""
     given = tolerance if isinstance(tolerance, Mapping) else dict.fromkeys(present, tolerance)
     limits: dict[str, float] = {}
@@ -122,64 +123,10 @@ def tolerances(tolerance: Tolerance, present: Sequence[str]) -> dict[str, float]
         limits[name] = float(limit)
     if not limits:
         raise bad_argument("tolerance", "needs at least one metric.")
-    return {name: limits[name] for name in present if name in limits}
-
-
-def _stopped(table: pl.DataFrame, allowed: Sequence[str]) -> list[str]:
-    """The lines on rows that do not pass, the clearest failures first."""
-    verdict = pl.col("verdict")
-    stopped = (
-        table.with_columns(pl.struct(row=pl.int_range(pl.len()), verdict=verdict).alias("verdict"))
-        .filter(~verdict.struct.field("verdict").is_in(["pass", *allowed]))
-        .sort(
-            verdict.struct.field("verdict") == "fail",
-            pl.col("value") - pl.col("tolerance"),
-            descending=True,
-            nulls_last=True,
-            maintain_order=True,
+    for limit in dict.fromkeys(own for name, own in limits.items() if own >= parts_in(name)):
+        names = [name for name in limits if limits[name] == limit and limit >= parts_in(name)]
+        warn(
+            f"No gap in {', '.join(names)} can be larger than the tolerance of {limit:g}, so none "
+            "can fail. A tolerance is a share: 0.1 is ten points."
         )
-    )
-    lines = []
-    if stopped.height:
-        kinds = stopped["verdict"].struct.field("verdict").value_counts().sort("verdict")
-        tally = ", ".join(f"{count} {kind}" for kind, count in kinds.iter_rows())
-        lines = [f"{stopped.height} of {table.height} checks did not pass ({tally}):"]
-        lines += [_line(row) for row in stopped.head(_ROWS_LISTED).iter_rows(named=True)]
-        if stopped.height > _ROWS_LISTED:
-            lines.append(f"  and {stopped.height - _ROWS_LISTED} more in the table.")
-    return lines
-
-
-def unchecked(table: pl.DataFrame) -> list[str]:
-    """A sentence for each part of a check in which nothing was measured. It cannot be allowed."""
-    lines = ["Nothing was checked: the comparison has no rows."] * table.is_empty()
-    keys = [name for name in ("model", "attribute") if name in table.columns]
-    blind = table.filter((pl.col("verdict") == "undefined").all().over(keys)).select(keys)
-    for *model, attribute in blind.unique(maintain_order=True).iter_rows():
-        whose = f" for model {model[0]!r}" if model else ""
-        lines.append(f"Nothing was checked in {attribute!r}{whose}: every value is undefined.")
-    return lines
-
-
-def _line(row: Mapping[str, Any]) -> str:
-    """One row of the check. Its stratum is a patient's cell, so its row number stands for that."""
-    where = [f"{name} {row[name]}" for name in ("model", "threshold") if name in row]
-    first, second = (
-        "the missing group" if row[name] is None else repr(row[name])
-        for name in ("group_1", "group_2")
-    )
-    if row["group_2"] is None and row.get("n_2") == 0:
-        second = "nobody"
-    head = (
-        f"  row {row['verdict']['row']}, {row['verdict']['verdict']}: "
-        f"{', '.join([*where, str(row['attribute'])])}, {first} against {second}: {row['metric']}"
-    )
-    if row["value"] is None:
-        return f"{head} ({row['note']})" if row.get("note") else head
-    limited = row.get("low") is not None and row.get("high") is not None
-    interval = f" ({row['low']:.3g} to {row['high']:.3g})" if limited else ""
-    excess = row["value"] - row["tolerance"]
-    return (
-        f"{head} {row['value']:.3g}{interval} is {abs(excess):.3g} "
-        f"{'over' if excess > 0 else 'under'} the tolerance of {row['tolerance']:g}"
-    )
+    return {name: limits[name] for name in present if name in limits}

@@ -1,8 +1,9 @@
 """The metrics for pairs of groups."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 import polars as pl
 
@@ -17,16 +18,18 @@ from polars_fair.definitions import (
     Rate,
     metric_named,
 )
-from polars_fair.errors import bad_argument
+from polars_fair.errors import arg, bad_argument, fixed_by
 from polars_fair.options import Comparing, documented
 from polars_fair.plans import Frame, collect_if_eager, sentence
 from polars_fair.stats import gaps
-from polars_fair.stats.design import Design
-from polars_fair.stats.gap_intervals import add_gap_intervals
-from polars_fair.stats.multiplicity import adjusted, check_adjust
+from polars_fair.stats.design import Design, Sample
+from polars_fair.stats.gap_intervals import add_gap_intervals, correlations
+from polars_fair.stats.multiplicity import adjusted, check_adjust, family
 from polars_fair.stats.normal import alpha_of
+from polars_fair.stats.p_values import add_p_values
 from polars_fair.tables.pairs import Pairing, group_name, note_of, pair, resolve_pairing
-from polars_fair.tables.stored import open_counts
+from polars_fair.tables.stored import OVERLAPPING, open_counts
+from polars_fair.tables.unanimous import unanimous_note
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ def compare(
     ratios: bool = False,
     confidence: float | None = None,
     adjust: Adjust | None = None,
+    simultaneous: bool = False,
 ) -> Frame:
     """From a counts table, one row per pair of groups with the metrics.
 
@@ -103,6 +107,8 @@ def resolve_comparison(options: Comparing) -> Comparison:
         raise bad_argument("metrics", "needs at least one metric.")
     alpha = alpha_of(options.confidence)
     check_adjust(options.adjust, alpha)
+    if options.simultaneous and alpha is None:
+        raise fixed_by("confidence", f"{arg('simultaneous', True)} widens intervals, which need")
     pairing, metrics = resolve_pairing(options.versus, options.groups), tuple(dict.fromkeys(chosen))
     return Comparison(pairing, metrics, alpha, options)
 
@@ -110,26 +116,40 @@ def resolve_comparison(options: Comparing) -> Comparison:
 def compared(table: Table, comparison: Comparison, *more: str) -> pl.LazyFrame:
     """The rest of the plan, from counts to the published comparison.
 
-    `more` may ask for `reasons_1` and `reasons_2`: each side's part of the note, as a list.
+    `more` may ask for `unanimous_1`, and for `reasons_1` and `reasons_2`: each side's part of the
+    note, as a list.
     """
-    rates, alpha = comparison.rates, comparison.alpha
+    rates, options = comparison.rates, comparison.options
     columns = {metric.name: gaps.gap(metric) for metric in comparison.metrics}
-    if comparison.options.parts:
+    notes = [pl.col("unanimous_1"), pl.col("note")]
+    if options.parts:
         columns |= {f"{rate.name}_diff": gaps.difference(rate) for rate in rates}
-    if comparison.options.ratios:
+    if options.ratios:
         columns |= {f"{rate.name}_ratio": gaps.ratio(rate) for rate in rates}
-        columns["note"] = note_of(pl.col("note"), *map(_no_ratio, rates))
-    plan = pair(table, comparison.pairing, partial(_describe, table, comparison, bool(more)))
-    plan = plan.with_columns(**columns)
-    if alpha is not None:
-        clustered = Design(pl.col, table.values).clustered
-        plan = add_gap_intervals(plan, comparison.metrics, alpha, clustered=clustered)
-        plan = adjusted(
-            plan, [f"{m.name}_p" for m in comparison.metrics], comparison.options.adjust
-        )
-        if comparison.options.parts or comparison.options.ratios:
-            plan = gaps.add_part_intervals(plan, rates, alpha)
+        notes += map(_no_ratio, rates)
+    if comparison.alpha is not None and table.overlapping:
+        notes.append(pl.lit(OVERLAPPING))
+    marked = replace(table, plan=table.plan.with_columns(unanimous=unanimous_note(table)))
+    plan = pair(marked, comparison.pairing, partial(_describe, table, comparison, bool(more)))
+    plan = plan.with_columns(**columns, note=note_of(*notes))
+    if comparison.alpha is not None:
+        plan = _with_uncertainty(plan, Design(pl.col, table.values), comparison, comparison.alpha)
     return table.publish(plan, [*comparison.columns, *more])
+
+
+def _with_uncertainty(
+    plan: pl.LazyFrame, design: Design, comparison: Comparison, alpha: float
+) -> pl.LazyFrame:
+    metrics, options = comparison.metrics, comparison.options
+    among = family([metric.name for metric in metrics]).len() if options.simultaneous else None
+    sides = product(comparison.rates, ("_1", "_2"))
+    plan = design.add_sizes(plan, (Sample(rate, design.clustered, side) for rate, side in sides))
+    plan = add_gap_intervals(plan, metrics, design, alpha, among)
+    plan = add_p_values(plan, metrics, clustered=design.clustered)
+    plan = adjusted(plan, [f"{metric.name}_p" for metric in metrics], options.adjust)
+    if options.parts or options.ratios:
+        plan = gaps.add_part_intervals(plan, comparison.rates, alpha, clustered=design.clustered)
+    return plan
 
 
 def _describe(
@@ -137,14 +157,10 @@ def _describe(
 ) -> dict[str, pl.Expr]:
     """What is worked out once for each group, rather than for each of its pairs."""
     design, rates = Design(column, table.values), comparison.rates
-    described = {rate.name: design.rate(rate) for rate in rates}
+    described = design.columns(rates, precise=comparison.alpha is not None)
+    described["unanimous"] = pl.col("unanimous")
     if comparison.alpha is not None:
-        described |= {f"{rate.name}_size": design.size(rate) for rate in rates}
-        described |= {
-            f"{metric.name}_correlation": design.correlation(*metric.parts)
-            for metric in comparison.metrics
-            if design.clustered and len(metric.parts) == 2
-        }
+        described |= correlations(design, comparison.metrics)
     where = (" with any weight in " if design.weighted else " in ", group_name(column("group")))
 
     def undefined(rate: Rate) -> pl.Expr:

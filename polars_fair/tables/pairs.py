@@ -90,7 +90,7 @@ def pair(table: Table, pairing: Pairing, describe: Describe) -> pl.LazyFrame:
     """One row per pair: the keys, `note`, and each side's columns with the suffix `_1` or `_2`.
 
     Each side has `group`, `n`, `excluded` and what `describe` gives. A group with no partner has
-    nulls on side 2, with an `n_2` of 0.
+    nulls on side 2, with an `n_2` of 0. A `mirror` row is an earlier one with its sides swapped.
     """
     refuse_collisions(table.strata, COMPARISON_COLUMNS)
     plan = guard(table.plan, _unknown_groups(pairing))
@@ -110,7 +110,7 @@ def pair(table: Table, pairing: Pairing, describe: Describe) -> pl.LazyFrame:
     partner = pl.when(partners > 0).then("partner").otherwise(0)
     left = _INDEX.repeat_by(partners).explode(empty_as_null=False)
     right = pl.int_ranges(partner, partner + partners).explode(empty_as_null=False)
-    own = [*table.keys, "alone"]
+    own = [*table.keys, "alone", *["set", "twin"] * (pairing.mode == "rest")]
     plan = plan.with_columns(
         first=pl.struct(*own, *(value.alias(f"{name}_1") for name, value in first.items())),
         second=pl.struct(value.alias(f"{name}_2") for name, value in second.items()),
@@ -126,7 +126,9 @@ def pair(table: Table, pairing: Pairing, describe: Describe) -> pl.LazyFrame:
             .otherwise(note_of(pl.col("note_1"), pl.col("note_2"))),
         )
     )
-    return _keep_chosen(paired, pairing)
+    twin = pl.col("twin")
+    mirror = twin & (twin.cum_sum().over("set") > 1) if pairing.mode == "rest" else pl.lit(False)
+    return _keep_chosen(paired, pairing).with_columns(mirror=mirror)
 
 
 def _side(column: Callable[[str], pl.Expr], describe: Describe) -> dict[str, pl.Expr]:
@@ -167,6 +169,7 @@ def _against_reference(plan: pl.LazyFrame, pairing: Pairing) -> pl.LazyFrame:
 def _against_rest(plan: pl.LazyFrame, table: Table) -> pl.LazyFrame:
     """Each group's partner is its own row's `rest_` columns."""
     known = _GROUP.is_not_null()
+    peopled = known & (pl.col("n") > 0)
 
     def others(name: str) -> pl.Expr:
         own = pl.col(name) * known
@@ -178,6 +181,7 @@ def _against_rest(plan: pl.LazyFrame, table: Table) -> pl.LazyFrame:
 
     return plan.with_columns(
         *(others(name).alias(f"rest_{name}") for name in table.values),
+        twin=peopled & (peopled.sum().over("set") == 2),
         rest_group=("non-" + _GROUP).fill_null("all known"),
         partner=pl.when(known.sum().over("set") > known.cast(pl.UInt32)).then(_INDEX),
         partners=pl.lit(1, pl.Int64),

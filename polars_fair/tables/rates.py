@@ -6,10 +6,10 @@ import polars as pl
 
 from polars_fair.definitions import RATES
 from polars_fair.plans import Frame, collect_if_eager
-from polars_fair.stats.design import Design
+from polars_fair.stats.design import Design, Sample
 from polars_fair.stats.normal import alpha_of, tail
 from polars_fair.stats.proportions import wilson
-from polars_fair.tables.stored import open_counts
+from polars_fair.tables.stored import open_counts, warn_of_overlap
 
 
 def rates(
@@ -38,13 +38,16 @@ def rates(
     alpha = alpha_of(confidence)
     table = open_counts(frame, by)
     design = Design(pl.col, table.values)
-    plan = table.plan.with_columns(design.rate(rate).alias(rate.name) for rate in RATES)
+    plan = table.plan.with_columns(**design.columns(RATES, precise=alpha is not None))
     if alpha is not None:
-        plan = plan.with_columns(design.size(r).alias(f"{r.name}_size") for r in RATES)
+        warn_of_overlap(table)
+        side, samples = tail(alpha / 2), [Sample(rate, design.clustered) for rate in RATES]
+        plan = design.add_sizes(plan, samples)
+        plan = plan.with_columns(own.size(side.z).alias(own.name("n")) for own in samples)
         limits: dict[str, pl.Expr] = {}
-        for rate in RATES:
-            low, high = wilson(pl.col(rate.name), pl.col(f"{rate.name}_size"), tail(alpha / 2))
-            limits |= {f"{rate.name}_low": low, f"{rate.name}_high": high}
+        for own in samples:
+            low, high = wilson(own.value, own["n"], side)
+            limits |= {own.name("low"): low, own.name("high"): high}
         plan = plan.with_columns(**limits)
     suffixes = ("",) if alpha is None else ("", "_low", "_high")
     columns: list[str] = [rate.name + suffix for rate in RATES for suffix in suffixes]

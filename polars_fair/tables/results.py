@@ -5,13 +5,22 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_fair.counting.table import Table
-from polars_fair.definitions import COMPARISON_COLUMNS, GAPS, PAIR_COLUMNS, VARIANT_COLUMNS
+from polars_fair.definitions import (
+    CALIBRATION_GAP,
+    COMPARISON_COLUMNS,
+    GAPS,
+    PAIR_COLUMNS,
+    VARIANT_COLUMNS,
+    metric_named,
+)
 from polars_fair.errors import InputError, bad_column, quoted
 from polars_fair.request.attributes import stratum_keys
 from polars_fair.request.columns import Source
 
 # Gaps this close are equal: 0.4 - 0.3 is a little over 0.1 in floats.
 ROUNDING = 1e-12
+_FIELDS = {"value": "", "low": "_low", "high": "_high", "p": "_p"}
+_BEHIND = [f"{name}_{side}" for name in ("n", "excluded", "coverage") for side in (1, 2)]
 
 
 def gaps_in(frame: pl.DataFrame | pl.LazyFrame) -> list[str]:
@@ -31,10 +40,16 @@ def gaps_in(frame: pl.DataFrame | pl.LazyFrame) -> list[str]:
     return present
 
 
+def parts_in(gap: str) -> int:
+    """How many differences a gap adds up, which is the most that it can be."""
+    return 1 if gap == CALIBRATION_GAP else len(metric_named(gap).parts)
+
+
 def open_comparison(frame: pl.DataFrame | pl.LazyFrame, metrics: Sequence[str]) -> Table:
     """A table whose values are the pair's columns, `metric`, `value`, any limits, and any note.
 
-    A column that no comparison has is a stratum.
+    A column that no comparison has is a stratum. The plan also has `p` and the `_BEHIND` columns,
+    which are null where the comparison lacks them.
     """
     source = Source(frame)
     schema = source.schema
@@ -42,15 +57,15 @@ def open_comparison(frame: pl.DataFrame | pl.LazyFrame, metrics: Sequence[str]) 
     variants = tuple(name for name in VARIANT_COLUMNS if name in schema)
     pair = [name for name in PAIR_COLUMNS if name in schema]
     note = ["note"] if "note" in schema else []
-    fields = {"value": ""}
+    fields = ["value"]
     if any(f"{metric}_{limit}" in schema for metric in metrics for limit in ("low", "high")):
-        fields |= {"low": "_low", "high": "_high"}
+        fields += ["low", "high"]
 
     def number(name: str) -> pl.Expr:
         return (pl.col(name) if name in schema else pl.lit(None)).cast(pl.Float64).fill_nan(None)
 
     stacked = pl.concat_list(
-        pl.struct(pl.lit(m).alias("metric"), *(number(m + s).alias(f) for f, s in fields.items()))
+        pl.struct(pl.lit(m).alias("metric"), *(number(m + s).alias(f) for f, s in _FIELDS.items()))
         for m in metrics
     )
     keys = zip(strata, stratum_keys(len(strata)), strict=True)
@@ -60,6 +75,7 @@ def open_comparison(frame: pl.DataFrame | pl.LazyFrame, metrics: Sequence[str]) 
         "attribute",
         *pair,
         *note,
+        *(number(name).alias(name) for name in _BEHIND if name not in pair),
         stacked=stacked,
     )
     values = (*pair, "metric", *fields, *note)

@@ -22,12 +22,15 @@ from polars_fair.errors import (
     either,
     quoted,
     unknown_column,
+    warn,
 )
 from polars_fair.labels import is_text
 from polars_fair.plans import Check, guard
 from polars_fair.request.attributes import stratum_keys
 from polars_fair.request.columns import Source
-from polars_fair.stats.design import total
+from polars_fair.stats.design import Design, total
+
+OVERLAPPING = "the intervals are too narrow if patients return in several of the strata pooled"
 
 
 def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: Strata = None) -> Table:
@@ -56,7 +59,15 @@ def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: Strata = None) -> Table:
         .agg(pl.col(values).sum(), pl.col("seen").min())
     )
     order = [pl.col("seen").min().over(key) if types.get(key) == pl.String else key for key in keys]
-    return Table(in_order(merged, order).drop("seen"), strata, variants, values)
+    overlapping = Design(pl.col, values).clustered and len(strata) < len(strata_of(frame))
+    return Table(in_order(merged, order).drop("seen"), strata, variants, values, overlapping)
+
+
+def warn_of_overlap(table: Table) -> None:
+    """For a result that has no `note`."""
+    if table.overlapping:
+        remedy = f"Count the pooled rows with {arg('cluster')} instead."
+        warn(f"With clustered counts, {OVERLAPPING}. {remedy}")
 
 
 def strata_of(table: pl.DataFrame | pl.LazyFrame) -> list[str]:

@@ -1,9 +1,12 @@
 """The largest gaps of a comparison."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from polars_fair.plans import Frame, collect_if_eager
-from polars_fair.tables.results import ROUNDING, gaps_in, open_comparison
+from polars_fair.stats.multiplicity import selected_low
+from polars_fair.tables.results import ROUNDING, gaps_in, open_comparison, parts_in
 
 
 def worst(frame: Frame) -> Frame:
@@ -11,6 +14,7 @@ def worst(frame: Frame) -> Frame:
 
     `pairs` is how many pairs there were, and `undefined` how many of them had a null metric: one
     of those may hide a larger gap. If all were undefined, the pair and its `value` are null.
+    The largest of many noisy gaps is too large, so `low` is lowered to allow for that choice.
 
     Examples:
         >>> df = pl.DataFrame({"y": [1, 1, 1, 1], "p": [1, 1, 0, 0], "g": ["a", "b", "b", "c"]})
@@ -25,14 +29,26 @@ def worst(frame: Frame) -> Frame:
         │ independence ┆ a       ┆ c       ┆ 1.0   ┆ 0         │
         └──────────────┴─────────┴─────────┴───────┴───────────┘
     """
-    table = open_comparison(frame, gaps_in(frame))
+    return collect_if_eager(frame, largest(frame))
+
+
+def largest(
+    frame: pl.DataFrame | pl.LazyFrame, within: Sequence[str] | None = None
+) -> pl.LazyFrame:
+    """The plan of `worst`. The pairs compete `within` some keys: by default, all of them."""
+    metrics = gaps_in(frame)
+    table = open_comparison(frame, metrics)
+    keys = table.keys if within is None else within
     shown: list[str] = [name for name in table.values if name not in ("metric", "note")]
-    value = pl.col("value")
+    value, pairs, undefined = pl.col("value"), pl.col("pairs"), pl.col("undefined")
     # Gaps that differ only by rounding are a tie, which goes to the first pair.
-    largest = value >= value.max() - ROUNDING
-    plan = table.plan.group_by(*table.keys, "metric", maintain_order=True).agg(
-        pl.col(shown).filter(largest).first(),
+    first = value >= value.max() - ROUNDING
+    plan = table.plan.group_by(*keys, "metric", maintain_order=True).agg(
+        pl.col(*shown, "p", *(key for key in table.keys if key not in keys)).filter(first).first(),
         pairs=pl.len().cast(pl.Int64),
         undefined=value.null_count().cast(pl.Int64),
     )
-    return collect_if_eager(frame, table.publish(plan, ["metric", *shown, "pairs", "undefined"]))
+    if "low" in shown:
+        parts = pl.col("metric").replace_strict({name: float(parts_in(name)) for name in metrics})
+        plan = plan.with_columns(low=selected_low(pairs - undefined, parts))
+    return table.publish(plan, ["metric", *shown, "pairs", "undefined"])

@@ -124,7 +124,7 @@ def test_a_disk_that_fills_leaves_the_old_output(run, tmp_path, name):
 def test_a_closed_pipe_is_quiet_and_is_not_a_failed_check(run):
     reader, writer = os.pipe()
     os.close(reader)
-    result = run("check", "x.csv", *FLAGS, "--tolerance", "independence=1", stdout=writer)
+    result = run("check", "x.csv", *FLAGS, "--tolerance", "independence=0.99", stdout=writer)
     os.close(writer)
     assert result == (141, "", "")
 

@@ -102,14 +102,24 @@ def test_a_ratio_to_zero_is_null_with_a_note(way):
 def test_a_group_with_only_excluded_rows_is_still_reported(way):
     data = pl.DataFrame({"g": ["a", "b"], "y": [1, None], "p": 1})
     row = run(way, data, metrics="independence", incomplete="drop").row(0)
-    assert row == ("g", "a", "b", 1, 0, None, 0, 1, "no rows counted in b")
+    assert row == (
+        "g",
+        "a",
+        "b",
+        1,
+        0,
+        None,
+        0,
+        1,
+        "the model flags everybody; no rows counted in b",
+    )
 
 
 def test_weights_leave_no_residue_in_an_empty_rest(way):
     data = pl.DataFrame({"g": list("aaab"), "y": [1, 1, 1, 0], "p": 1, "w": [0.1, 0.2, 0.7, 0.3]})
     row = run(way, data, versus="rest", weight="w", metrics="equal_opportunity").row(0, named=True)
     assert row["equal_opportunity"] is None
-    assert row["note"] == "no positive outcomes with any weight in non-a"
+    assert row["note"] == "the model flags everybody; no positive outcomes with any weight in non-a"
 
 
 def test_too_many_pairs_are_refused_and_a_reference_still_works(way):

@@ -17,17 +17,20 @@ _CORRECTIONS = {"holm": "Holm's method", "bh": "the method of Benjamini and Hoch
 def method(data: Data, min_count: int | None) -> list[str]:
     """The method, in paragraphs."""
     confidence, correction = data.confidence, _CORRECTIONS[str(data.comparison.options.adjust)]
+    reach = "Each holds for its own pair, so among many pairs some will miss the truth."
+    if data.comparison.options.simultaneous:
+        reach = "The gaps' lower limits are exact ones, widened to hold for all pairs at once."
     paragraphs = [
         "A patient is flagged when the model predicts the outcome. Each group's patients are "
         "counted as flagged with the outcome (tp), flagged without it (fp), not flagged with it "
         "(fn), and not flagged without it (tn). A rate of nobody is undefined, not 0. Groups are "
         "compared only within the same stratum, such as a site, if there are any.",
         f"Intervals are at the {level(confidence)}% level: Wilson's for a rate, and for a gap the "
-        "two groups' intervals combined by the MOVER method. Each holds for its own pair, so among "
-        "many pairs some will miss the truth.",
-        f"A difference is clear when its p-value is below {1 - confidence:.3g} after correcting "
-        f"for the number of comparisons by {correction}. So a gap whose interval is just above 0 "
-        "may still not be clear. Calibration gaps, if any, are corrected separately.",
+        "two groups' intervals combined by the MOVER method. " + reach,
+        f"A difference is clear when its p-value, a close approximation of Fisher's exact test, "
+        f"is below {1 - confidence:.3g} after correcting for the number of comparisons by "
+        f"{correction}. So a gap whose interval is above 0 may still not be clear. Calibration "
+        "gaps, if any, are corrected separately.",
     ]
     if data.pairs["tolerance"].count():
         paragraphs.append(

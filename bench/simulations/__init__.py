@@ -1,0 +1,1 @@
+"""Seeded simulations on synthetic patients: do intervals, p-values and verdicts keep their word?"""

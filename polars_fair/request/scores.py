@@ -1,0 +1,70 @@
+"""Read a score: its valid range, and the thresholds that it reaches."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_fair.arguments import ScoreRange, numbers_in
+from polars_fair.errors import arg, bad_argument
+from polars_fair.request.columns import Column
+from polars_fair.request.outcomes import Range, Reading
+
+PROBABILITIES = (0.0, 1.0)
+# Arithmetic, even in Float32, can leave a score this share of its range beyond either end.
+_ROUNDING = 1e-6
+
+
+def resolve_range(given: ScoreRange | None) -> Range | None:
+    """Check `score_range`."""
+    if given is None:
+        return None
+    ends = numbers_in(given) or []
+    if len(ends) != 2 or not ends[0] < ends[1]:
+        example = arg("score_range", (0, 1))
+        raise bad_argument("score_range", f"takes a lowest and a highest score, as in {example}.")
+    return ends[0], ends[1]
+
+
+def widened(limits: Range, dtype: pl.DataType) -> Range:
+    """The ends of a range with room for rounding, as a score's own float type holds them."""
+    # The room stays far below 1, so that no placeholder fits in it.
+    room = _ROUNDING * min(limits[1] - limits[0], 100)
+    low, high = pl.Series([limits[0] - room, limits[1] + room]).cast(dtype)
+    return low, high
+
+
+def within(score: pl.Expr, dtype: pl.DataType, limits: Range) -> pl.Expr:
+    """Whether a score is in a range, apart from rounding."""
+    return score.is_between(*widened(limits, dtype))
+
+
+def score_values(column: Column, limits: Range | None = None) -> tuple[pl.Expr, pl.DataType]:
+    """A score in the float type in which it is compared, with NaN, and any outside, as null."""
+    if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
+        remedy = f"Cast it, or pass yes-or-no predictions as {arg('y_pred')}."
+        raise column.error(f"is {column.dtype.base_type()}, not a number. {remedy}")
+    score, dtype = column.expr.fill_nan(None), column.dtype
+    if not dtype.is_float():
+        score, dtype = column.expr.cast(pl.Float64), pl.Float64()
+    return (score if limits is None else pl.when(within(score, dtype, limits)).then(score)), dtype
+
+
+def edges_reached(score: pl.Expr, dtype: pl.DataType, edges: Sequence[float]) -> pl.Expr:
+    """How many of the ascending `edges` a score is at or above, compared in its own type."""
+    if not edges:
+        return pl.when(score.is_not_null()).then(pl.lit(0, pl.UInt8))
+    if len(edges) == 1:
+        return (score >= pl.lit(edges[0]).cast(dtype)).cast(pl.UInt8)
+    rounded = pl.Series(edges, dtype=pl.Float64).cast(dtype).cast(pl.Float64)
+    # Edges that differ as Float64 can be one Float32, and the binning wants them distinct.
+    runs = rounded.rle().struct.unnest()
+    reached = score.cast(pl.Float64).bin_intervals(runs["value"].to_list(), labels=False)
+    if runs.height == len(edges):
+        return reached
+    return pl.lit(pl.Series([0, *runs["len"].cum_sum()], dtype=pl.UInt32)).gather(reached)
+
+
+def read_score(column: Column, thresholds: Sequence[float], limits: Range | None) -> Reading:
+    """Read one `y_score` column as the number of thresholds that it reaches."""
+    reached = edges_reached(*score_values(column, limits), thresholds)
+    return Reading(column, reached, len(thresholds) + 1, limits=limits)
