@@ -37,3 +37,16 @@ def test_examples_run_and_print_what_the_page_says(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_four_fifths_recipe_accepts_exactly_four_fifths():
+    page = (ROOT / "docs" / "pipelines.md").read_text(encoding="utf-8")
+    recipe = next(code for _, code, _ in EXAMPLE.findall(page) if "breaches" in code)
+    flagged = [("a", 60), ("b", 75), ("c", 60), ("d", 59)]
+    rows = pl.DataFrame([{"g": g, "p": k < top} for g, top in flagged for k in range(100)])
+    names = {
+        "pl": pl,
+        "ratios": rows.fair.independence(y_true="p", y_pred="p", sensitive="g", ratios=True),
+    }
+    exec(recipe[recipe.index("ratio = ") :], names)
+    assert names["breaches"].select("group_1", "group_2").rows() == [("b", "d")]

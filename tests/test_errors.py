@@ -66,3 +66,39 @@ def test_one_function_gives_every_warning():
         if isinstance(node, ast.Call) and ast.unparse(node.func) == "warnings.warn"
     }
     assert calling == {"errors.py"}
+
+
+@pytest.mark.parametrize("setting", [{"fmt_table_cell_list_len": 0}, {"fmt_str_lengths": 1}])
+def test_no_display_setting_cuts_a_sentence(setting):
+    with pytest.raises(InputError) as usual:
+        run("eager", ROWS, y_true=pl.col("y") * 2)
+    with pl.Config(**setting), pytest.raises(InputError) as caught:
+        run("eager", ROWS, y_true=pl.col("y") * 2)
+    assert str(caught.value) == str(usual.value)
+
+
+def test_too_many_pairs_get_their_whole_sentence():
+    rows = pl.DataFrame({"y": 1, "p": 1, "g": range(4_500)})
+    with pytest.raises(InputError, match=r'10122750 pairs.*"White"} or versus="rest"\.$'):
+        run("eager", rows, max_groups=5_000)
+
+
+@pytest.mark.parametrize(
+    ("call", "kind"),
+    [
+        (lambda: polars_fair.counts(ROWS.to_pandas(), y_true="y", sensitive="g"), "DataFrame"),
+        (lambda: polars_fair.compare(ROWS.to_pandas()), "DataFrame"),
+        (lambda: run("eager", ROWS, sensitive=ROWS.to_pandas()["g"]), "Series"),
+    ],
+)
+def test_a_wrong_type_is_named_with_its_library(call, kind):
+    with pytest.raises(InputError, match=f"not a pandas {kind}"):
+        call()
+
+
+@pytest.mark.parametrize("method", ["independence", "sufficiency", "audit", "counts"])
+def test_a_wrong_keyword_blames_the_method_that_was_called(method):
+    with pytest.raises(TypeError, match=rf"^{method}\(\).*Did you mean 'weight'"):
+        run("eager", ROWS, method, weights="p")
+    with pytest.raises(TypeError, match=rf"^{method}\(\).*'sensitive'"):
+        getattr(ROWS.fair, method)(y_true="y", y_pred="p")

@@ -16,7 +16,7 @@ _ANSWERS = re.compile(r"(non-)?(yes|true|false|other|unknown|none|null|low|high|
 def points(share: float, decimals: int = 1) -> str:
     """A share in hundredths. Only 0 is shown as 0, and only 1 as 100."""
     step = 10**-decimals
-    if 1e-10 < share * 100 < step / 2:
+    if 1e-10 < share * 100 <= step / 2:
         return f"<{step:g}"
     if 1e-10 < 100 - share * 100 <= step / 2:
         return f">{100 - step:g}"

@@ -81,8 +81,8 @@ def _low(metric: Metric, design: Design, alpha: float, signs: Sequence[int]) -> 
     # When two parts both separate the groups completely, no margin ever reaches their sum, even
     # for a handful of people. Coin tosses would separate them this often.
     people = total(pl.col(f"{r.name}_n_{group}") for r, group in product(metric.parts, _GROUPS))
-    by_chance = 2 ** len(metric.parts) * 0.5**people >= alpha
-    return pl.when(by_chance, low > 0).then(0.0).otherwise(low)
+    by_chance: pl.Expr = 2 ** len(metric.parts) * 0.5**people >= alpha
+    return pl.when(pl.col(metric.name).is_not_null()).then(low * ~by_chance)
 
 
 def _choices(parts: int, signs: Sequence[int]) -> list[tuple[int, ...]]:

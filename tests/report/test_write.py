@@ -345,3 +345,28 @@ def test_a_real_group_named_all_known_is_worded_like_any_other(report):
         return report(UNEQUAL.with_columns(pl.col("group").replace("White", name)))["findings"]
 
     assert findings("all known") == findings("any other").replace("any other", "all known")
+
+
+def test_a_model_that_flags_nobody_is_not_within_the_tolerance(report, glaucoma):
+    top = report(glaucoma, **SCORED | {"threshold": 20}, tolerance=0.1)["findings"]
+    assert "The model flags nobody, so there is no gap to measure" in top
+    assert "within the tolerance" not in top
+
+
+def test_the_top_gives_the_excluded_share(report):
+    assert (
+        "79% of the rows were excluded" in report(UNEQUAL.with_columns(excluded=18_810))["findings"]
+    )
+
+
+def test_placeholders_are_warned_of_and_with_a_range_leave_calibration_in(report, glaucoma):
+    rows = glaucoma.with_columns(risk_b=pl.when(pl.col("age") > 85).then(-1).otherwise("risk_b"))
+    with pytest.warns(InputWarning, match="score_range="):
+        assert "calibration_gap" not in report(rows.lazy(), **SCORED).sections
+    page = report(rows.lazy(), **SCORED, score_range=(0, 1), incomplete="drop")
+    assert "calibration_gap" in page.sections
+
+
+def test_pooled_clustered_strata_get_a_notice(report, glaucoma):
+    counts = glaucoma.fair.counts(**SCORED, cluster="patient_id", by="site")
+    assert "too narrow if patients return" in report(counts, by=[])["findings"]

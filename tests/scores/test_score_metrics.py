@@ -6,18 +6,30 @@ import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
-from scipy import stats
+from polars.testing import assert_frame_equal
+from scipy import optimize, stats
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from tests import oracle
 from tests.frames import attributes, cohorts, run, strata, ways
 
 
-def delong(positives, negatives):
-    """Every positive against every negative."""
+def interval(positives, negatives):
+    """DeLong's variance from every positive against every negative, and a root finder."""
     wins = (np.sign(np.subtract.outer(positives, negatives)) + 1) / 2
-    variance = sum(wins.mean(axis).var(ddof=1) / wins.shape[1 - axis] for axis in (0, 1))
-    return np.clip(wins.mean() + np.array([-1, 1]) * stats.norm.isf(0.025) * variance**0.5, 0, 1)
+    delong = sum(wins.mean(axis).var(ddof=1) / wins.shape[1 - axis] for axis in (0, 1))
+    area, (p, n) = wins.mean(), wins.shape
+
+    def variance(t):
+        shape = (1 - t) / (2 - t) + t / (1 + t)
+        return t * (1 - t) * (1 + ((p + n) / 2 - 1) * shape) / ((p - 1) * (n - 1))
+
+    def beyond(t):
+        return (area - t) ** 2 - stats.norm.isf(0.025) ** 2 * raised * variance(t)
+
+    raised = max(1, delong / variance(area)) if 0 < area < 1 else 1
+    low = optimize.brentq(beyond, 0, area - 1e-9) if area > 0 else 0
+    return low, optimize.brentq(beyond, area + 1e-9, 1) if area < 1 else 1
 
 
 @given(cohorts(), attributes, strata, ways)
@@ -47,8 +59,9 @@ def test_every_column_matches_its_definition(frame, sensitive, by, way):
         if 0 < y.sum() < len(y):
             expected["auroc"] = np.mean(np.sign(np.subtract.outer(s[y == 1], s[y == 0]))) / 2 + 0.5
         if 1 < y.sum() < len(y) - 1:
-            expected["auroc_low"], expected["auroc_high"] = delong(s[y == 1], s[y == 0])
-        assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-9)
+            expected["auroc_low"], expected["auroc_high"] = interval(s[y == 1], s[y == 0])
+        for name, value in expected.items():
+            assert found[name] == pytest.approx(value, abs=1e-6 if "auroc_" in name else 1e-9)
         assert found["note"] is not None or None not in expected.values()
 
 
@@ -86,10 +99,10 @@ def test_both_zeros_tie_and_infinities_rank(way):
     assert run(way, data, "score_metrics", y_score="s")["auroc"].item() == 3.5 / 4
 
 
-def test_an_interval_with_no_width_says_so(way):
+def test_perfect_separation_of_four_people_proves_little(way):
     data = pl.DataFrame({"y": [0, 0, 1, 1], "s": [0.1, 0.2, 0.8, 0.9], "g": "a"})
     result = run(way, data, "score_metrics", y_score="s", confidence=0.95)
-    assert result["note"].item().startswith("unreliable interval")
+    assert (result["auroc_low"].item() < 0.5, result["auroc_high"].item()) == (True, 1)
 
 
 def test_attributes_with_keys_of_several_words_keep_their_own_groups(way):
@@ -97,3 +110,15 @@ def test_attributes_with_keys_of_several_words_keep_their_own_groups(way):
     options = {"y_score": ["s", "y"], "sensitive": ["g", "k"], "by": ["site", "year"]}
     result = run(way, data, "score_metrics", **options)
     assert result.select("group", "n").rows() == 2 * [("a", 2), ("1", 1), ("2", 1)]
+
+
+@pytest.mark.parametrize(("one", "dtype"), [(1 + 2e-16, pl.Float64), (1 + 1.2e-7, pl.Float32)])
+def test_a_score_that_is_one_but_for_rounding_is_one(way, one, dtype):
+    def results(top):
+        data = pl.DataFrame({"y": [0, 1, 0, 1], "s": pl.Series([0.25, top, 1, 0], dtype=dtype)})
+        methods = ("score_metrics", "calibration")
+        return [run(way, data.with_columns(g=1), method, y_score="s") for method in methods]
+
+    assert one > 1
+    for rounded, exact in zip(results(one), results(1.0), strict=True):
+        assert_frame_equal(rounded, exact, abs_tol=1e-6)

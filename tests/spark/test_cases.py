@@ -6,6 +6,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
+from polars_fair import InputWarning
 from tests.oracle import METRICS
 from tests.spark.engines import agreed, refusal
 
@@ -233,3 +234,22 @@ def test_max_groups_counts_labels_in_each_column(spark, cluster):
     options = {"sensitive": [("g", "h"), "k"], "missing": "?", "cluster": cluster}
     assert agreed(spark, frame, max_groups=3, **options).height == 6
     assert refusal(spark, frame, max_groups=2, **options).count("max_groups=2") == 3
+
+
+@pytest.mark.parametrize("more", [{}, {"cluster": "p"}])
+def test_placeholder_scores_are_warned_of_refused_or_excluded(spark, more):
+    frame = rows(s=[0.9, -1.0, 0.1, 1 + 2e-16])
+    options = {"y_score": "s", "threshold": [0.2, 0.5], "sensitive": ["g", "y"], **more}
+    with pytest.warns(InputWarning, match="1 score is outside 0 to 1") as caught:
+        agreed(spark, frame, **options)
+    assert [w.category for w in caught].count(InputWarning) == 2
+    assert "in 1 row" in refusal(spark, frame, **options, score_range=(0, 1))
+    counts = agreed(spark, frame, **options, score_range=(0, 1), incomplete="drop")
+    assert counts["excluded"].sum() == 4
+
+
+def test_a_missing_value_that_matches_nothing_is_warned_of(spark):
+    with pytest.warns(InputWarning) as caught:
+        agreed(spark, BASE, missing=["a", "B"], sensitive=["y", "g"])
+    said = [str(w.message) for w in caught if w.category is InputWarning]
+    assert said == ["The missing value 'B' matches no group. Did you mean 'b'?"] * 2

@@ -6,9 +6,12 @@ from itertools import product
 import numpy as np
 import polars as pl
 import pytest
-from scipy import optimize, stats
+from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
+
+from polars_fair import InputError, definitions
+from polars_fair.definitions import FPR, PPV, TPR, Metric
 
 CELLS = ["tp", "fn", "fp", "tn"]
 
@@ -85,28 +88,15 @@ def test_two_part_limits_follow_the_formula():
     np.testing.assert_allclose(result["equalized_odds_high"], high, atol=1e-12)
 
 
-@pytest.mark.parametrize(("metric", "parts"), [("equal_opportunity", 1), ("equalized_odds", 2)])
-def test_the_p_value_is_the_alpha_at_which_the_lower_limit_leaves_zero(metric, parts):
-    pairs = random_pairs(120, seed=1)
-    result = counts_of(pairs).fair.compare(metrics=metric, confidence=0.95)
-    for pair, p in zip(pairs, result[f"{metric}_p"], strict=True):
-        if lower_limit(pair, parts, 1e-12) > 0:
-            assert p < 1e-11
-        elif lower_limit(pair, parts, 1 - 1e-9) <= 0:
-            assert p == pytest.approx(1, abs=1e-3)
-        else:
-            root = optimize.brentq(lambda t, x=pair: lower_limit(x, parts, math.exp(t)), -28, -1e-9)
-            assert p == pytest.approx(math.exp(root), rel=1e-3)
-
-
 @pytest.mark.parametrize("confidence", [0.5, 0.95, 0.999])
-def test_p_values_and_intervals_never_disagree(confidence):
+@pytest.mark.parametrize("simultaneous", [False, True])
+def test_limits_hold_the_value_and_are_null_with_it(confidence, simultaneous):
     tiny = list(product(product(range(3), repeat=4), repeat=2))
-    result = counts_of(random_pairs(500, seed=2) + tiny).fair.compare(confidence=confidence)
+    counts = counts_of(random_pairs(500, seed=2) + tiny)
+    result = counts.fair.compare(confidence=confidence, simultaneous=simultaneous)
     for metric in ("independence", "equalized_odds", "sufficiency"):
         value, low, high, p = (result[metric + s] for s in ("", "_low", "_high", "_p"))
-        assert ((low > 0) == (p < 1 - confidence)).all()
-        assert ((low <= value) & (value <= high) & (p >= 0) & (p <= 1)).all()
+        assert ((low >= 0) & (low <= value) & (value <= high) & (p >= 0) & (p <= 1)).all()
         for column in (low, high, p):
             assert column.is_null().equals(value.is_null())
 
@@ -114,7 +104,52 @@ def test_p_values_and_intervals_never_disagree(confidence):
 def test_identical_groups_include_zero_and_four_people_prove_nothing():
     counts = counts_of([((30, 10, 20, 140),) * 2, ((1, 0, 1, 0), (0, 1, 0, 1))])
     result = counts.fair.compare(metrics="equalized_odds", confidence=0.95)
-    assert result.select("equalized_odds_low", "equalized_odds_p").rows() == [(0, 1), (0, 0.25)]
+    assert result.select("equalized_odds_low", "equalized_odds_p").rows() == [(0, 1), (0, 1)]
+
+
+def test_simultaneous_limits_are_exact_ones_at_the_shared_alpha(way):
+    cases = [(2, 10), (9, 10), (60, 200), (5_000, 20_000)]
+    counts = counts_of([((x, n - x, 0, 0), (10**9, 10**11, 0, 0)) for x, n in cases])
+    options = {"metrics": ["equal_opportunity", "predictive_equality"], "confidence": 0.95}
+    plan = counts.lazy().fair.compare(**options, simultaneous=True)
+    result = plan.collect(engine="streaming" if way == "streaming" else "in-memory")
+    # The four null gaps are no comparisons.
+    exact = [stats.beta.ppf(0.025 / 4, x, n - x + 1) - 1 / 101 for x, n in cases]
+    np.testing.assert_allclose(result["equal_opportunity_low"], exact, atol=4e-3)
+    usual = counts.fair.compare(**options)
+    assert result.drop("equal_opportunity_low").equals(usual.drop("equal_opportunity_low"))
+
+
+def test_a_simultaneous_limit_is_not_lost_in_the_noise_of_a_rare_outcome():
+    counts = counts_of([((2, 1, 400, 600), (2, 1, 100, 900))])
+    result = counts.fair.compare(metrics="equalized_odds", confidence=0.95, simultaneous=True)
+    assert 0.2 < result["equalized_odds_low"].item() < 0.3
+
+
+def test_simultaneous_needs_confidence():
+    with pytest.raises(InputError) as caught:
+        counts_of(random_pairs(1)).fair.compare(simultaneous=True)
+    assert caught.value.argument == "confidence"
+
+
+@pytest.mark.parametrize("options", [{"adjust": "holm"}, {"adjust": "bh"}, {"simultaneous": True}])
+@pytest.mark.parametrize("groups", [None, {"g": "b"}])
+def test_two_groups_against_the_rest_are_one_comparison(options, groups):
+    counts = counts_of([((30, 10, 20, 140), (20, 25, 40, 130))])
+    pair = counts.fair.compare(confidence=0.95, **options).select("^.*_(low|p)$")
+    rest = counts.fair.compare(confidence=0.95, versus="rest", groups=groups, **options)
+    np.testing.assert_allclose(rest.select(pair.columns), pl.concat([pair] * (1 if groups else 2)))
+
+
+def test_a_metric_of_three_parts_leaves_the_others_intervals_alone(glaucoma, monkeypatch):
+    three = Metric("three", "Three", (TPR, FPR, PPV), default=False)
+    monkeypatch.setattr(definitions, "METRICS", (*definitions.METRICS, three))
+    options = {"y_true": "surgery", "y_score": "risk_b", "threshold": 0.2, "sensitive": "race"}
+    counts = glaucoma.fair.counts(**options, cluster=pl.col("age"))
+    alone = counts.fair.compare(metrics="equalized_odds", confidence=0.95)
+    beside = counts.fair.compare(metrics=["three", "equalized_odds"], confidence=0.95)
+    assert beside.select(alone.columns).equals(alone)
+    assert (beside["three_low"] < beside["three"]).all()
 
 
 def test_ratio_limits_are_where_the_mover_interval_of_a_contrast_reaches_zero():

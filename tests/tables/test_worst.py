@@ -1,7 +1,9 @@
 """The largest gaps."""
 
 import polars as pl
+import pytest
 from hypothesis import given
+from scipy import stats
 
 from tests import oracle
 from tests.frames import attributes, cohorts, run, strata
@@ -20,9 +22,16 @@ def test_worst_matches_a_loop(frame, sensitive, by):
     assert result.fair.worst().rows() == result.lazy().fair.worst().collect().rows() == expected
 
 
-def test_worst_carries_the_pairs_interval(glaucoma):
-    result = glaucoma.fair.equalized_odds(
-        y_true="surgery", y_score="risk_b", threshold=0.2, sensitive="race", confidence=0.95
-    )
-    top = result.top_k(1, by="equalized_odds").select(pl.col("^equalized_odds(_low|_high)?$"))
-    assert result.fair.worst().select("value", "low", "high").rows() == top.rows()
+def test_worst_carries_the_pairs_interval_with_a_margin_for_the_choice(glaucoma):
+    options = {"y_true": "surgery", "y_score": "risk_b", "threshold": 0.2, "confidence": 0.95}
+
+    def both(sensitive):
+        result = glaucoma.fair.equalized_odds(sensitive=sensitive, **options)
+        top = result.top_k(1, by="equalized_odds").select(pl.col("^equalized_odds(_low|_high)?$"))
+        return top.row(0), result.fair.worst().select("value", "low", "high").row(0)
+
+    (value, low, high), found = both("race")
+    stretch = stats.norm.isf(0.05 / 4 / 10) / stats.norm.isf(0.05 / 4)
+    assert found == pytest.approx((value, value - (value - low) * stretch, high), abs=1e-4)
+    top, found = both(pl.col("race").eq_missing("Black"))
+    assert found == top

@@ -1,0 +1,78 @@
+"""A quick, seeded run of the simulations in bench/."""
+
+import pytest
+
+from bench.simulations import audits, scores
+from bench.simulations.pairs import Scenario, few_clusters, outcomes
+from bench.simulations.scores import Curves
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        Scenario("plain", (30, 30), 0.02, "none"),
+        Scenario("plain", (30_000, 30_000), 0.17, "none"),
+        Scenario("plain", (300, 3_000), 0.5, "large"),
+        Scenario("weights", (30, 300), 0.17, "none"),
+        Scenario("clusters", (300, 300), 0.17, "none"),
+        Scenario("both", (30, 30), 0.17, "none"),
+        Scenario("both", (3_000, 3_000), 0.17, "large"),
+    ],
+    ids=str,
+)
+def test_intervals_cover_the_truth_without_being_uselessly_wide(scenario):
+    found = outcomes(scenario, runs=3_000)
+    assert found["covered"].min() >= 0.93
+    if min(scenario.sizes) >= 300:
+        assert (found["width"] / found["spread"]).max() < 1.6
+    if scenario.gap == "none":
+        assert found["found"].max() < 0.06
+        assert found["found_far"].max() < 0.004
+    else:
+        assert found.filter(name="equalized_odds")["found"].item() > 0.95
+        assert found["false_pass"].max() < 0.05
+
+
+@pytest.mark.parametrize("clusters", [5, 20])
+def test_a_few_large_clusters_get_nearly_the_ideal_interval(clusters):
+    found = few_clusters(clusters, rate=0.2, likeness=0.01, runs=1_000)
+    assert found["covered"] >= 0.93
+    assert found["width"] < 1.5
+    assert found["found"] < 0.06
+
+
+def test_holm_rarely_has_a_false_finding_among_intersections_and_finds_a_real_one():
+    assert audits.findings("holm", excess=0, runs=40) <= 0.05
+    assert audits.findings("holm", excess=0.06, runs=10) >= 0.9
+
+
+def test_a_simultaneous_gate_holds_its_error_rate_and_stops_a_large_gap():
+    assert audits.gates("10 of 500", excess=0, runs=40, simultaneous=True)["failed"] <= 0.05
+    assert audits.gates("10 of 500", excess=0.2, runs=10, simultaneous=True)["failed"] == 1
+
+
+def test_the_worst_of_many_gaps_is_rarely_overstated():
+    found = audits.gates("10 of 500", excess=0, runs=60)
+    assert found["failed"] > 0.2
+    assert found["overstated"] <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("curves", "size"),
+    [(Curves(), 60), (Curves(), 300), (Curves(offset=-0.7), 2_000), (Curves("rare", -0.7), 2_000)],
+    ids=str,
+)
+def test_groups_on_one_curve_are_rarely_told_apart(curves, size):
+    found = scores.calibration(curves, (size, size), runs=600)
+    assert 0 < found["found"] <= 0.06
+    assert found["failed"] <= 0.05
+
+
+@pytest.mark.parametrize("curves", [Curves(shift=0.3), Curves(tilt=0.5)], ids=str)
+def test_a_planted_miscalibration_is_found(curves):
+    assert scores.calibration(curves, (3_000, 3_000), runs=100)["found"] > 0.8
+
+
+@pytest.mark.parametrize(("events", "truth"), [(5, 0.85), (30, 0.7)])
+def test_the_interval_of_auroc_covers_with_few_events(events, truth):
+    assert 0.93 <= scores.auroc(events, 300, truth, spread=1, runs=1_000)["covered"] < 0.995

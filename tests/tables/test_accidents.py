@@ -1,0 +1,119 @@
+"""Checks that would pass by accident."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from polars_fair import FairnessError, InputError, InputWarning
+from tests.frames import run
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+ALLOW = ["inconclusive", "undefined"]
+ROWS = pl.DataFrame({"y": [1, 0, 1, 0] * 50, "s": [0.9, 0.1] * 100, "g": [*"aabb"] * 50})
+
+
+def verdicts(table, **options):
+    return table.fair.check(**{"tolerance": 0.1} | options)["verdict"].to_list()
+
+
+@pytest.mark.parametrize("confidence", [None, 0.95])
+@pytest.mark.parametrize(
+    ("scale", "threshold", "note"),
+    [(1, 20, "the model flags nobody"), (100, 0.2, "the model flags everybody")],
+)
+def test_a_model_that_flags_nobody_or_everybody_cannot_pass(
+    way, confidence, scale, threshold, note
+):
+    options = {"y_score": pl.col("s") * scale, "threshold": threshold, "confidence": confidence}
+    result = run(way, ROWS, "equalized_odds", **options)
+    assert result.select("equalized_odds", "note").rows() == [(0, note)]
+    assert result.fair.check(tolerance=0.1).select("verdict", "note").rows() == [
+        ("undefined", note)
+    ]
+    with pytest.raises(FairnessError, match=note):
+        result.fair.enforce(tolerance=0.1, allow=ALLOW)
+
+
+def test_one_such_threshold_of_a_sweep_stops_the_gate_even_from_a_stored_audit():
+    result = run("eager", ROWS, "equalized_odds", y_score="s", threshold=[0.5, 20])
+    stored = pl.read_csv(result.write_csv().encode())
+    assert verdicts(stored) == ["pass", "undefined"]
+    with pytest.raises(FairnessError, match="threshold 20"):
+        stored.fair.enforce(tolerance=0.1, allow=ALLOW)
+
+
+@pytest.mark.parametrize(("rows", "allowed"), [(4, True), (200, False)])
+def test_a_stratum_that_flags_nobody_may_be_allowed_only_if_chance_explains_it(rows, allowed):
+    sites = pl.concat([ROWS.with_columns(site=1), ROWS.head(rows).with_columns(s=0.0, site=2)])
+    result = run("eager", sites, "equalized_odds", y_score="s", threshold=0.5, by="site")
+    assert verdicts(result) == ["pass", "undefined"]
+    if allowed:
+        assert result.fair.enforce(tolerance=0.1, allow="undefined").height == 2
+    else:
+        with pytest.raises(FairnessError):
+            result.fair.enforce(tolerance=0.1, allow=ALLOW)
+
+
+def test_two_groups_without_a_flag_beside_a_third_with_some_are_an_ordinary_pair():
+    rows = pl.DataFrame({"y": 1, "p": [0, 0, 1], "g": ["the model flags nobody", "b", "c"]})
+    result = run("eager", rows, metrics=["independence", "sufficiency"])
+    assert verdicts(result, tolerance={"independence": 0.1}) == ["fail", "pass", "fail"]
+
+
+@pytest.mark.parametrize("tolerance", [10, {"independence": 1}])
+def test_a_tolerance_in_percent_is_warned_of(tolerance):
+    result = run("eager", ROWS, y_score="s", threshold=0.5)
+    with pytest.warns(InputWarning, match=r"No gap .* 0\.1 is ten points") as caught:
+        result.lazy().fair.check(tolerance=tolerance)
+    assert len(caught) == 1
+    assert verdicts(result, tolerance={"equalized_odds": 1.5}) == ["pass"]
+
+
+def test_max_excluded_fails_a_pair_whose_outcomes_are_mostly_missing(way):
+    known = (pl.col("g") == "a") | (pl.int_range(pl.len()) < 43)
+    rows = ROWS.with_columns(y=pl.when(known).then("y"))
+    result = run(way, rows, "equalized_odds", y_score="s", threshold=0.5, incomplete="drop")
+    checked = result.lazy().fair.check(tolerance=0.1, max_excluded=0.1).collect()
+    assert checked.select("verdict", "note").rows() == [
+        ("fail", "79% of the rows in b were excluded")
+    ]
+    assert verdicts(result, max_excluded=0.79) == ["pass"]
+    with pytest.raises(FairnessError, match="79%"):
+        result.fair.enforce(tolerance=0.1, max_excluded=0.1, allow=ALLOW)
+    with pytest.warns(InputWarning, match="79%.*max_excluded="):
+        result.lazy().fair.enforce(tolerance=0.1)
+
+
+def test_a_group_that_is_wholly_excluded_fails_though_its_gap_is_null():
+    rows = ROWS.with_columns(y=pl.when(g="a").then("y"))
+    result = run("eager", rows, "independence", y_score="s", threshold=0.5, incomplete="drop")
+    assert verdicts(result, max_excluded=0.5) == ["fail"]
+
+
+@pytest.mark.parametrize(("most", "dropped"), [(10, []), (True, []), (0.1, ["excluded_2"])])
+def test_max_excluded_is_refused_where_it_could_not_work(most, dropped):
+    result = run("eager", ROWS, y_score="s", threshold=0.5).drop(dropped)
+    with pytest.raises(InputError) as caught:
+        result.fair.check(tolerance=0.1, max_excluded=most)
+    assert caught.value.argument == "max_excluded"
+
+
+def test_pooling_clustered_strata_says_that_the_interval_may_be_too_narrow():
+    rows = ROWS.with_columns(patient=pl.int_range(200) % 20, month=pl.int_range(200) // 100)
+    counts = run("eager", rows, "counts", y_score="s", threshold=0.5, cluster="patient", by="month")
+    assert "too narrow if patients return" in counts.fair.compare(by=[], confidence=0.95)["note"][0]
+    assert counts.fair.compare(by=[])["note"].is_null().all()
+    assert counts.fair.compare(confidence=0.95)["note"].is_null().all()
+    with pytest.warns(InputWarning, match="too narrow"):
+        counts.fair.rates(by=[], confidence=0.95)
+
+
+@pytest.mark.parametrize("size", [3, 300])
+def test_small_calibrated_groups_neither_fail_nor_pass_once_confidence_is_given(size):
+    random = np.random.default_rng(1)
+    s = random.uniform(0, 0.9 if size > 3 else 0.01, 2 * size)
+    rows = pl.DataFrame({"s": s, "y": random.random(s.size) < s, "g": ["a", "b"] * size})
+    plain = run("eager", rows, "compare_calibration", y_score="s")
+    assert verdicts(plain, tolerance=0.05) == ["fail" if size > 3 else "pass"]
+    tested = run("eager", rows, "compare_calibration", y_score="s", confidence=0.95)
+    assert verdicts(tested, tolerance=0.05) == ["inconclusive"]
