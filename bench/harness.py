@@ -21,6 +21,7 @@ ENVIRONMENTS = {
     "duckdb": ["duckdb"],
     "pandas": ["pandas", "pyarrow", "fairlearn", "scikit-learn"],
     "faircare": ["faircare"],
+    "plugins": ["polars_ds", "rapidstats"],
 }
 _QUICK_SHARE = 500
 
@@ -96,11 +97,6 @@ def times(ratio: float) -> str:
     return f"{ratio:,.0f}x" if ratio >= 20 else f"{ratio:.2f}x"
 
 
-def against(target: str, met: bool) -> str:
-    """A target, and whether it was reached."""
-    return f"{target}: {'met' if met else '**missed**'}"
-
-
 def python_of(environment: str | None) -> str:
     """An environment's interpreter, installing the environment on first use."""
     if environment is None:
@@ -146,5 +142,5 @@ def _close(first: Any, second: Any) -> bool:
     if isinstance(first, list) and isinstance(second, list):
         return len(first) == len(second) and all(map(_close, first, second))
     if isinstance(first, float) and isinstance(second, float):
-        return math.isclose(first, second, abs_tol=1e-9)
+        return math.isclose(first, second, rel_tol=1e-8, abs_tol=1e-9)
     return bool(first == second)

@@ -69,6 +69,7 @@ def counts(
     weight: IntoValues | None = None,
     cluster: IntoValues | None = None,
     max_groups: int = 1_000,
+    max_strata: int = 100_000,
 ) -> Frame:
     """Count each group's true and false positives and negatives, in one scan.
 
@@ -115,6 +116,7 @@ def audit(
     weight: IntoValues | None = None,
     cluster: IntoValues | None = None,
     max_groups: int = 1_000,
+    max_strata: int = 100_000,
     versus: Versus = "pairs",
     groups: Groups | None = None,
     metrics: str | Sequence[str] | None = None,
@@ -190,6 +192,7 @@ def calibration(
     missing: Missing = None,
     incomplete: Incomplete = "raise",
     max_groups: int = 1_000,
+    max_strata: int = 100_000,
     bins: Bins = 10,
     confidence: float | None = None,
 ) -> Frame:
@@ -236,6 +239,7 @@ def compare_calibration(
     missing: Missing = None,
     incomplete: Incomplete = "raise",
     max_groups: int = 1_000,
+    max_strata: int = 100_000,
     bins: Bins = 10,
     versus: Versus = "pairs",
     groups: Groups | None = None,
@@ -285,6 +289,7 @@ def score_metrics(
     missing: Missing = None,
     incomplete: Incomplete = "raise",
     max_groups: int = 1_000,
+    max_strata: int = 100_000,
     bins: Bins = 10,
     confidence: float | None = None,
 ) -> Frame:
@@ -336,6 +341,7 @@ def write_report(
     weight: IntoValues | None = None,
     cluster: IntoValues | None = None,
     max_groups: int = 1_000,
+    max_strata: int = 100_000,
     versus: Versus = "pairs",
     groups: Groups | None = None,
     metrics: str | Sequence[str] | None = None,

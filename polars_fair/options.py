@@ -127,6 +127,9 @@ class Counting(Section):
         "More groups than this in one column is an error. At most 60,000.",
         one("N", int), on=EVERYWHERE,
     )  # fmt: skip
+    max_strata: int = option(
+        100_000, "More strata than this is an error.", one("N", int), on=EVERYWHERE
+    )
 
 
 class CountOptions(TypedDict, total=False):
@@ -148,6 +151,7 @@ class CountOptions(TypedDict, total=False):
     weight: IntoValues | None
     cluster: IntoValues | None
     max_groups: int
+    max_strata: int
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 from urllib.parse import parse_qsl, urlencode
-from uuid import uuid4
 
 import polars as pl
 
@@ -24,7 +23,7 @@ _MARK = "polars-fair: "
 # The space before the facts is a no-break one, which `repr` keeps out of a quoted name.
 _FACTS = r"\xa0\[(rows=[0-9]*&[^\s\]]*)\]"
 # Polars also prints the failed expression, in which faults that did not occur may lie ready.
-_REFUSAL = re.compile(rf"(?:argument |more categories.*?'){_MARK}(.*?){_FACTS}", re.DOTALL)
+_REFUSAL = re.compile(rf"argument {_MARK}(.*?){_FACTS}", re.DOTALL)
 
 
 def lazy(frame: object) -> pl.LazyFrame:
@@ -118,11 +117,6 @@ def guard(plan: pl.LazyFrame, faults: Sequence[pl.Expr]) -> pl.LazyFrame:
     text = found.str.replace_all(_FACTS, "") + found.str.extract(_FACTS, 0)
     every = pl.concat_str(faults, separator=" ", ignore_nulls=True)
     return plan.with_columns(_fault=every).filter(refusal(text)).drop("_fault")
-
-
-def categories(physical: type[pl.DataType], full: InputError) -> pl.Categorical:
-    """Categories that no other plan shares. When they overflow, Polars prints their name."""
-    return pl.Categorical(pl.Categories(_MARK + stated(full), uuid4().hex, physical))
 
 
 def recovered(error: BaseException) -> InputError | None:

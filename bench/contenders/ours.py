@@ -6,6 +6,7 @@ import polars as pl
 
 import polars_fair
 from bench.worker import Task
+from polars_fair.plans import recovered
 
 
 def cells(counts: pl.DataFrame) -> list[list[Any]]:
@@ -55,3 +56,50 @@ def read(files: list[str], attributes: list[str]) -> Task:
         ).collect()
 
     return Task(run)
+
+
+def encounters(files: list[str], method: str = "audit", **job: Any) -> Task:
+    """A whole call on the encounter workload. The answer is one total that suits the job."""
+
+    def call(name: str) -> pl.DataFrame:
+        options = {"y_true": "outcome", "y_score": "risk"} | job
+        return getattr(polars_fair, name)(pl.scan_parquet(files), **options).collect()
+
+    def answer(result: pl.DataFrame) -> list[list[Any]]:
+        value = pl.col("mean_score") * pl.col("n")
+        if method == "audit":
+            result = call("counts").filter(threshold=0.2)
+            value = pl.col(next(name for name in ("c2_tp_fn", "w_tp", "tp") if name in result))
+        totals = result.group_by("attribute", "group").agg(
+            pl.col("n").sum(), value=value.sum().cast(pl.Float64)
+        )
+        return [list(row) for row in totals.drop_nulls("group").rows()]
+
+    return Task(lambda: call(method), answer)
+
+
+def large(files: list[str], method: str, rows: int, models: int = 1, **job: Any) -> Task:
+    """A call that could exhaust memory, on the first `rows`. An id in `by` must be refused."""
+
+    def run() -> object:
+        risks = {f"risk{k}": pl.col("risk") ** (1 + k / 50) for k in range(models)}
+        scan = pl.scan_parquet(files, n_rows=rows).with_columns(people=pl.col("patient_id") % 3 + 1)
+        scores = risks if models > 1 else "risk"
+        plan = getattr(polars_fair, method)(scan, y_true="outcome", y_score=scores, **job)
+        try:
+            return plan.collect()
+        except pl.exceptions.PolarsError as error:
+            if getattr(recovered(error), "argument", None) != "max_strata":
+                raise
+            return None
+
+    return Task(run)
+
+
+def small_files(files: list[str], folder: str, count: int) -> Task:
+    """`read_counts` on one file for each of some postcodes."""
+    job = {"y_true": "outcome", "y_score": "risk", "threshold": 0.2, "sensitive": ["race", "sex"]}
+    counts = polars_fair.counts(pl.read_parquet(files), **job, by="postcode")
+    for index, table in enumerate(counts.partition_by("postcode")[:count]):
+        table.write_parquet(f"{folder}/{index}.parquet")
+    return Task(lambda: polars_fair.read_counts(folder))

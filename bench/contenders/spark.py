@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession, functions
 
 import polars_fair.spark
 from bench.contenders.ours import cells
@@ -16,6 +16,18 @@ def counts(files: list[str], warm_up: list[str], attributes: list[str]) -> Task:
         return polars_fair.spark.counts(frame, y_true="y", y_pred="p", sensitive=attributes)
 
     return Task(_warmed(run, files, warm_up), cells)
+
+
+def refusal(files: list[str], warm_up: list[str], attributes: list[str]) -> Task:
+    def run(frame: DataFrame) -> Any:
+        with_id = frame.withColumn("id", functions.monotonically_increasing_id())
+        try:
+            polars_fair.spark.counts(with_id, y_true="y", y_pred="p", sensitive=[*attributes, "id"])
+        except polars_fair.InputError as error:
+            return error.column
+        raise SystemExit("An id column was not refused.")
+
+    return Task(_warmed(run, files, warm_up))
 
 
 def grouping_sets(files: list[str], warm_up: list[str], attributes: list[str]) -> Task:

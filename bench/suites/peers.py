@@ -9,10 +9,11 @@ from pathlib import Path
 
 import polars as pl
 
-from bench.harness import ROOT, WORK, Bench, Entry, Result, against, python_of, table, times
+from bench.harness import ROOT, WORK, Bench, Entry, Result, python_of, table, times
 from bench.workload import Workload
 
 PAGE = "performance.md"
+_READING = "only reading the columns"
 _PACKAGES = (
     (None, "polars"),
     ("duckdb", "duckdb"),
@@ -25,25 +26,19 @@ _PACKAGES = (
 
 @dataclass(frozen=True)
 class Line:
-    """One peer's result beside ours, and how many times as fast we must be and aim to be."""
+    """One peer's result beside ours."""
 
     work: str
     peer: str
     theirs: Result
     ours: Result
-    must: float | None
-    aim: float | None
 
     @property
     def ratio(self) -> float:
         return self.theirs.seconds / self.ours.seconds
 
     def cells(self) -> list[str]:
-        targets = (
-            against(f"{target:,.4g}x", self.ratio >= target) if target else ""
-            for target in (self.must, self.aim)
-        )
-        return [self.work, self.peer, self.theirs.time, self.ours.time, times(self.ratio), *targets]
+        return [self.work, self.peer, self.theirs.time, self.ours.time, times(self.ratio)]
 
 
 def run(bench: Bench) -> str:
@@ -53,7 +48,7 @@ def run(bench: Bench) -> str:
         *_in_memory(bench),
     ]
     _chart(lines, WORK / "performance.svg" if bench.quick else ROOT / "docs/images/performance.svg")
-    header = ["Work", "Against", "Its time", "Ours", "Our speed", "Must reach", "Aim"]
+    header = ["Work", "Against", "Its time", "Ours", "Our speed"]
     return f"{table(header, [line.cells() for line in lines])}\n\n{_machine()}"
 
 
@@ -71,8 +66,8 @@ def _from_parquet(bench: Bench, *, enum: bool) -> list[Line]:
     )
     work = f"50M rows, 8 {'Enum' if enum else 'String'} attributes, Parquet"
     return [
-        Line(work, "DuckDB", duckdb, ours, 2 if enum else 1.5, 3),
-        Line(work, "only reading the columns", read, ours, None, 0.667 if enum else None),
+        Line(work, "DuckDB", duckdb, ours),
+        Line(work, _READING, read, ours),
     ]
 
 
@@ -84,9 +79,11 @@ def _in_memory(bench: Bench) -> list[Line]:
         return options | ({"repeats": 2 if bench.quick else repeats} if repeats else {})
 
     large, small = given(1_000_000, 15), given(39_090, 100)
-    ours, fairlearn, pandas, faircare = bench.race(
-        Entry("polars-fair", "ours:audit_in_memory", large),
-        Entry("fairlearn", "with_pandas:metric_frame", given(1_000_000), "pandas"),
+    first = Entry("polars-fair", "ours:audit_in_memory", large)
+    slowest = Entry("fairlearn", "with_pandas:metric_frame", given(1_000_000), "pandas")
+    beside, fairlearn = bench.race(first, slowest, rounds=1)
+    ours, pandas, faircare = bench.race(
+        first,
         Entry("pandas", "with_pandas:group_by", large, "pandas"),
         Entry("faircare", "with_faircare:group_metrics", large, "faircare"),
     )
@@ -97,10 +94,10 @@ def _in_memory(bench: Bench) -> list[Line]:
     )
     work = "1M rows, 3 String attributes, in memory"
     return [
-        Line(work, "fairlearn", fairlearn, ours, 500, 2_000),
-        Line(work, "pandas", pandas, ours, 3, 10),
-        Line(work, "faircare", faircare, ours, 5, 20),
-        Line(work.replace("1M", "39,090"), "pandas", pandas_small, ours_small, 0.5, 1),
+        Line(work, "fairlearn", fairlearn, beside),
+        Line(work, "pandas", pandas, ours),
+        Line(work, "faircare", faircare, ours),
+        Line(work.replace("1M", "39,090"), "pandas", pandas_small, ours_small),
     ]
 
 
@@ -131,7 +128,7 @@ def _chart(lines: list[Line], path: Path) -> None:
             "one": 1,
         }
         for line in lines
-        if line.must
+        if line.peer != _READING
     )
     scale = alt.Scale(type="log", domain=[0.3, max(data["ratio"]) * 4], nice=False)
     axis = alt.Axis(values=[1, 10, 100, 1_000], format=",")

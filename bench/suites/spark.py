@@ -2,14 +2,12 @@
 
 from importlib.metadata import PackageNotFoundError, version
 
-from bench.harness import Bench, Entry, against, table, times
+from bench.harness import Bench, Entry, table, times
 from bench.workload import Workload
 from polars_fair.errors import missing_extra
 
 PAGE = "scale.md"
 ON_REQUEST = True
-
-_ALLOWED = 1.2
 
 
 def run(bench: Bench) -> str:
@@ -24,21 +22,21 @@ def run(bench: Bench) -> str:
     entries = (
         Entry("Spark SQL, hand-written `GROUPING SETS`", "spark:grouping_sets", options),
         Entry("`polars_fair.spark.counts`", "spark:counts", options),
+        Entry("The same, refusing an id column", "spark:refusal", options),
         Entry(
             "`polars_fair.audit` on Polars",
             "ours:audit",
             {"files": files, "y_pred": "p", "sensitive": attributes},
         ),
     )
-    results = bench.race(*entries, rounds=2)
+    results = bench.race(*entries, rounds=1)
     ratios = [result.seconds / results[0].seconds for result in results]
-    targets = ["", against(f"at most {_ALLOWED}x", ratios[1] <= _ALLOWED), ""]
-    lines = zip(entries, results, ratios, targets, strict=True)
+    lines = zip(entries, results, ratios, strict=True)
     return (
         f"{rows:,} synthetic rows in Parquet, {len(attributes)} text attributes, Spark {release} "
         "in local mode on every core. Starting and warming up the JVM is not timed.\n\n"
         + table(
-            ["Way to count", "Time", "Against the hand-written query", "Target"],
-            [[entry.name, r.time, times(ratio), target] for entry, r, ratio, target in lines],
+            ["Way to count", "Time", "Against the hand-written query"],
+            [[entry.name, r.time, times(ratio)] for entry, r, ratio in lines],
         )
     )

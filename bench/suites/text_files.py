@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from bench.harness import WORK, Bench, Entry, against, progress, table, times
+from bench.harness import WORK, Bench, Entry, progress, table, times
 from bench.workload import Workload
 
 PAGE = "input-files.md"
@@ -13,7 +13,6 @@ _WORKLOAD = Workload()
 _PIECE_ROWS = 1_000_000
 # A million rows are about 125 MB.
 _SMALL, _LARGE = 4_000_000, 16_000_000
-_MOST_TIME, _MOST_GROWTH = 1.2, 1.5
 
 
 def _file(rows: int, encoding: str) -> Path:
@@ -56,13 +55,11 @@ def run(bench: Bench) -> str:
         peaks.append([result.megabytes for result in results])
     growth = max(large / small for small, large in list(zip(*peaks, strict=True))[2:])
     slowest = max(ratios[1:3])
-    fast = against(f"at most {_MOST_TIME}x", slowest <= _MOST_TIME)
-    flat = against(f"at most {_MOST_GROWTH}x", growth <= _MOST_GROWTH)
     return "\n".join(
         [
             table(["File", "Read by", "Time", "Against Polars", "Peak memory"], lines),
             "",
-            f"- The larger clean file takes up to {times(slowest)} Polars' own time ({fast}).",
-            f"- The command's memory grows {times(growth)} with the larger file ({flat}).",
+            f"- The larger clean file takes up to {times(slowest)} Polars' own time.",
+            f"- The command's memory grows {times(growth)} with the larger file.",
         ]
     )

@@ -1,11 +1,11 @@
 """From counted states to confusion cells."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
 from polars_fair.counting.states import Digit, decoded
-from polars_fair.definitions import CELLS, CLUSTER_MOMENTS, OUTCOME_AND_PREDICTION
+from polars_fair.definitions import OUTCOME_AND_PREDICTION
 from polars_fair.plans import lookup, sum_where
 
 
@@ -34,14 +34,17 @@ def to_cells(
         for y in (0, 1)
     }
     binned = plan.group_by(*keys, "model", "level").agg(excluded, **sums)
-    return _accumulate(binned, digits, [*keys, "model"], list(measures.values()))
+    thresholds = [digit.levels - 1 for digit in digits]
+    return accumulate(binned, thresholds, [*keys, "model"], sides(measures.values()))
 
 
-def add_cluster_moments(cells: pl.LazyFrame, keys: Sequence[str], prefix: str) -> pl.LazyFrame:
-    """Add up patients' cells, and the products of each patient's own (`prefix`ed) cells."""
-    total = {cell: pl.col(prefix + cell).cast(pl.Float64) for cell in CELLS}
-    products = {name: total[a] * total[b] for name, (a, b) in CLUSTER_MOMENTS.items()}
-    return cells.drop("cluster").with_columns(**products).group_by(keys).agg(pl.all().sum())
+def sides(prefixes: Iterable[str]) -> dict[str, tuple[str, bool]]:
+    """For `accumulate`: each cell's column of totals by level, and whether it is flagged."""
+    return {
+        prefix + cell: (f"{prefix}y{y}", bool(flagged))
+        for prefix in prefixes
+        for cell, (y, flagged) in OUTCOME_AND_PREDICTION.items()
+    }
 
 
 def _by_model(tallied: pl.LazyFrame, digits: Sequence[Digit]) -> pl.LazyFrame:
@@ -59,8 +62,11 @@ def _by_model(tallied: pl.LazyFrame, digits: Sequence[Digit]) -> pl.LazyFrame:
     return plan.with_columns(outcome=outcome, level=level)
 
 
-def _accumulate(
-    binned: pl.LazyFrame, digits: Sequence[Digit], keys: Sequence[str], prefixes: Sequence[str]
+def accumulate(
+    binned: pl.LazyFrame,
+    thresholds: Sequence[int],
+    keys: Sequence[str],
+    columns: Mapping[str, tuple[str, bool]],
 ) -> pl.LazyFrame:
     """Turn counts by level into cells. A score at level k is flagged at the first k thresholds.
 
@@ -69,7 +75,6 @@ def _accumulate(
     total would leave a residue where a cell is empty.
     """
     level = pl.col("level")
-    thresholds = lookup([digit.levels - 1 for digit in digits], pl.col("model"), pl.Int64)
     running = {
         "excluded": pl.col("excluded").sum(),
         "first": level.shift(fill_value=0),
@@ -77,15 +82,12 @@ def _accumulate(
     }
     cells = {}
     reached = pl.col("step") < level
-    for prefix in prefixes:
-        for y, (positive, negative) in {1: ("tp", "fn"), 0: ("fp", "tn")}.items():
-            own = pl.col(f"{prefix}y{y}")
-            above, below = pl.col(prefix + positive), pl.col(prefix + negative)
-            running[prefix + positive] = own.cum_sum(reverse=True)
-            running[prefix + negative] = own.cum_sum().shift(fill_value=0)
-            cells[prefix + positive] = pl.when(reached).then(above).otherwise(0)
-            cells[prefix + negative] = pl.when(reached).then(below).otherwise(below + own)
-    end = pl.when("last").then(thresholds).otherwise(level)
+    for name, (source, flagged) in columns.items():
+        own, total = pl.col(source), pl.col(f"{name}_so_far")
+        so_far = own.cum_sum(reverse=True) if flagged else own.cum_sum().shift(fill_value=0)
+        running[f"{name}_so_far"] = so_far
+        cells[name] = pl.when(reached).then(total).otherwise(0 if flagged else total + own)
+    end = pl.when("last").then(lookup(thresholds, pl.col("model"), pl.Int64)).otherwise(level)
     return (
         binned.sort("level")
         .with_columns(**{name: value.over(keys) for name, value in running.items()})

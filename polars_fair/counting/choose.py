@@ -1,6 +1,6 @@
 """The only place where a way of counting is picked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
 from typing import NamedTuple
@@ -8,19 +8,18 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_fair.counting.codes import code_for, levels_of
-from polars_fair.counting.groups import tripwire
 from polars_fair.counting.packing import Budget, Packing
+from polars_fair.counting.states import States
 from polars_fair.counting.strategies import Job, Reducer
-from polars_fair.counting.strategies.hashing import in_batches, with_sums
+from polars_fair.counting.strategies.batches import in_batches
 from polars_fair.counting.strategies.masks import with_masks
-from polars_fair.errors import bad_argument
-from polars_fair.plans import categories, collect
+from polars_fair.plans import collect
+from polars_fair.request.attributes import Grouping
 
-# A batch's hash table should stay in the processor's cache. A poor guess costs time only.
-_BATCH_BUDGET = Budget(keys=14_000, guess=10)
-# With more keys than fit its hot table, the streaming group-by keeps rows until the end.
-# A poor guess would cost memory, so columns of unknown levels never share a block.
-_SUM_BUDGET = Budget(keys=8_000, guess=1_000)
+# Each budget, and what one of its blocks costs. A hash table should stay in the processor's cache,
+# but one that does not is still cheaper than the many blocks that intersections would need.
+_BUDGETS = {Budget(50_000, 64): 1.0, Budget(14_000, 128): 1.7}
+_FOR_INTERSECTIONS = {Budget(5_000_000, 128): 2.5}
 # Counting one block by hashing costs about as much as this many masks.
 _MASKS_PER_BLOCK = 220
 # Up to here, hashing a frame's own columns takes no longer than planning its masks.
@@ -41,33 +40,38 @@ class Keyed(NamedTuple):
 def choose(rows: pl.LazyFrame, job: Job, height: int | None) -> Keyed | pl.DataFrame:
     """Keys, or for a frame in memory that repeats itself, its distinct rows and their number."""
     grouping = job.grouping
-    plain = not (job.measures or job.carried or job.reducer)
+    plain = not (job.sums or job.reducer)
     typed = all(levels_of(column.dtype) is not None for column in grouping.columns)
     if plain and height is not None and (not typed or height <= _TOO_SMALL_FOR_MASKS):
         distinct = _few_distinct(rows, height, len(grouping.attributes) * len(job.families))
         if distinct is not None:
             return distinct
-    pack = _packer(job)
-    if not plain:
-        shared = not (job.carried or job.reducer)
-        return Keyed(pack(_SUM_BUDGET if shared else None), job.reducer or with_sums)
-    alone, together = pack(None), pack(_BATCH_BUDGET)
-    if _masks_are_faster(alone, together):
+    pack = packer(grouping, job.families, len(job.checks))
+    alone = pack(None)
+    if job.reducer:
+        return Keyed(alone, job.reducer)
+    budgets = _BUDGETS | (_FOR_INTERSECTIONS if plain and grouping.width > 1 else {})
+    costs = {pack(budget): cost for budget, cost in budgets.items()}
+    together = min(costs, key=lambda packing: len(packing.blocks) * costs[packing])
+    if plain and _masks_are_faster(alone, together):
         return Keyed(alone, with_masks)
     return Keyed(together, in_batches)
 
 
-def _packer(job: Job) -> Callable[[Budget | None], Packing]:
-    grouping, full = job.grouping, bad_argument("by", "has too many values.")
+def packer(
+    grouping: Grouping, families: Sequence[States], checks: int
+) -> Callable[[Budget | None], Packing]:
+    """Code the columns, ready to be packed under any budget."""
+    room = min(2 ** (8 * grouping.max_strata + 2**16).bit_length(), 2**32)
     strata = [
-        code_for(pl.col(key), column.dtype, categories(pl.UInt32, full))
+        code_for(pl.col(key), column.dtype, room)
         for key, column in zip(grouping.strata_keys, grouping.strata, strict=True)
     ]
     columns = [
-        code_for(pl.col(key), column.dtype, tripwire(grouping, column))
+        code_for(pl.col(key), column.dtype, 2**16)
         for key, column in zip(grouping.column_keys, grouping.columns, strict=True)
     ]
-    return partial(Packing, strata, columns, grouping.attributes, job.families, len(job.checks))
+    return partial(Packing, strata, columns, grouping.attributes, families, checks)
 
 
 def _few_distinct(rows: pl.LazyFrame, height: int, copies: int) -> pl.DataFrame | None:

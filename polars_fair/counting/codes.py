@@ -15,34 +15,32 @@ _BITS: dict[object, int] = {
     pl.Float32: 32,
     pl.Float64: 64,
 }
+# The usual numbers run from here to about 268 million, and the usual dates from 1790 to 2328.
+_LEAST = -(2**16)
+_NUMBER_BITS, _DATE_BITS = 28, 18
 
 
 @dataclass(frozen=True, eq=False)
 class Code:
     """Codes run from 0 to `null`, which stands for null.
 
-    `levels` is the number of values if the type fixes it. `limited` says that encoding itself
-    stops a column with very many values.
+    `levels` is the number of values if the type fixes it. If values are `listed` as they come,
+    the code before `null` means that there was no more room.
     """
 
     expr: pl.Expr
     null: int
     restore: Callable[[pl.Expr], pl.Expr]
     levels: int | None = None
-    limited: bool = False
+    listed: bool = False
 
     @property
     def bits(self) -> int:
         return max(self.null.bit_length(), 1)
 
-    @property
-    def unbounded(self) -> bool:
-        """Whether an id column of this type would get through encoding."""
-        return self.levels is None and not self.limited
-
     def encoded(self) -> pl.Expr:
         """Each row's code."""
-        return self.expr.cast(unsigned(self.bits)).fill_null(self.null)
+        return self.expr.cast(unsigned(self.bits), wrap_numerical=True).fill_null(self.null)
 
     def decoded(self, code: pl.Expr) -> pl.Expr:
         """The value of a code."""
@@ -61,37 +59,69 @@ def levels_of(dtype: pl.DataType) -> int | None:
     return 2 if dtype == pl.Boolean else None
 
 
-def code_for(value: pl.Expr, dtype: pl.DataType, fresh: pl.Categorical) -> Code:
-    """Choose a column's code. Text, and any type without bits of its own, goes in `fresh`."""
+def code_for(value: pl.Expr, dtype: pl.DataType, room: int) -> Code:
+    """Choose a column's code. What has no bits of its own is listed, in `room` codes."""
     if dtype == pl.Boolean:
         return Code(value, 2, lambda code: code == 1, levels=2)
     physical = pl.Series(dtype=dtype).to_physical().dtype
-    if (levels := levels_of(dtype)) is not None:
-        return Code(
-            value.to_physical(), levels, lambda code: code.cast(physical).cat.to(dtype), levels
-        )
-    if isinstance(dtype, pl.Categorical):
+    if isinstance(dtype, pl.Enum | pl.Categorical):
         # Polars keeps the largest physical value free.
+        null = 2 ** _BITS[physical] - 1 if (levels := levels_of(dtype)) is None else levels
         return Code(
-            value.to_physical(),
-            2 ** _BITS[physical] - 1,
-            lambda code: code.cast(physical).cat.to(dtype),
-            limited=_BITS[physical] <= 16,
+            value.to_physical(), null, lambda code: code.cast(physical).cat.to(dtype), levels
         )
-    if physical in _BITS:
-        # Text for a number is made on the small table: casting every row costs five times as much.
-        raw = unsigned(_BITS[physical])
-        return Code(
-            value.to_physical().reinterpret(dtype=raw),
-            2 ** _BITS[physical],
-            lambda code: code.cast(raw).reinterpret(dtype=physical).cast(dtype),
-            limited=_BITS[physical] <= 16,
-        )
-    as_text = value if dtype == pl.String else value.cast(pl.String)
-    text = code_for(as_text.cast(fresh), fresh, fresh)
+    if physical not in _BITS:
+        return _listed(value, dtype, room)
+    if dtype == pl.Date or (dtype.is_integer() and _BITS[physical] > 16):
+        return _narrowed(value, dtype, room)
+    # Text for a number is made on the small table: casting every row costs five times as much.
+    raw = unsigned(_BITS[physical])
+    # Equal floats must have equal bits.
+    if dtype.is_float():
+        value = pl.when(value == 0).then(value.abs()).otherwise(value.fill_nan(float("nan")))
     return Code(
-        text.expr,
-        text.null,
-        lambda code: text.restore(code).cast(pl.String).cast(dtype),
-        limited=text.limited,
+        value.to_physical().reinterpret(dtype=raw),
+        2 ** _BITS[physical],
+        lambda code: code.cast(raw).reinterpret(dtype=physical).cast(dtype),
+    )
+
+
+def fresh_categories() -> pl.Categorical:
+    """Categories that no other plan shares. Narrower ones can crash Polars when they overflow."""
+    return pl.Categorical(pl.Categories.random("polars-fair", pl.UInt32))
+
+
+def _listed(value: pl.Expr, dtype: pl.DataType, room: int) -> Code:
+    """Number the values as they come."""
+    fresh = fresh_categories()
+    number = value.cast(pl.String).cast(fresh).to_physical()
+    return Code(
+        # `clip` would add a tenth to the whole audit.
+        pl.when(number > room - 2).then(pl.lit(room - 2, pl.UInt32)).otherwise(number),
+        room - 1,
+        lambda code: code.cast(pl.UInt32).cat.to(fresh).cast(pl.String).cast(dtype),
+        listed=True,
+    )
+
+
+def _narrowed(value: pl.Expr, dtype: pl.DataType, room: int) -> Code:
+    """A whole number is its own code if it is of a usual size, so that two fit in one key.
+
+    Any other is listed. Polars skips that branch when no row of a batch takes it.
+    """
+    bits = max(_DATE_BITS if dtype == pl.Date else _NUMBER_BITS, room.bit_length())
+    physical = pl.Series(dtype=dtype).to_physical().dtype
+    number, least = value.to_physical(), _LEAST * physical.is_signed_integer()
+    own, first_listed = (number - least).reinterpret(signed=False), 2**bits - room
+    unusual, narrow = own.cast(unsigned(max(bits, _BITS[physical]))) >= first_listed, unsigned(bits)
+    listed = _listed(pl.when(unusual).then(number), physical, room)
+
+    def restore(code: pl.Expr) -> pl.Expr:
+        usual = pl.when(code < first_listed).then(code).cast(pl.Int64) + least
+        other = listed.restore(pl.when(code >= first_listed).then(code - first_listed))
+        return pl.coalesce(usual.cast(physical, wrap_numerical=True), other).cast(dtype)
+
+    code = pl.when(unusual).then(listed.expr.cast(narrow) + first_listed)
+    return Code(
+        code.otherwise(own.cast(narrow, wrap_numerical=True)), 2**bits - 1, restore, listed=True
     )

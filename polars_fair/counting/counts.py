@@ -4,7 +4,8 @@ from itertools import accumulate
 
 import polars as pl
 
-from polars_fair.counting.cells import add_cluster_moments, to_cells
+from polars_fair.counting.cells import to_cells
+from polars_fair.counting.patients import cells_by_patient
 from polars_fair.counting.states import digits_of, families_of
 from polars_fair.counting.strategies import Job
 from polars_fair.counting.table import Table, in_order
@@ -17,28 +18,19 @@ from polars_fair.request.resolve import Request
 
 def count(request: Request) -> Table:
     """The counts table, as the first steps of a plan."""
-    sampling = request.sampling
-    job = Job(
-        request.grouping,
-        families_of(digits_of(request.models), drop_incomplete=request.drop_incomplete),
-        request.checks(),
-        sampling.measures(pl.col("frequency").cast(pl.Int128), pl.col("weight")),
-        ["cluster"] if sampling.cluster else [],
-    )
-    tallied = tally(read(request.source, request.inputs()), job, request.source)
+    sampling, digits = request.sampling, digits_of(request.models)
+    rows = read(request.source, request.inputs())
+    measures = sampling.measures(pl.col("frequency").cast(pl.Int128), pl.col("weight"))
+    if sampling.cluster:
+        cells = cells_by_patient(rows, request, measures)
+    else:
+        families = families_of(digits, drop_incomplete=request.drop_incomplete)
+        job = Job(request.grouping, families, request.checks(), [measures] * len(families))
+        keys = [*request.grouping.strata_keys, "attribute", "group"]
+        cells = to_cells(tally(rows, job, request.source), digits, keys, sampling.prefixes())
     for column in request.probabilities() if request.source.eager else ():
         look_for_placeholders(request.source.plan, column)
-    return finish(request, _cells(request, tallied))
-
-
-def _cells(request: Request, tallied: pl.LazyFrame) -> pl.LazyFrame:
-    sampling = request.sampling
-    keys = [*request.grouping.strata_keys, "attribute", "group"]
-    digits, measures = digits_of(request.models), sampling.prefixes()
-    if not sampling.cluster:
-        return to_cells(tallied, digits, keys, measures)
-    patients = to_cells(tallied, digits, [*keys, "cluster"], measures)
-    return add_cluster_moments(patients, [*keys, "model", "step"], "w_" if sampling.weight else "")
+    return finish(request, cells)
 
 
 def finish(request: Request, cells: pl.LazyFrame) -> Table:

@@ -1,23 +1,24 @@
-"""Give each counted row its group: apply `missing` and `max_groups`, and join intersections.
+"""Give each counted row its group: apply `missing` and the limits, and join intersections.
 
 `refuse_crowds` decides on too many groups, once they are counted. An id would fill the memory by
-then, so on the way in each column passes through categories that overflow with the same error.
+then, so `tripwires` stop it on the way, with the same error.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
-from polars_fair.counting.codes import levels_of
-from polars_fair.errors import InputError, arg
+from polars_fair.counting.codes import Code, fresh_categories, levels_of
+from polars_fair.counting.packing import Packing, Place
+from polars_fair.errors import InputError, arg, quoted
 from polars_fair.labels import INTERSECTION, intersection_part
-from polars_fair.plans import categories, collect, guard, lookup, stated
+from polars_fair.plans import collect, guard, lookup, refusal, stated
 from polars_fair.request.attributes import MOST_GROUPS, Grouping
 from polars_fair.request.columns import Column
 from polars_fair.request.doubts import warn_of_missing
 
-# At 60,000 values, the most allowed, 117 are sampled on average. 255 is 12 deviations more.
-_ONE_IN = 512
+# So many of the values allowed are sampled on average. The wire trips at 7 deviations more.
+_SAMPLED, _TRIPS = 165, 255
 
 
 def name_groups(plan: pl.LazyFrame, grouping: Grouping, *, limited: bool = False) -> pl.LazyFrame:
@@ -39,6 +40,9 @@ def name_groups(plan: pl.LazyFrame, grouping: Grouping, *, limited: bool = False
             for column, text in zip(columns, labels, strict=True)
         )
         plan = refuse_crowds(plan, grouping, list(crowded))
+    if grouping.strata:
+        many = pl.struct(grouping.strata_keys).n_unique() > grouping.max_strata
+        plan = guard(plan, [pl.when(many).then(pl.lit(stated(too_many_strata(grouping))))])
     if grouping.width == 1:
         return plan.with_columns(group=labels[0])
     known = pl.all_horizontal(
@@ -71,22 +75,65 @@ def refuse_crowds(
     return guard(plan, [pl.when(found.len() > 0).then(every)])
 
 
-def tripwire(
-    grouping: Grouping, column: Column, size: type[pl.DataType] = pl.UInt16
-) -> pl.Categorical:
-    """Categories for a column's text, with room for every value that is allowed."""
-    return categories(size, _too_many(grouping, column))
+def without_ids(counts: pl.LazyFrame, packing: Packing, grouping: Grouping) -> pl.LazyFrame:
+    """`tripwires` on counted keys, which are far fewer than the rows."""
+
+    def code(slot: int, place: Place) -> pl.Expr:
+        holds = packing.slot().is_in([slot, packing.slots[slot][0].slot])
+        return pl.when(holds).then(packing.read(place))
+
+    columns: dict[int, pl.Expr] = {}
+    for slot, (block, member) in enumerate(packing.slots):
+        fresh = (index for index in grouping.attributes[member].parts if index not in columns)
+        columns |= {index: code(slot, block.places[index]) for index in fresh}
+    strata = [code(0, place) for place in packing.strata_places]
+    return counts.filter(tripwires(strata, columns, packing, grouping))
 
 
-def past_tripwire(value: pl.Expr, grouping: Grouping, column: Column) -> pl.Expr:
-    """For a column that is not coded as text: a predicate that is true, or trips on a sample.
+def tripwires(
+    strata: Sequence[pl.Expr], columns: Mapping[int, pl.Expr], packing: Packing, grouping: Grouping
+) -> pl.Expr:
+    """A predicate on codes that is true, or fails as soon as they show too many values."""
+    faults: list[pl.Expr] = []
 
-    The hash decides only how soon a column is refused that would be refused at the end anyway.
-    """
-    sampled = (value.hash() & (_ONE_IN - 1)) == 0
-    coded = pl.when(sampled).then(value).cast(pl.String).cast(tripwire(grouping, column, pl.UInt8))
-    # Polars skips a branch that no row of a batch takes, which with few groups is usual.
-    return pl.when(sampled).then(coded.to_physical().ne_missing(255)).otherwise(True)
+    def watch(codes: Sequence[tuple[pl.Expr, Code]], limit: int, error: InputError) -> None:
+        tripped = [value == code.null - 1 for value, code in codes if code.listed]
+        if sum(code.bits for _, code in codes) > limit.bit_length() + 1:
+            # The hash decides only how soon a value is refused that would be refused at the end.
+            mark = pl.struct(value.alias(str(i)) for i, (value, _) in enumerate(codes)).hash()
+            sampled = mark <= min(2**64 * _SAMPLED // limit, 2**64 - 1)
+            seen = pl.when(sampled).then(mark).cast(pl.String).cast(fresh_categories())
+            tripped.append(pl.when(sampled).then(seen.to_physical() > _TRIPS))
+        if tripped:
+            faults.append(pl.when(pl.any_horizontal(tripped)).then(pl.lit(stated(error))))
+
+    if strata:
+        watch(
+            [*zip(strata, packing.strata, strict=True)],
+            grouping.max_strata,
+            too_many_strata(grouping),
+        )
+    for index, value in columns.items():
+        watch(
+            [(value, packing.columns[index])],
+            MOST_GROUPS,
+            _too_many(grouping, grouping.columns[index]),
+        )
+    if not faults:
+        return pl.lit(True)
+    found = pl.coalesce(faults)
+    return pl.when(found.is_not_null()).then(refusal(found)).otherwise(True)
+
+
+def too_many_strata(grouping: Grouping) -> InputError:
+    """The error for an id in `by`."""
+    names, limit = [column.name for column in grouping.strata], grouping.max_strata
+    message = (
+        f"There are more than {arg('max_strata', limit)} strata of {quoted(names)}, which usually "
+        f"means an id in {arg('by')}. A patient's id goes in {arg('cluster')}. If these are "
+        f"strata, raise {arg('max_strata')}."
+    )
+    return InputError(message, column=names[0] if len(names) == 1 else None, argument="max_strata")
 
 
 def _too_many(grouping: Grouping, column: Column) -> InputError:

@@ -5,12 +5,12 @@ group-by on every attribute at once has millions of groups. So attributes are co
 time: each such *block* is one key column, and the counts of its attributes are its margins.
 
 From its lowest bit, a key holds a row's state, a slot number, the strata and the block's columns.
-A *slot* is one attribute under one family of states, or one check. A block carries the number of
-its first slot; adding to that number and masking the other columns gives each margin's key. A key
-too long for one integer continues in further *words*.
+A *slot* is one attribute under one family of states, one check, or one block of several attributes.
+Changing a block's number and masking its other columns gives each margin's key. A key too long for
+one integer continues in further *words*.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -22,16 +22,16 @@ from polars_fair.plans import lookup
 from polars_fair.request.attributes import Attribute
 
 _WIDEST_WORD = 128
-# Text strata are often many, and a poor guess costs more there than for an attribute.
-_GUESSED_STRATA = 100
+# The levels of a column whose type does not say. A poor guess costs time only.
+_GUESS, _GUESSED_STRATA = 10, 20
 
 
 @dataclass(frozen=True)
 class Budget:
-    """How many distinct keys a block may have, if a column of unknown levels has `guess`."""
+    """The distinct keys that a block may have, and their `bits` unless an attribute needs more."""
 
-    keys: int
-    guess: int
+    keys: float
+    bits: float
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class Place:
 class Block:
     """Some attributes, counted jointly under one family of states."""
 
+    slot: int
     first_slot: int
     family: int
     attributes: tuple[int, ...]
@@ -73,16 +74,18 @@ class Packing:
         self.strata, self.columns = strata, columns
         self.attributes, self.families = attributes, families
         self.first_check = len(attributes) * len(families)
-        self.checks = checks
         self.state_bits = max(family.bits for family in families)
-        self.tag = Place(0, 0, self.state_bits + (self.first_check + checks).bit_length())
+        shared = self.first_check + checks
+        slots = shared + (self.first_check // 2 if budget else 0)
+        self.tag = Place(0, 0, self.state_bits + (slots - 1).bit_length())
         self.strata_places = _placed(self.tag, strata)
         self.blocks: list[Block] = []
         slot = 0
         for members in self._shared(budget):
             for family in range(len(families)):
-                self.blocks.append(Block(slot, family, members, self._places(members)))
-                slot += len(members)
+                own = shared if members[1:] else slot
+                self.blocks.append(Block(own, slot, family, members, self._places(members)))
+                slot, shared = slot + len(members), max(shared, own + 1)
         self.slots = [(block, member) for block in self.blocks for member in block.attributes]
         places = [place for block in self.blocks for place in block.places.values()]
         self.words = [f"key{word}" for word in range(max(p.word for p in places) + 1)]
@@ -97,23 +100,27 @@ class Packing:
         last = [*self._places(members).values()][-1]
         return last.word * _WIDEST_WORD + last.shift + last.bits
 
+    def guessed(self, columns: Iterable[int]) -> int:
+        """How many distinct keys a block of some columns may be expected to have."""
+        strata = prod(code.levels or _GUESSED_STRATA for code in self.strata)
+        states = max(len(family.values) for family in self.families)
+        return strata * states * prod(self.columns[c].levels or _GUESS for c in columns)
+
     def _shared(self, budget: Budget | None) -> list[tuple[int, ...]]:
         """Put each attribute in the first block with room, without making keys any wider."""
         everyone = range(len(self.attributes))
         if budget is None:
             return [(member,) for member in everyone]
         longest = max(self._length([member]) for member in everyone)
-        room = 64 if longest <= 64 else -(-longest // _WIDEST_WORD) * _WIDEST_WORD
-        base = prod(code.levels or _GUESSED_STRATA for code in self.strata)
-        base *= max(len(family.values) for family in self.families)
+        room = max(budget.bits, 64 if longest <= 64 else -(-longest // 128) * _WIDEST_WORD)
         blocks: list[tuple[list[int], set[int]]] = []
         # Intersections go first, so that their own attributes ride along at no cost.
         for member in sorted(everyone, key=lambda index: -len(self.attributes[index].parts)):
             parts = set(self.attributes[member].parts)
             for members, used in sorted(blocks, key=lambda block: len(parts - block[1])):
-                keys = base * prod(self.columns[c].levels or budget.guess for c in used | parts)
                 if parts <= used or (
-                    keys <= budget.keys and self._length([*members, member]) <= room
+                    self.guessed(used | parts) <= budget.keys
+                    and self._length([*members, member]) <= room
                 ):
                     members.append(member)
                     used |= parts
@@ -146,7 +153,7 @@ class Packing:
         """Each row's key in a block."""
         state = pl.col(f"state{block.family}").cast(unsigned(self.tag.bits))
         words: list[list[tuple[pl.Expr, int]]] = [[] for _ in self.words]
-        words[0].append((state + self.slot_key(block.first_slot), self.tag.bits))
+        words[0].append((state + self.slot_key(block.slot), self.tag.bits))
         for value, _, place in self.fields(block):
             words[place.word].append((value, place.bits))
         return self._whole([_joined(word)[0] if word else pl.lit(0) for word in words])
@@ -165,8 +172,11 @@ class Packing:
         return typed[0] if len(typed) == 1 else pl.struct(typed)
 
     def split(self, plan: pl.LazyFrame) -> pl.LazyFrame:
-        """Turn the column `key` into one column for each word."""
-        return plan.unnest("key") if len(self.words) > 1 else plan.rename({"key": self.words[0]})
+        """Add a column for each word of `key`."""
+        key = pl.col("key")
+        return plan.with_columns(
+            key.struct.unnest() if self.words[1:] else key.alias(self.words[0])
+        )
 
     def stacked(self, lists: pl.LazyFrame) -> pl.LazyFrame:
         """One row for each count in columns that are lists of counts."""
@@ -186,27 +196,44 @@ class Packing:
         """The slot number in a key."""
         return self.read(Place(0, self.state_bits, self.tag.bits - self.state_bits)).cast(pl.UInt32)
 
-    def margins(self, plan: pl.LazyFrame) -> pl.LazyFrame:
-        """Replace each row of a block's counts by one row for each of its attributes."""
-        if len(self.slots) == len(self.blocks):
+    def margin(self, key: pl.Expr, slot: int) -> pl.Expr:
+        """The key of one attribute, from that of its block."""
+        words = [key.struct.field(name) for name in self.words] if self.words[1:] else [key]
+        words = [w & pl.lit(m, self.dtype) for w, m in zip(words, self._masks(slot), strict=True)]
+        return self._whole([words[0] + pl.lit(self.slot_key(slot), self.dtype), *words[1:]])
+
+    def margins(self, plan: pl.LazyFrame, *also: str) -> pl.LazyFrame:
+        """Replace each row of a block's counts by one row for each of its attributes.
+
+        Each prefix in `also` names a further set of words, which are masked like the key's.
+        """
+        shared = {block.slot: block for block in self.blocks if block.attributes[1:]}
+        if not shared:
             return plan
-        widths = [len(block.attributes) for block, _ in self.slots] + [1] * self.checks
-        steps = pl.int_ranges(lookup(widths, self.slot(), pl.UInt32), dtype=pl.UInt32)
-        step = pl.col("step").cast(self.dtype) * self.slot_key(1)
-        kept = [
-            [self.tag, *self.strata_places, *(block.places[c] for c in self.attributes[a].parts)]
-            for block, a in self.slots
-        ] + [[self.tag]] * self.checks
-        masks = {
-            name: [sum(p.mask for p in places if p.word == word) for places in kept]
-            for word, name in enumerate(self.words)
-        }
-        return (
-            plan.with_columns(step=steps)
-            .explode("step")
-            .with_columns(pl.col(self.words[0]) + step)
-            .with_columns(pl.col(n) & lookup(m, self.slot(), self.dtype) for n, m in masks.items())
+        slots = range(max(shared) + 1)
+        first = lookup(
+            [shared[s].first_slot if s in shared else s for s in slots], self.slot(), pl.UInt32
         )
+        width = lookup(
+            [len(shared[s].attributes) if s in shared else 1 for s in slots], self.slot(), pl.UInt32
+        )
+        masks, step = zip(*map(self._masks, slots), strict=True), pl.col("step")
+        return (
+            plan.with_columns(step=pl.int_ranges(first, first + width, dtype=pl.UInt32))
+            .explode("step")
+            .with_columns(
+                pl.col(name, *(prefix + name for prefix in also)) & lookup(own, step, self.dtype)
+                for name, own in zip(self.words, masks, strict=True)
+            )
+            .with_columns(pl.col(self.words[0]) + step.cast(self.dtype) * self.slot_key(1))
+        )
+
+    def _masks(self, slot: int) -> list[int]:
+        """For each word, the bits that a slot's key takes from its block's."""
+        places = [Place(0, 0, self.state_bits), *self.strata_places]
+        for block, member in self.slots[slot : slot + 1]:
+            places += (block.places[column] for column in self.attributes[member].parts)
+        return [sum(p.mask for p in places if p.word == word) for word in range(len(self.words))]
 
     def part(self, position: int) -> tuple[pl.Expr, pl.Expr]:
         """For one part of each row's attribute: its column's number, and its code.

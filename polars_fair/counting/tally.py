@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from polars_fair.counting.choose import Keyed, choose
-from polars_fair.counting.groups import check_missing, name_groups, past_tripwire
+from polars_fair.counting.groups import check_missing, name_groups
 from polars_fair.counting.packing import Packing
 from polars_fair.counting.strategies import Job
 from polars_fair.counting.strategies.distinct import stack_attributes
@@ -24,8 +24,8 @@ def tally(rows: pl.LazyFrame, job: Job, source: Source) -> pl.LazyFrame:
     """Count `rows`, and refuse them if a check finds any.
 
     The result has the strata, the `attribute` number, the `group` label, the `family` number, the
-    `state`, the carried columns, `rows`, the measures and any extra. Equal keys may repeat, since
-    different values can share a label. An eager `source` is read now.
+    `state`, `rows`, the measures and any extra. Equal keys may repeat, since different values can
+    share a label. An eager `source` is read now.
     """
     grouping, way = job.grouping, choose(rows, job, source.height)
     if isinstance(way, Keyed):
@@ -33,18 +33,20 @@ def tally(rows: pl.LazyFrame, job: Job, source: Source) -> pl.LazyFrame:
     else:
         validated = guard(way.lazy(), [c.fault(sum_where("rows", c.rows)) for c in job.checks])
         labelled = stack_attributes(validated, grouping, job.families)
+    keys = [*grouping.strata_keys, "attribute", "group", "family", "state"]
+    return named(labelled, grouping, source).select(*keys, "rows", *job.sums, *job.extra)
+
+
+def named(labelled: pl.LazyFrame, grouping: Grouping, source: Source) -> pl.LazyFrame:
+    """`name_groups`, with any warning."""
     if source.eager and grouping.missing:
         labelled = collect(labelled, "in-memory").lazy()
         check_missing(labelled, grouping)
-    keys = [*grouping.strata_keys, "attribute", "group", "family", "state", *job.carried]
-    return name_groups(labelled, grouping).select(*keys, "rows", *job.measures, *job.extra)
+    return name_groups(labelled, grouping)
 
 
 def _through_keys(rows: pl.LazyFrame, job: Job, way: Keyed, *, eager: bool) -> pl.LazyFrame:
     packing, slot = way.packing, pl.col("slot")
-    for code, column in zip(packing.columns, job.grouping.columns, strict=True):
-        if code.unbounded:
-            rows = rows.filter(past_tripwire(code.expr, job.grouping, column))
     totals = way.reducer(rows.with_columns(**packing.coded()), packing, job)
     if eager:
         totals = collect(totals).lazy()
@@ -53,10 +55,10 @@ def _through_keys(rows: pl.LazyFrame, job: Job, way: Keyed, *, eager: bool) -> p
         for index, check in enumerate(job.checks)
     ]
     validated = guard(totals.with_columns(slot=packing.slot()), faults)
-    return _decode(validated.filter(slot < packing.first_check), packing, job.grouping)
+    return decode(validated.filter(slot < packing.first_check), packing, job.grouping)
 
 
-def _decode(plan: pl.LazyFrame, packing: Packing, grouping: Grouping) -> pl.LazyFrame:
+def decode(plan: pl.LazyFrame, packing: Packing, grouping: Grouping) -> pl.LazyFrame:
     """Unpack each key, with `column<j>` and `part<j>` for each part of its attribute."""
     slot = pl.col("slot")
     strata = zip(grouping.strata_keys, packing.strata, packing.strata_places, strict=True)

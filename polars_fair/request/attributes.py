@@ -33,6 +33,7 @@ class Grouping:
     attributes: tuple[Attribute, ...]
     missing: tuple[str, ...]
     max_groups: int
+    max_strata: int
 
     @property
     def strata_keys(self) -> list[str]:
@@ -76,6 +77,8 @@ def resolve_grouping(source: Source, options: Counting) -> Grouping:
     """Check the arguments against the schema."""
     if not is_whole(options.max_groups, 1, MOST_GROUPS):
         raise bad_argument("max_groups", f"must be a whole number from 1 to {MOST_GROUPS}.")
+    if not is_whole(options.max_strata, 1):
+        raise bad_argument("max_strata", "must be a whole number of 1 or more.")
     if isinstance(options.missing, dict):
         raise bad_argument("missing", "takes a list of values, which applies to every attribute.")
     strata = [column for item in as_list(options.by) for column in source.expand(item, "by")]
@@ -93,7 +96,8 @@ def resolve_grouping(source: Source, options: Counting) -> Grouping:
     refuse_collisions((column.name for column in strata), COUNTS_TABLE_COLUMNS)
     labels = (label_of(value, "missing") for value in as_list(options.missing))
     missing = tuple(text for text in labels if text is not None)
-    return Grouping(tuple(strata), columns, attributes, missing, int(options.max_groups))
+    limits = int(options.max_groups), int(options.max_strata)
+    return Grouping(tuple(strata), columns, attributes, missing, *limits)
 
 
 def _listed(source: Source, sensitive: Sensitive | None) -> list[list[Column]]:

@@ -76,7 +76,7 @@ def summed(scores: Scores) -> pl.LazyFrame:
     The null bin holds the `excluded` rows. A score that no bin holds is an error.
     """
     job = _job(scores, _range_checks)
-    totals = pl.col("n", "events", "excluded", *job.measures).sum()
+    totals = pl.col("n", "events", "excluded", *job.sums).sum()
     hits = (pl.col("total") * pl.col("outcome")).sum()
     return _binned(scores, job).group_by(*scores.keys, "bin").agg(totals, hits=hits)
 
@@ -90,8 +90,9 @@ def ranked(scores: Scores) -> pl.LazyFrame:
     for _, column in scores.models if scores.source.eager else ():
         if may_be_probability(Reading(column, column.expr, limits=scores.limits), ()):
             look_for_placeholders(scores.source.plan, column)
-    outside = (pl.col("complete") & ~_probability(pl.col("score"))).cast(pl.UInt32)
-    measures = {**job.measures, "outside": outside}
+    measures = [
+        {**own, "outside": (~_probability(own["total"])).cast(pl.UInt32)} for own in job.measures
+    ]
     return _binned(scores, replace(job, measures=measures, reducer=with_ranks, extra=["ranks"]))
 
 
@@ -107,33 +108,27 @@ def _edges(bins: Bins) -> tuple[float, ...]:
     return tuple(edges)
 
 
-def _job(scores: Scores, limits: Callable[[Column, Sequence[float]], list[Check]]) -> Job:
-    """The bin is the one digit of a state, and each model has a run of states to itself."""
-    model, score = pl.col("model"), pl.col("score")
-    drop, size = scores.drop_incomplete, state_count(scores.bins)
-    checks = [
-        replace(check, rows=check.rows & (model == 0))
-        for check in scores.outcome.checks(pl.col("y"), drop_incomplete=drop)
-    ]
+def _job(scores: Scores, limits: Callable[[Column, pl.Expr, Sequence[float]], list[Check]]) -> Job:
+    """Each model is a family, whose bin is the one digit of its states."""
+    drop, count = scores.drop_incomplete, state_count(scores.bins)
+    checks = scores.outcome.checks(pl.col("y"), drop_incomplete=drop)
+    families, measures, bits = [], [], (count - 1).bit_length()
     for index, (_, column) in enumerate(scores.models):
-        own = Reading(column, score, limits=scores.limits).checks(score, drop_incomplete=drop)
-        own += limits(column, scores.edges)
-        checks += [replace(check, rows=check.rows & (model == index)) for check in own]
-    count = size * len(scores.models)
-    dtype = unsigned(count.bit_length())
-    within = pl.when("complete").then(encoded(pl.col("y") & 1, [(pl.col("bin").cast(dtype), 1)]))
-    state = within.fill_null(EXCLUDED) + model.cast(dtype) * size
-    states = States(state, range(count), count.bit_length())
-    counted = pl.when("complete").then(score)
-    return Job(scores.grouping, [states], checks, {"total": counted, "squares": counted * counted})
+        score, level = pl.col(f"m{index}"), pl.col(f"bin{index}").cast(unsigned(bits))
+        checks += Reading(column, score, limits=scores.limits).checks(score, drop_incomplete=drop)
+        checks += limits(column, score, scores.edges)
+        state = pl.when("complete").then(encoded(pl.col("y") & 1, [(level, 1)]))
+        families.append(States(state.fill_null(EXCLUDED), range(count), bits))
+        counted = score.fill_null(0.0)
+        measures.append({"total": counted, "squares": counted * counted})
+    return Job(scores.grouping, families, checks, measures)
 
 
 def _probability(score: pl.Expr) -> pl.Expr:
     return within(score, pl.Float64(), PROBABILITIES)
 
 
-def _range_checks(column: Column, edges: Sequence[float]) -> list[Check]:
-    score = pl.col("score")
+def _range_checks(column: Column, score: pl.Expr, edges: Sequence[float]) -> list[Check]:
     probability = _probability(score)
     remedy = (
         f"Calibration needs probabilities: convert percentages and logits in {arg('y_score')}, "
@@ -151,32 +146,25 @@ def _range_checks(column: Column, edges: Sequence[float]) -> list[Check]:
 
 
 def _binned(scores: Scores, job: Job) -> pl.LazyFrame:
-    """Count one row for each patient row and model, and read the states back."""
-    shared = {**scores.grouping.inputs(), "y": scores.outcome.expr}
-    values = [score_values(column, scores.limits) for _, column in scores.models]
-    shared["complete"] = pl.all_horizontal(
-        expr.is_not_null() for expr in (scores.outcome.expr, *(value for value, _ in values))
-    )
-    models = {
-        f"m{index}": pl.struct(
-            model=pl.lit(index, pl.UInt16),
-            score=value.cast(pl.Float64),
-            bin=edges_reached(value, dtype, scores.edges[1:-1]).cast(pl.UInt16),
-        )
-        for index, (value, dtype) in enumerate(values)
-    }
-    rows = read(scores.source, shared | models)
-    if len(models) > 1:
-        rows = rows.unpivot(list(models), index=list(shared)).select(*shared, m0="value")
-    rows, score = rows.unnest("m0"), pl.col("score")
-    if job.reducer:
-        # A score that is 1 but for rounding must tie with 1.
-        rounded = pl.when(_probability(score)).then(score.clip(0, 1))
-        rows = rows.with_columns(score=rounded.otherwise(score))
-    state, size = pl.col("state"), state_count(scores.bins)
-    outcome, level = decoded(state % size)
+    """Count the rows under each model, and read the states back."""
+    inputs = {**scores.grouping.inputs(), "y": scores.outcome.expr}
+    recorded = ["y"]
+    for index, (_, column) in enumerate(scores.models):
+        value, dtype = score_values(column, scores.limits)
+        inputs[f"bin{index}"] = edges_reached(value, dtype, scores.edges[1:-1])
+        score = value.cast(pl.Float64)
+        if job.reducer:
+            # A score that is 1 but for rounding must tie with 1.
+            score = pl.when(_probability(score)).then(score.clip(0, 1)).otherwise(score)
+        inputs[f"m{index}"] = score
+        recorded.append(f"m{index}")
+    complete = pl.all_horizontal(pl.col(recorded).is_not_null())
+    rows = read(scores.source, inputs).with_columns(complete=complete)
+    outcome, level = decoded(pl.col("state"))
     return tally(rows, job, scores.source).with_columns(
-        model=state // size,
+        # The scores of excluded rows were added up too.
+        *(pl.when(outcome.is_not_null()).then(name).otherwise(0) for name in job.sums),
+        model="family",
         bin=pl.when(outcome.is_not_null()).then(level),
         outcome=outcome,
         n=pl.col("rows") * outcome.is_not_null(),

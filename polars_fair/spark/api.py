@@ -49,6 +49,7 @@ def counts(
     weight: str | None = None,
     cluster: str | None = None,
     max_groups: int = 1_000,
+    max_strata: int = 100_000,
 ) -> pl.DataFrame:
     """Count a Spark DataFrame in one scan, and return the table that `polars_fair.counts` gives.
 

@@ -107,7 +107,7 @@ def _in_slots(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
 
 
 def _without_crowds(totals: DataFrame, slots: Slots, request: Request) -> DataFrame:
-    """Keep only one row of each slot that has too many groups, so that ids stay in the cluster."""
+    """Keep only one row of each slot that has too many groups or strata, so ids stay put."""
     slot = Window.partitionBy("slot")
     limit = sql.lit(request.grouping.max_groups)
     if slots.collapsed:
@@ -115,11 +115,14 @@ def _without_crowds(totals: DataFrame, slots: Slots, request: Request) -> DataFr
         limit = limit + (~sql.col("slot").isin(slots.singles)).cast("int")
     flags = [f"crowded{position}" for position in range(request.grouping.width)]
     totals = totals.filter(sql.col("slot").isNotNull())
-    for position, flag in enumerate(flags):
-        ordered = slot.orderBy(*(key.name for key in slots.keys_at(position)))
+    limited = {flag: ([k.name for k in slots.keys_at(at)], limit) for at, flag in enumerate(flags)}
+    if strata := request.grouping.strata_keys:
+        limited["crowded_strata"] = strata, sql.lit(request.grouping.max_strata)
+    for flag, (keys, most) in limited.items():
+        ordered = slot.orderBy(*keys)
         ranks = {"rank": sql.dense_rank().over(ordered), "line": sql.row_number().over(ordered)}
-        totals = totals.withColumns(ranks).withColumn(flag, sql.max("rank").over(slot) > limit)
-    crowded = sql.greatest(sql.lit(False), *flags)
+        totals = totals.withColumns(ranks).withColumn(flag, sql.max("rank").over(slot) > most)
+    crowded = sql.greatest(sql.lit(False), *limited)
     return totals.filter(~crowded | (sql.col("line") == 1)).drop("rank", "line")
 
 

@@ -1,34 +1,28 @@
 """Bring Spark's totals to the driver, and hand them to the code that finishes every count."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import polars as pl
-from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame
 
 from polars_fair.counting.cells import to_cells
 from polars_fair.counting.counts import finish
-from polars_fair.counting.groups import check_missing, name_groups, refuse_crowds
+from polars_fair.counting.groups import check_missing, name_groups, refuse_crowds, too_many_strata
 from polars_fair.counting.states import digits_of
 from polars_fair.counting.table import Table
-from polars_fair.errors import InputError
 from polars_fair.labels import label
 from polars_fair.plans import collect, guard, lookup, sum_where
 from polars_fair.request.doubts import warn_of_placeholders
 from polars_fair.request.resolve import Request
 from polars_fair.spark.call import Call
+from polars_fair.spark.fetch import fetch
+from polars_fair.spark.preview import refuse_ids
 from polars_fair.spark.query import query
 from polars_fair.spark.slots import Slots, slots_of, steps_of
-
-# The class of SQLSTATE codes for a value that an expression cannot take.
-_DATA_EXCEPTION = "22"
 
 
 def count(call: Call) -> Table:
     """Run the query, and give the counts table as the first steps of a plan."""
+    refuse_ids(call)
     request, slots = call.request, slots_of(call.request)
-    named = _named(_validated(_fetch(query(call, slots)), request, slots), request, slots)
+    named = _named(_validated(fetch(query(call, slots)), request, slots), request, slots)
     _warn(named, request)
     if slots.collapsed:
         models, steps = zip(*steps_of(request), strict=True)
@@ -54,43 +48,6 @@ def _warn(named: pl.LazyFrame, request: Request) -> None:
         check_missing(named, request.grouping, matched)
 
 
-def _fetch(totals: DataFrame) -> pl.DataFrame:
-    try:
-        table = totals.toArrow()
-    except Exception as error:
-        failure = _without_cells(error)
-        if failure is None:
-            raise
-    else:
-        return pl.DataFrame(table)
-    # Raised here, it does not carry the original as its context.
-    raise failure
-
-
-def _without_cells(error: Exception) -> Exception | None:
-    """Spark's error by name only. Reading or computing the caller's columns can fail on a cell."""
-    if isinstance(error, PySparkException):
-        names, state = [error.getCondition() or type(error).__name__], error.getSqlState()
-    elif hasattr(error, "java_exception"):
-        names, state = list(dict.fromkeys(_causes(error.java_exception))), None
-    else:
-        return None
-    kind = InputError if (state or "").startswith(_DATA_EXCEPTION) else RuntimeError
-    return kind(
-        f"Spark failed with {', from '.join(names)}. Its message is left out, because it can "
-        "quote patient data. To see it, look in Spark's log or run "
-        'frame.write.format("noop").mode("overwrite").save().'
-    )
-
-
-def _causes(thrown: Any) -> Iterator[str]:
-    """The name of a Java exception, and of each that led to it."""
-    while thrown is not None:
-        condition = thrown.getCondition() if "getCondition" in dir(thrown) else None
-        yield condition or thrown.getClass().getSimpleName()
-        thrown = thrown.getCause()
-
-
 def _validated(totals: pl.DataFrame, request: Request, slots: Slots) -> pl.LazyFrame:
     """The attributes' totals, unless a check found rows or Spark found too many groups."""
     slot, once = pl.col("slot"), pl.col("variant") == 0
@@ -103,6 +60,8 @@ def _validated(totals: pl.DataFrame, request: Request, slots: Slots) -> pl.LazyF
         for position in range(request.grouping.width)
     ]
     checked = collect(guard(totals.lazy(), faults), "in-memory").lazy()
+    if request.grouping.strata and totals["crowded_strata"].any():
+        raise too_many_strata(request.grouping)
     return collect(refuse_crowds(checked, request.grouping, crowded), "in-memory").lazy()
 
 

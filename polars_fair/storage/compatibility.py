@@ -5,6 +5,8 @@ right, and only a pooled one incomplete, is a warning.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -72,8 +74,8 @@ def _different_columns(tables: Tables) -> Iterator[str]:
 
 def _copies(tables: Tables) -> Iterator[str]:
     def content(_: Path, table: pl.DataFrame) -> list[Hashable]:
-        ordered = table.select(pl.nth(table.columns.index(name)) for name in sorted(table.columns))
-        return [frozenset(ordered.iter_rows())] if table.height else []
+        ordered = sorted(range(table.width), key=table.columns.__getitem__)
+        return [frozenset(map(itemgetter(*ordered), table.rows()))] if table.height else []
 
     for paths in _holders(tables, content).values():
         if len(paths) > 1:
@@ -106,8 +108,9 @@ def _left_out(kind: str, unshared: str) -> str:
 
 
 def _different_pooling(tables: Tables) -> Iterator[str]:
-    group = pl.col("group").cast(pl.String)
-    is_pooled = group.is_in(pools_among(pl.concat(t.select(group) for _, t in tables).to_series()))
+    if not (pools := pools_among(pl.concat(table["group"] for _, table in tables))):
+        return
+    is_pooled = pl.col("group").is_in(pools)
     pooled = [(path, table.filter(is_pooled)) for path, table in tables if table.height]
     # Each stratum is pooled by itself, so files can share a label and still not agree.
     uneven = [path for path, table in tables if _pools_vary(table, is_pooled)]
@@ -171,18 +174,16 @@ def _unshared(tables: Tables, columns: Sequence[str]) -> str:
     for row, paths in _holders(tables, _distinct(columns)).items():
         if len(paths) < len(tables):
             alike.setdefault(tuple(paths), []).append(repr(row if len(row) > 1 else row[0]))
-    return _some(
-        [
-            f"{_some(values, ', ')} in {_files(paths)} but not in {_others(tables, paths)}"
-            for paths, values in alike.items()
-        ],
-        "; ",
-    )
+    told = [
+        f"{_some(values, ', ')} in {_files(paths)} but not in {_others(tables, paths)}"
+        for paths, values in islice(alike.items(), _MOST_SHOWN)
+    ]
+    return _some(told + [""] * (len(alike) - len(told)), "; ")
 
 
 def _distinct(columns: Sequence[str]) -> Callable[[Path, pl.DataFrame], list[tuple[Any, ...]]]:
     def rows(_: Path, table: pl.DataFrame) -> list[tuple[Any, ...]]:
-        return pl.DataFrame([table[name] for name in columns]).unique(maintain_order=True).rows()
+        return [*dict.fromkeys(zip(*(table[name].to_list() for name in columns), strict=True))]
 
     return rows
 
@@ -199,7 +200,8 @@ def _holders(
 
 
 def _others(tables: Tables, paths: Sequence[Path]) -> str:
-    return _files(path for path, _ in tables if path not in paths)
+    excepted = set(paths)
+    return _files(path for path, _ in tables if path not in excepted)
 
 
 def _files(paths: Iterable[Path]) -> str:

@@ -2,7 +2,8 @@
 
 import codecs
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -15,7 +16,7 @@ from polars_fair.labels import label
 from polars_fair.plans import collect
 from polars_fair.storage.compatibility import check_mergeable
 from polars_fair.storage.export import restored, with_text
-from polars_fair.tables.stored import open_counts, strata_of
+from polars_fair.tables.stored import format_types, open_counts, strata_of
 
 _LABELS = ("model", "attribute", "group")
 _SOURCE = "source"
@@ -59,7 +60,14 @@ def read_counts(paths: Paths | Mapping[str, Paths]) -> pl.DataFrame:
         table if name is None else _from_source(name, path, table)
         for (name, _), (path, table) in zip(sources, tables, strict=True)
     ]
-    return merged(pl.concat(_alike(frames), how="diagonal"))
+    try:
+        return merged(pl.concat(_alike(frames), how="diagonal"))
+    except InputError:
+        # Checking each file on its own is slow, so it is done only to find the one at fault.
+        for path, table in tables:
+            with _blaming(path):
+                merged(table)
+        raise
 
 
 def merged(table: pl.DataFrame, by: Sequence[str] | None = None) -> pl.DataFrame:
@@ -79,8 +87,16 @@ def _read(path: Path) -> pl.DataFrame:
             table = _from_text(path)
         else:
             raise InputError(f"{named(path)} is not Parquet, CSV or JSON. Store counts as those.")
+    with _blaming(path):
+        schema = table.schema
+        others = {n: own for n, own in format_types(schema).items() if schema[n] != own}
+        return table.cast(others) if others else table  # type: ignore[arg-type]
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
     try:
-        return merged(table)
+        yield
     except InputError as error:
         raise InputError(f"In {named(path)}: {error}", **vars(error)) from None
     except pl.exceptions.PolarsError:
@@ -136,7 +152,7 @@ def _from_source(name: str, path: Path, table: pl.DataFrame) -> pl.DataFrame:
     if _SOURCE in table:
         fault = f"{named(path)} already has a stratum called {_SOURCE!r}."
         raise InputError(f"{fault} List the files without names.", column=_SOURCE)
-    return table.select(pl.repeat(name, pl.len(), dtype=pl.String).alias(_SOURCE), pl.all())
+    return table.insert_column(0, pl.Series(_SOURCE, [name] * table.height, pl.String))
 
 
 def _alike(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
@@ -144,6 +160,8 @@ def _alike(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
     for name in strata_of(frames[0]):
         columns = [frame[name] for frame in frames]
         types = {c.dtype for c in columns if c.null_count() < c.len()} or {columns[0].dtype}
+        if len({column.dtype for column in columns}) == 1:
+            continue
         if len(types) == 1:
             columns = [column.cast(*types) for column in columns]
         elif all(dtype.is_integer() for dtype in types):

@@ -39,13 +39,9 @@ def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: Strata = None) -> Table:
     `by` keeps only the strata it names. Models and attributes stay in order of first appearance.
     """
     source = Source(frame)
-    values = _value_columns(source.schema)
+    values, types = _value_columns(source.schema), format_types(source.schema)
     variants = tuple(name for name in VARIANT_COLUMNS if name in source.schema)
     strata = _strata(source.schema, strata_of(frame), by)
-    types = {
-        name: _type_of(name, source.schema[name])
-        for name in (*variants, "attribute", "group", *values)
-    }
     private = stratum_keys(len(strata))
     plan = source.plan.select(
         *(source.named(name).expr.alias(key) for name, key in zip(strata, private, strict=True)),
@@ -63,6 +59,13 @@ def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: Strata = None) -> Table:
     return Table(in_order(merged, order).drop("seen"), strata, variants, values, overlapping)
 
 
+def format_types(schema: pl.Schema) -> dict[str, type[pl.DataType]]:
+    """Check a counts table's columns, and give the type of each that is not a stratum."""
+    variants = (name for name in VARIANT_COLUMNS if name in schema)
+    names = (*variants, "attribute", "group", *_value_columns(schema))
+    return {name: _type_of(name, schema[name]) for name in names}
+
+
 def warn_of_overlap(table: Table) -> None:
     """For a result that has no `note`."""
     if table.overlapping:
@@ -72,7 +75,8 @@ def warn_of_overlap(table: Table) -> None:
 
 def strata_of(table: pl.DataFrame | pl.LazyFrame) -> list[str]:
     """The strata of a counts table: every column that the format does not name."""
-    return [name for name in table.collect_schema() if name not in COUNTS_TABLE_COLUMNS]
+    names = table.columns if isinstance(table, pl.DataFrame) else table.collect_schema()
+    return [name for name in names if name not in COUNTS_TABLE_COLUMNS]
 
 
 def _value_columns(schema: pl.Schema) -> tuple[str, ...]:

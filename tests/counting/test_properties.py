@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from polars_fair.counting import choose
-from polars_fair.counting.strategies import hashing
+from polars_fair.counting.packing import Budget
+from polars_fair.counting.strategies import batches
 from tests import oracle
 from tests.frames import WAYS, attributes, cohorts, known_attributes, run, strata, ways
 
@@ -87,8 +88,7 @@ def test_every_way_of_counting_gives_the_same_table(frame, sensitive, by, y_pred
     for masks in (True, False):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(choose, "_masks_are_faster", lambda *_, masks=masks: masks)
-            patch.setattr(hashing, "_BATCH_ROWS", 7)
-            patch.setattr(hashing, "_KEYS_PER_BATCH", 7)
+            patch.setattr(batches, "_length", lambda *_: 7)
             assert_frame_equal(run("streaming", frame, "counts", **options), summed)
 
 
@@ -117,3 +117,35 @@ def test_a_sweep_is_its_thresholds_one_by_one(frame, sensitive, thresholds, dtyp
     sweep = run(way, frame, "counts", threshold=thresholds, **options)
     singles = [run("eager", frame, "counts", threshold=t, **options) for t in thresholds]
     same(sweep, pl.concat(singles).sort("year", "threshold", maintain_order=True))
+
+
+@given(
+    cohorts(),
+    attributes,
+    strata,
+    st.sampled_from([{"y_pred": ["p", "q"]}, {"y_score": "s", "threshold": [0.1, 0.5, 0.7]}]),
+    st.sampled_from([{}, {"weight": "w"}, {"frequency": "times"}]),
+)
+def test_no_strategy_changes_the_result(frame, sensitive, by, model, sampling):
+    """Blocks of every width, counted together or apart, merged twice or not, and by patient."""
+    options = {"sensitive": sensitive, "by": by, **model, **sampling, **DROP}
+    expected = run("eager", frame, "counts", **options)
+    by_patient = run("streaming", frame, "counts", **options, cluster="patient")
+    same(by_patient.select(expected.columns), expected)
+    for budget, keys, many in [
+        (Budget(1, 64), 1, 0),
+        (Budget(1e9, 64), 1, 1e9),
+        (Budget(1e30, 999), 1e9, 0),
+    ]:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(choose, "_BUDGETS", {budget: 0})
+            patch.setattr(choose, "_masks_are_faster", lambda *_: False)
+            patch.setattr(batches, "_length", lambda *_: 23)
+            for name, value in {
+                "KEYS_PER_ATTRIBUTE": keys,
+                "MANY_KEYS": many,
+                "FEW_KEYS": 0,
+            }.items():
+                patch.setattr(batches, f"_{name}", value)
+            patch.setattr(batches, "_TOTALS_PER_BATCH", 31)
+            same(run("streaming", frame, "counts", **options), expected)

@@ -47,7 +47,11 @@ def test_one_native_scan_sends_only_totals_to_the_driver(spark, fetched, tmp_pat
     patients(spark, 20_000).write.parquet(path := str(tmp_path / "rows"))
     options = NAMES | {"sensitive": ["g", ("g", "y")], "y_pred": ["p", "y"], "cluster": cluster}
     polars_fair.spark.audit(spark.read.parquet(path), **options)
-    ((query, table),) = fetched
+    (preview, counted), (query, table) = fetched
+    assert (counted.num_rows, "Limit 10000" in preview._jdf.queryExecution().toString()) == (
+        1,
+        True,
+    )
     plan = query._jdf.queryExecution().executedPlan().toString().split("== Initial Plan ==")[0]
     assert plan.count("FileScan parquet") == 1
     assert "Python" not in plan
@@ -56,19 +60,30 @@ def test_one_native_scan_sends_only_totals_to_the_driver(spark, fetched, tmp_pat
     assert table.num_rows <= 4 * (5 + 10)
 
 
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_an_id_is_refused_as_strata_before_it_reaches_the_driver(spark, fetched, shuffled):
+    frame = patients(spark, 5_000).repartition(3) if shuffled else patients(spark, 5_000)
+    with pytest.raises(InputError, match="more than max_strata=100 strata of 'id'"):
+        polars_fair.spark.counts(frame, **NAMES, by="id", max_strata=100)
+    assert [table.num_rows for _, table in fetched] == [1]
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
 @pytest.mark.parametrize("cluster", [None, "patient"])
-def test_an_id_column_is_refused_before_it_reaches_the_driver(spark, fetched, cluster):
+def test_an_id_column_is_refused_before_it_reaches_the_driver(spark, fetched, cluster, shuffled):
+    frame = patients(spark, 100_000).repartition(3) if shuffled else patients(spark, 100_000)
     options = NAMES | {"sensitive": ["g", ("id", "g"), ("g", "patient")], "cluster": cluster}
     with pytest.raises(InputError, match=r"^[^.]*'id' has more than max_groups=1000.*'patient'"):
-        polars_fair.spark.counts(patients(spark, 100_000), **options)
-    assert fetched[0][1].num_rows <= 4 * 5 + 2
+        polars_fair.spark.counts(frame, **options)
+    ((_, table),) = fetched
+    assert table.num_rows <= (4 * 5 + 2 if shuffled else 1)
 
 
 def test_probabilities_in_y_pred_do_not_reach_the_driver(spark, fetched):
     frame = patients(spark, 10_000).withColumn("p", (sql.col("id") + 1) / 20_000)
     with pytest.raises(InputError, match=r"in 10000 rows\. For probabilities"):
         polars_fair.spark.counts(frame, **NAMES)
-    assert fetched[0][1].num_rows <= 2
+    assert fetched[-1][1].num_rows <= 2
 
 
 def test_a_collation_merges_no_groups_strata_patients_or_labels(spark):

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from hypothesis import given
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from tests import oracle
@@ -37,6 +38,21 @@ def test_moments_match_a_loop(frame, sensitive, way):
     for row in counts.to_dicts():
         moments = expected["p", row["attribute"], row["group"]]
         assert {name: row[name] for name in counts.columns[8:]} == pytest.approx(dict(moments))
+
+
+@given(cohorts(), st.sampled_from([["g"], ["h", ("g", "k")]]), ways)
+def test_a_sweeps_moments_by_stratum_match_a_loop(frame, sensitive, way):
+    options = {"y_score": ["s", "w"], "threshold": [0.1, 0.5, 1], "by": "f", "incomplete": "drop"}
+    counts = run(way, frame, "counts", sensitive=sensitive, cluster="patient", **options)
+    keys, squares = ["f", "model", "threshold", "attribute", "group"], defaultdict(int)
+    each = run("eager", frame, "counts", sensitive=sensitive, **options | {"by": ["f", "patient"]})
+    for row in each.to_dicts():
+        for a, b in combinations_with_replacement(oracle.CELLS.values(), 2):
+            squares[str([row[key] for key in keys]).replace("-0.0", "0.0"), a, b] += row[a] * row[b]
+    for row in counts.to_dicts():
+        key = str([row[key] for key in keys]).replace("-0.0", "0.0")
+        for a, b in combinations_with_replacement(oracle.CELLS.values(), 2):
+            assert row[f"c2_{a}_{b}"] == squares[key, a, b]
 
 
 @pytest.mark.parametrize("option", [{"weight": pl.lit(250.0)}, {"cluster": "patient_id"}])

@@ -1,7 +1,7 @@
 """The ways to count in one scan. They differ in speed and memory, never in the result."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import polars as pl
@@ -18,7 +18,7 @@ Reducer: TypeAlias = Callable[[pl.LazyFrame, Packing, "Job"], pl.LazyFrame]
 class Job:
     """The expressions refer to the columns that `read` selected.
 
-    `measures` are added up, and `carried` columns are further keys. A job whose totals are more
+    Each family has its `measures` to add up, under the same names. A job whose totals are more
     than sums brings its own `reducer`, which gives the `extra` columns too.
 
     A reducer takes the coded rows to the words of each key and its number of `rows`. It counts
@@ -28,7 +28,10 @@ class Job:
     grouping: Grouping
     families: Sequence[States]
     checks: Sequence[Check]
-    measures: Mapping[str, pl.Expr] = field(default_factory=dict)
-    carried: Sequence[str] = ()
+    measures: Sequence[Mapping[str, pl.Expr]]
     reducer: Reducer | None = None
     extra: Sequence[str] = ()
+
+    @property
+    def sums(self) -> list[str]:
+        return list(self.measures[0])

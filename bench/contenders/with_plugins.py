@@ -1,0 +1,46 @@
+"""polars_ds and rapidstats, called on each group, since neither counts many groups at once."""
+
+from typing import Any
+
+import polars as pl
+
+from bench.worker import Task
+
+
+def polars_ds(files: list[str], sensitive: list[str], threshold: float) -> Task:
+    """Inside a group-by, its confusion matrix makes Polars 2.2 panic."""
+    from polars_ds import query_confusion_matrix
+
+    matrix = query_confusion_matrix("outcome", "risk", threshold)
+    return _per_group(files, sensitive, [], lambda rows: rows.select(matrix).item()["tp"])
+
+
+def rapidstats(
+    files: list[str], sensitive: list[str], threshold: Any, weight: str | None = None
+) -> Task:
+    from rapidstats.metrics import confusion_matrix, confusion_matrix_at_thresholds
+
+    def one(rows: pl.DataFrame) -> float:
+        weights = rows[weight] if weight else None
+        return confusion_matrix(rows["outcome"], rows["risk"] >= threshold, 1.0, weights).tp
+
+    def sweep(rows: pl.DataFrame) -> float:
+        cells = ["tp", "fp", "fn", "tn"]
+        found = confusion_matrix_at_thresholds(rows["outcome"], rows["risk"], threshold, cells)
+        return found.filter(threshold=0.2, metric="tp")["value"].item()
+
+    count = sweep if isinstance(threshold, list) else one
+    return _per_group(files, sensitive, [weight] if weight else [], count)
+
+
+def _per_group(files: list[str], sensitive: list[str], more: list[str], count: Any) -> Task:
+    def run() -> list[list[Any]]:
+        values = ["outcome", "risk", *more]
+        frame = pl.read_parquet(files, columns=[*sensitive, *values])
+        return [
+            [name, group, rows.height, float(count(rows))]
+            for name in sensitive
+            for (group,), rows in frame.select(name, *values).group_by(name)
+        ]
+
+    return Task(run, lambda rows: [row for row in rows if row[1] is not None])
