@@ -21,7 +21,7 @@ ENVIRONMENTS = {
     "duckdb": ["duckdb"],
     "pandas": ["pandas", "pyarrow", "fairlearn", "scikit-learn"],
     "faircare": ["faircare"],
-    "plugins": ["polars_ds", "rapidstats"],
+    "plugins": ["polars_ds", "rapidstats", "pyarrow", "numpy"],
 }
 _QUICK_SHARE = 500
 
