@@ -37,7 +37,7 @@ def run(bench: Bench) -> str:
         best = min((0, 1), key=lambda index: trials[index].seconds)
         own, duck = first, trials[best]
         if not bench.quick and duck.seconds < 10:
-            own, duck = bench.race(ours, queries[best], rounds=5, agree=False)
+            own, duck = bench.race(ours, queries[best], rounds=9, agree=False)
         rows.append([name, _cost(duck), _cost(own), times(duck.seconds / own.seconds)])
         for plugin, result in zip(plugins, trials[2:], strict=True):
             others.append([name, plugin, _cost(result), times(result.seconds / first.seconds)])

@@ -1,6 +1,6 @@
 """Count scores by group, outcome and bin: the one scan behind everything on scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from numbers import Integral
@@ -31,6 +31,7 @@ from polars_fair.request.scores import (
 from polars_fair.scores.ranks import with_ranks
 
 MAX_BINS = 1_000
+_MOST_TURNS = 6
 
 
 @dataclass(frozen=True)
@@ -78,22 +79,36 @@ def summed(scores: Scores) -> pl.LazyFrame:
     job = _job(scores, _range_checks)
     totals = pl.col("n", "events", "excluded", *job.sums).sum()
     hits = (pl.col("total") * pl.col("outcome")).sum()
-    return _binned(scores, job).group_by(*scores.keys, "bin").agg(totals, hits=hits)
+    binned = _binned(_rows(scores, exact=False), job, scores.source)
+    return binned.group_by(*scores.keys, "bin").agg(totals, hits=hits)
 
 
-def ranked(scores: Scores) -> pl.LazyFrame:
+def ranked(scores: Scores) -> Iterator[pl.LazyFrame]:
     """Per group, `bin` and `outcome`, a row or more with the sums of `summed`, for any score.
 
-    `ranks` lists the scores' ranks in order, and `outside` counts those beyond 0 to 1.
+    `ranks` lists the scores' ranks in order, and `outside` counts those beyond 0 to 1. Ranks take
+    more memory than the rows, so the models come a few at a time, from one cached scan.
     """
-    job = _job(scores, lambda *_: [])
     for _, column in scores.models if scores.source.eager else ():
         if may_be_probability(Reading(column, column.expr, limits=scores.limits), ()):
             look_for_placeholders(scores.source.plan, column)
+    rows, step = _rows(scores, exact=True), -(-len(scores.models) // _MOST_TURNS)
+    rows = rows.cache() if scores.models[1:] else rows
+    job = _job(scores, lambda *_: [])
     measures = [
         {**own, "outside": (~_probability(own["total"])).cast(pl.UInt32)} for own in job.measures
     ]
-    return _binned(scores, replace(job, measures=measures, reducer=with_ranks, extra=["ranks"]))
+    source = scores.source
+    for first in range(0, len(measures), step):
+        own = range(len(measures[first : first + step]))
+        turn = replace(job, families=job.families[: len(own)], measures=measures[: len(own)])
+        turn = replace(turn, reducer=with_ranks, extra=["ranks"])
+        moved = rows.with_columns(
+            **{f"{n}{i}": f"{n}{first + i}" for i in own for n in ("m", "bin")}
+        )
+        yield _binned(moved, turn, source).with_columns(pl.col("model") + first)
+        # The first turn has given every error and warning.
+        job, source = replace(job, checks=[]), Source(rows)
 
 
 def _edges(bins: Bins) -> tuple[float, ...]:
@@ -145,23 +160,26 @@ def _range_checks(column: Column, score: pl.Expr, edges: Sequence[float]) -> lis
     return checks
 
 
-def _binned(scores: Scores, job: Job) -> pl.LazyFrame:
-    """Count the rows under each model, and read the states back."""
+def _rows(scores: Scores, *, exact: bool) -> pl.LazyFrame:
     inputs = {**scores.grouping.inputs(), "y": scores.outcome.expr}
     recorded = ["y"]
     for index, (_, column) in enumerate(scores.models):
         value, dtype = score_values(column, scores.limits)
         inputs[f"bin{index}"] = edges_reached(value, dtype, scores.edges[1:-1])
         score = value.cast(pl.Float64)
-        if job.reducer:
+        if exact:
             # A score that is 1 but for rounding must tie with 1.
             score = pl.when(_probability(score)).then(score.clip(0, 1)).otherwise(score)
         inputs[f"m{index}"] = score
         recorded.append(f"m{index}")
     complete = pl.all_horizontal(pl.col(recorded).is_not_null())
-    rows = read(scores.source, inputs).with_columns(complete=complete)
+    return read(scores.source, inputs).with_columns(complete=complete)
+
+
+def _binned(rows: pl.LazyFrame, job: Job, source: Source) -> pl.LazyFrame:
+    """Count the rows under each model, and read the states back."""
     outcome, level = decoded(pl.col("state"))
-    return tally(rows, job, scores.source).with_columns(
+    return tally(rows, job, source).with_columns(
         # The scores of excluded rows were added up too.
         *(pl.when(outcome.is_not_null()).then(name).otherwise(0) for name in job.sums),
         model="family",

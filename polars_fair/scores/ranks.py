@@ -40,7 +40,8 @@ def with_ranks(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:
 
 def auroc(positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:
     """The chance that a positive outscores a negative, a tie counting half."""
-    return _placements(positives, negatives).mean()
+    below, reached = (negatives.search_sorted(positives, side).mean() for side in ("left", "right"))
+    return (below + reached) / negatives.len() / 2
 
 
 def delong_variance(positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:

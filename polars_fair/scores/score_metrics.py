@@ -19,7 +19,9 @@ def summaries(scores: Scores, confidence: float | None) -> pl.LazyFrame:
         raise bad_argument("bins", "must run from 0 to 1 for score_metrics.")
     n, events, total = pl.col("n"), pl.col("events"), pl.col("total")
     mixed = (events > 0) & (events < n)
-    plan = _by_group(scores, with_variance=alpha is not None)
+    plan = pl.concat(
+        _by_group(own, scores.keys, with_variance=alpha is not None) for own in ranked(scores)
+    )
     plan = plan.with_columns(pl.when(mixed).then("auroc"))
     columns: dict[str, pl.Expr] = {"n": n, "auroc": pl.col("auroc")}
     if alpha is not None:
@@ -37,7 +39,7 @@ def summaries(scores: Scores, confidence: float | None) -> pl.LazyFrame:
     return table.publish(table.plan, ["group", *columns])
 
 
-def _by_group(scores: Scores, *, with_variance: bool) -> pl.LazyFrame:
+def _by_group(plan: pl.LazyFrame, keys: list[str], *, with_variance: bool) -> pl.LazyFrame:
     """Each group's sums and ranks. A second group-by would copy every list of ranks again."""
     outcome, total = pl.col("outcome"), pl.col("total")
     # The sort finds its work done, unless values that share a label have been merged.
@@ -49,13 +51,12 @@ def _by_group(scores: Scores, *, with_variance: bool) -> pl.LazyFrame:
         ranks["variance"] = delong_variance(positives, negatives)
     miss = (pl.col("events") - total).sum().abs()
     return (
-        ranked(scores)
-        .with_columns(
+        plan.with_columns(
             errors=pl.col("squares") + outcome * (pl.col("n") - 2 * total),
             probabilities=(pl.col("outside") == 0).all().over("model"),
-            misses=(miss / pl.len()).over(*scores.keys, "bin"),
+            misses=(miss / pl.len()).over(*keys, "bin"),
         )
-        .group_by(scores.keys)
+        .group_by(keys)
         .agg(
             pl.col("n", "events", "excluded", "total", "misses").sum(),
             pl.col("errors").sum().clip(0),

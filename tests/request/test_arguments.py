@@ -237,5 +237,5 @@ def test_an_array_of_mixed_types_is_refused_without_quoting_it():
 
 def test_a_numeric_id_is_stopped_while_weighted_rows_are_read():
     data = pl.select(g=pl.int_range(2_000_000), y=1, p=1)
-    with pytest.raises(pl.exceptions.ComputeError, match=r"(?s)more categories.*'g'.*max_groups="):
+    with refused("streaming", "'g'", "max_groups="):
         run("streaming", data, weight="y")
