@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SPARK_VENV ?= .venv-spark
+FLOORS_VENV ?= .venv-floors
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test lint format test-install test-browser spark test-spark bench bench-quick bench-spark
+.PHONY: demo test lint format test-install test-floors test-browser spark test-spark bench bench-quick bench-spark
 
 # Each environment is rebuilt when the dependencies change.
 $(VENV)/.installed: pyproject.toml
@@ -35,6 +36,16 @@ format: $(VENV)/.dev
 # A built wheel and a git install each run an audit from outside the checkout.
 test-install: $(VENV)/.installed
 	PYTHON=$(BIN)/python bash tests/install.sh
+
+# What users install is held to its lowest declared version. The tests' own tools are not.
+$(FLOORS_VENV)/.installed: pyproject.toml tests/floors.py
+	$(PYTHON) -m venv $(FLOORS_VENV)
+	$(PYTHON) tests/floors.py > $(FLOORS_VENV)/floors.txt
+	$(FLOORS_VENV)/bin/pip install --quiet --constraint $(FLOORS_VENV)/floors.txt --editable '.[dev]'
+	touch $@
+
+test-floors: $(FLOORS_VENV)/.installed
+	$(FLOORS_VENV)/bin/pytest --quiet --numprocesses auto
 
 $(VENV)/.browser: $(VENV)/.dev
 	$(BIN)/pip install --quiet playwright

@@ -3,8 +3,9 @@
 A stored table has only this text. `members_of` and `columns_of` are the only readers of it.
 """
 
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, pairwise
 
 import polars as pl
@@ -17,6 +18,7 @@ MISSING = "(missing)"
 # A label that is quoted in a list of labels, since it could be read as several or as none.
 AMBIGUOUS = r'[,"]|^\s|\s$|^$|^\(missing\)$'
 
+_CODED = "polars-fair value labels"
 _QUOTED = r'"(?:[^"]|"")*"'
 _MEMBER = re.compile(rf"(?:{_QUOTED}|[^,]+)(?=, |\Z)(?:, )?")
 _PART = re.compile(rf"(?:^|{INTERSECTION})({_QUOTED}|.*?)(?={INTERSECTION}|\Z)", re.DOTALL)
@@ -27,6 +29,17 @@ _NUMBER = r"(?:(^|[^0-9A-Za-z\x1f])(-))?([0-9]+(?:\.[0-9]+)?(?:e[+-][0-9]+)?)"
 def is_text(dtype: pl.DataType) -> bool:
     """Whether a column holds text in any of its forms."""
     return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def coded_type(labels: Mapping[str, str]) -> pl.Categorical:
+    """A type for labels that remembers their codes, so that 0 and 1 still make an outcome."""
+    return pl.Categorical(pl.Categories(json.dumps(labels, sort_keys=True), _CODED))
+
+
+def labels_by_code(dtype: pl.DataType) -> dict[str, str]:
+    """What `coded_type` was given. It is empty for any other type."""
+    coded = isinstance(dtype, pl.Categorical) and dtype.categories.namespace() == _CODED
+    return json.loads(dtype.categories.name()) if coded else {}  # type: ignore[attr-defined]
 
 
 def label(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -240,7 +240,9 @@ class ReadOptions(Section):
     separator: str | None = option(None, "The character between cells.", flags.SEPARATOR)
     decimal: str | None = option(None, 'The mark, "." or ",", in a number like 1,234.', one("MARK"))
     encoding: str | None = option(None, "Unless it is UTF-8, UTF-16 or Windows-1252.", one("NAME"))
-    header_line: int | None = option(None, "The header's line, counted from 1.", one("N", int))
+    header_line: int | None = option(
+        None, "The header's line, from 1. With 0, the columns are column_1 and on.", one("N", int)
+    )
     row_names: bool | None = option(
         None, "For a header one field short: whether rows start with a name.", flags.YES_OR_NO
     )
@@ -261,8 +263,8 @@ class ReadOptions(Section):
             raise bad_argument("separator", "takes one ASCII character, such as ';'.")
         if self.decimal not in (None, ".", ","):
             raise bad_argument("decimal", "takes '.' or ','.")
-        if line is not None and not is_whole(line, 1):
-            raise bad_argument("header_line", "takes a line number, counted from 1.")
+        if line is not None and not is_whole(line, 0):
+            raise bad_argument("header_line", "takes a line number, counted from 1, or 0 for none.")
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)

@@ -1,8 +1,14 @@
 """Real data, against results computed with pandas and scikit-learn."""
 
+from pathlib import Path
+
+import duckdb
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+
+import polars_fair
+from tests.extracts.sources import delta, iceberg, statistical
 
 COMPAS = {"y_true": "label_value", "y_pred": "score", "sensitive": ["race", "sex", "age_cat"]}
 DIABETES = {"y_true": "readmitted", "y_score": "score", "sensitive": ["race", "gender", "age"]}
@@ -59,3 +65,30 @@ def test_propublicas_published_table():
     )
     result = published.fair.audit(y_true="y", y_pred="p", sensitive="race", frequency="people")
     assert result.row(0)[5:9] == pytest.approx((0.240200, 0.411298, 0.031669, 0.099795), abs=5e-7)
+
+
+def stored(name, write):
+    return lambda rows, folder: (write(rows, folder / name), folder / name)[1]
+
+
+SOURCES = {
+    "csv": stored("x.csv", pl.DataFrame.write_csv),
+    "ndjson": stored("x.ndjson", pl.DataFrame.write_ndjson),
+    **{ending: stored(f"x.{ending}", statistical) for ending in ("dta", "sav", "xpt")},
+    "delta": lambda rows, folder: delta(rows, folder, "age"),
+    "iceberg": lambda rows, folder: iceberg(rows, folder, "age"),
+    "duckdb": lambda rows, _: duckdb.from_arrow(rows.to_arrow()),
+    "stream": lambda rows, _: rows.to_arrow().to_reader(1_000),
+}
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+def test_diabetes_gives_the_same_audit_from_every_source(public_data, tmp_path, call, kind):
+    rows = pl.read_parquet(public_data / "diabetes.parquet").cast({pl.Int8: pl.Int32})
+    source, expected = SOURCES[kind](rows, tmp_path), public_data / "diabetes.expected-at-0.15.csv"
+    audit = polars_fair.scan(source).fair.audit(threshold=0.15, **DIABETES)
+    assert_matches(audit.collect(), expected)
+    if isinstance(source, Path):
+        flags = "--y-true readmitted --y-score score --threshold 0.15 --sensitive race gender age"
+        assert call("audit", source, *flags.split(), "--output", "audit.parquet")[0] == 0
+        assert_matches(pl.read_parquet("audit.parquet"), expected)

@@ -1,4 +1,4 @@
-"""An audit of a CSV file: through Polars' own reader, through `scan`, and through the command."""
+"""An audit of some files: through Polars' own reader, through `scan`, and through the command."""
 
 import tempfile
 from pathlib import Path
@@ -22,6 +22,10 @@ def _audit(rows: pl.LazyFrame, attributes: list[str]) -> pl.DataFrame:
 
 def plain(path: str, attributes: list[str]) -> Task:
     return Task(lambda: _audit(pl.scan_csv(path), attributes), _gaps)
+
+
+def parquet(path: str, attributes: list[str]) -> Task:
+    return Task(lambda: _audit(pl.scan_parquet(path), attributes), _gaps)
 
 
 def scanned(path: str, attributes: list[str]) -> Task:

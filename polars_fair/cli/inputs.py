@@ -21,7 +21,8 @@ from polars_fair.counting.counts import count
 from polars_fair.definitions import COUNT_COLUMNS
 from polars_fair.errors import InputError, bad_argument, flag, quoted, warn
 from polars_fair.extracts.extract import Uses, open_extract
-from polars_fair.extracts.paths import STANDS_FOR, corrupt, expand, format_of, named, reading
+from polars_fair.extracts.listing import expand
+from polars_fair.extracts.paths import STANDS_FOR, corrupt, format_of, named, reading
 from polars_fair.extracts.values import has_lookalikes, likeness, with_typed_strata
 from polars_fair.labels import is_text, parts_of
 from polars_fair.options import Checking, Comparing, Counting, ReadOptions

@@ -72,12 +72,17 @@ def progress(doing: str) -> Iterator[None]:
 
 @contextmanager
 def cleaning_up_on_kill() -> Iterator[None]:
-    """Make a scheduler's SIGTERM unwind the stack, so that temporary files are removed.
+    """Make SIGTERM and SIGHUP unwind the stack, so that temporary files are removed.
 
     Python handles it only once a query returns, so this is kept to where such files exist.
     """
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # Under nohup, a hangup stays ignored.
+    previous = {n: own for n in numbers if (own := signal.getsignal(n)) != signal.SIG_IGN}
+    for number in previous:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)

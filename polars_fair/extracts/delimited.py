@@ -1,137 +1,130 @@
 """CSV and its relatives, as a plan whose columns are trimmed text, with null for an empty cell.
 
-A regular UTF-8 file is one native scan. Any other is decoded a block at a time, and a block that is
-not regular is first rewritten, or refused with the line at fault.
+Polars fills a short row with nulls, so Arrow parses each block. Arrow forgives a broken quote, so
+it gets only what is well quoted. Whatever it does not take goes to `irregular`.
 """
 
-import csv
-import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from polars_fair.errors import InputError, fixed_by
-from polars_fair.extracts.decoding import LIKE_ZLIB, LONGEST_LINE, blocks, is_plain, too_long
-from polars_fair.extracts.header import Layout, is_filler, reader
-from polars_fair.extracts.paths import named, reading
+from polars_fair.extracts.decoding import blocks
+from polars_fair.extracts.header import FOOTER, Layout
+from polars_fair.extracts.irregular import Ledger
 from polars_fair.extracts.streaming import scan_batches
-from polars_fair.extracts.structure import regular, survey
 from polars_fair.extracts.values import trimmed
 from polars_fair.options import ReadOptions
 
-_LINE_END = re.compile("\r+\n")
+Delimited = tuple[Path, Layout, Mapping[str, str | None]]
+
+_SPACES = " \t\xa0\u2007\u2009\u202f\u3000"
 
 
-def scan_delimited(path: Path, layout: Layout, options: ReadOptions) -> pl.LazyFrame:
-    """The file's named columns."""
-    fields = {f"field{index}": pl.String() for index in range(layout.width)}
-    columns = {name: f"field{index}" for name, index in layout.columns.items()}
-    padded = survey(path, layout) if is_plain(path, options.encoding) else None
-    if padded is not None:
-        plan = pl.scan_csv(
-            path.absolute(),
-            has_header=False,
-            separator=layout.separator,
-            skip_lines=layout.skip,
-            schema=fields,
-            null_values=[""],
-            glob=False,
-        )
-        return plan.select(_cell(field, padded).alias(name) for name, field in columns.items())
+def scan_delimited(files: Sequence[Delimited], options: ReadOptions) -> pl.LazyFrame:
+    """Files that have the same named columns, each with any constants that its folders add."""
+    columns = files[0][1].columns
 
     def batches(names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        for text, padded in _regular_blocks(path, layout, options):
-            rows = pl.scan_csv(
-                text, has_header=False, separator=layout.separator, schema=fields, null_values=[""]
-            )
-            with reading(path):
-                yield rows.select(_cell(columns[n], padded).alias(n) for n in names).collect()
+        own = {name: str(columns[name]) for name in names if name in columns}
+        fields = [*own.values()] or ["0"]
+        for path, layout, added in files:
+            for rows in _rows(Ledger(path, layout, options), fields):
+                constants = (pl.repeat(v, rows.height, dtype=pl.String, eager=True).alias(n)
+                             for n, v in added.items() if n in names)  # fmt: skip
+                yield pl.DataFrame([*(rows[f].alias(n) for n, f in own.items()), *constants])
 
-    return scan_batches(batches, dict.fromkeys(columns, pl.String()))
-
-
-def _cell(field: str, padded: bool) -> pl.Expr:
-    return trimmed(pl.col(field)) if padded else pl.col(field)
+    return scan_batches(batches, dict.fromkeys([*columns, *files[0][2]], pl.String()))
 
 
-def _regular_blocks(
-    path: Path, layout: Layout, options: ReadOptions
-) -> Iterator[tuple[bytes, bool]]:
-    """Whole rows that Polars will read correctly, and whether their cells are padded."""
-    rest, line = b"", 0
-    for block in blocks(path, options.encoding):
-        if line < layout.skip:
-            *skipped, block = block.split(b"\n", layout.skip - line)
-            line += len(skipped)
+def _rows(ledger: Ledger, fields: list[str]) -> Iterator[pl.DataFrame]:
+    layout, rest, skip = ledger.layout, b"", ledger.layout.skip
+    for block in blocks(ledger.path, ledger.options.encoding):
+        if skip:
+            *skipped, block = block.split(b"\n", skip)
+            skip, ledger.at = skip - len(skipped), ledger.at + sum(len(s) + 1 for s in skipped)
         block = rest + block
-        if not block.startswith(LIKE_ZLIB) and (found := regular(block, layout)):
-            text, rest, padded = block[: found.end], block[found.end :], found.padded
-            line += found.lines
-        else:
-            (text, rest), padded = _rewritten(path, block, layout, line), True
-            line += block.count(b"\n") - rest.count(b"\n")
-        if len(rest) > LONGEST_LINE:
-            raise too_long(path)
-        if text:
-            yield text, padded
-    if rest:
-        raise InputError(
-            f"{named(path)} has a quote in line {line + 1} that is never closed. "
-            "The file may be truncated: copy or export it again."
-        )
+        text = pl.Series([block]).cast(pl.String)
+        end = _well_quoted(text, layout) if b'"' in block else len(block)
+        if end and (table := _parsed(block[:end], text, layout, fields)) is not None:
+            ledger.at, ledger.kept = ledger.at + end, ledger.kept + table.num_rows
+            rows, block = pl.DataFrame(table), block[end:]
+            yield rows.select(trimmed(pl.all())) if _is_padded(text, layout) else rows
+        rows, rest = ledger.read(block, fields)
+        if rows.height:
+            yield rows.select(trimmed(pl.all()))
+    ledger.close(rest)
 
 
-def _rewritten(path: Path, block: bytes, layout: Layout, before: int) -> tuple[bytes, bytes]:
-    """The block's whole rows in regular form, and the lines of a last row that is unfinished."""
-    mark = re.escape(layout.separator)
-    text = _LINE_END.sub("\n", block.decode())
-    if layout.separator != " ":
-        text = re.sub(f'" +(?={mark}|\n)', '"', text)
-    if max(map(len, text.split("\n"))) > LONGEST_LINE:
-        raise too_long(path)
-    rows, done, output = reader(text, layout.separator, strict=True), 0, io.StringIO()
-    writer = csv.writer(output, delimiter=layout.separator, quoting=csv.QUOTE_ALL)
-    used, spare = len(layout.names), [""] * (layout.width - len(layout.names))
-    try:
-        for cells in rows:
-            if not is_filler(cells):
-                if not _fits(cells, layout):
-                    raise _ragged(path, before + done + 1, cells, layout)
-                writer.writerow(cells[:used] + spare)
-            done = rows.line_num
-    except csv.Error as error:
-        if "unexpected end of data" not in str(error):
-            raise InputError(
-                f"{named(path)} has a misplaced quote or carriage return in line "
-                f"{before + done + 1}. Correct it, or export the file again."
-            ) from None
-    return output.getvalue().encode(), block.split(b"\n", done)[-1]
+def _row(layout: Layout) -> str:
+    """A row in which each cell that starts with a quote also ends with one."""
+    mark = rf"\x{ord(layout.separator):02x}"
+    cell = rf'(?:"(?:[^"]|"")*"|{" *" * (layout.separator != " ")}(?:[^ "{mark}\n][^{mark}\n]*)?)'
+    return rf"(?:{cell}{mark})*{cell}\r?"
 
 
-def _fits(cells: Sequence[str], layout: Layout) -> bool:
-    """A row may differ from the others in its trailing separators, if no cell can have moved."""
-    used = len(layout.names)
-    if len(cells) < used or "".join(cells[used:]).strip():
-        return False
-    if len(cells) == layout.width:
+def _well_quoted(text: pl.Series, layout: Layout) -> int:
+    """The number of bytes up to the first row that is not."""
+    rest = text.str.replace(rf"^(?:{_row(layout)}\n)*", "")
+    return int(text.str.len_bytes()[0] - rest.str.len_bytes()[0])
+
+
+def _is_padded(text: pl.Series, layout: Layout) -> bool:
+    """Trimming every cell would double the time."""
+    spaces = _SPACES.replace(layout.separator, "")
+    pairs = [(space, edge) for space in spaces for edge in (layout.separator, '"', "\n", "\r")]
+    edges = [f"(?:{re.escape(a)})" for s, e in pairs for a in (s + e, e + s)]
+    return bool(text.str.contains("|".join(edges))[0] or text.str.head(1)[0].isspace())
+
+
+def _parsed(block: bytes, text: pl.Series, layout: Layout, fields: list[str]) -> Any:
+    """An Arrow table of some fields, or None unless each line is plainly a patient's row."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow import csv
+
+    every, quoted = [*map(str, range(layout.width))], b'"' in block
+    spare = every[len(layout.names) :]
+
+    def read(wanted: list[str]) -> Any:
+        return csv.read_csv(
+            pa.BufferReader(block),
+            csv.ReadOptions(column_names=every),
+            csv.ParseOptions(delimiter=layout.separator, newlines_in_values=quoted),
+            csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(wanted, pa.string()), null_values=[""],
+                strings_can_be_null=True, include_columns=wanted,
+            ),
+        )  # fmt: skip
+
+    def has_filler(table: Any) -> bool:
+        """Whether a row may be empty, a footer or the header again. Most fail at one column."""
+        known = {"", *(own for n in layout.names for own in (n, n.upper(), n.lower()))}
+        for field in sorted(table.column_names, key=lambda field: field == "0"):
+            cells = pc.utf8_trim(table[field], _SPACES + '\ufeff"')
+            found = pc.is_in(cells, pa.array([None, *known], pa.string()))
+            if field == "0":
+                found = pc.or_kleene(found, pc.match_substring_regex(cells, FOOTER.pattern))
+            if not pc.any(found).as_py():
+                return False
+            table = table.filter(found)
         return True
-    return bool(cells[used - 1].strip()) and (len(cells) < layout.width or layout.last_filled)
+
+    try:
+        table = read([*dict.fromkeys(fields + spare)])
+    except pa.ArrowInvalid:
+        return None
+    if any(table[field].null_count < table.num_rows for field in spare):
+        return None
+    if quoted and table.num_rows < block.count(b"\n") and _may_swallow(text, layout):
+        return None
+    return None if has_filler(table) and has_filler(read(every)) else table.select(fields)
 
 
-def _ragged(path: Path, line: int, cells: Sequence[str], layout: Layout) -> InputError:
-    where = f"Line {line} of {named(path)}"
-    if len(cells) == layout.width:
-        return InputError(
-            f"{where} has a value after the last named column. Name that column in the header, "
-            "or quote the cell that holds the separator."
-        )
-    count = f"{where} has {len(cells)} field{'s' * (len(cells) != 1)}, not {layout.width}."
-    if len(cells) < layout.width:
-        return InputError(
-            f"{count} The file may be truncated, or the line may be a note. "
-            "Correct or remove it, or export the file again."
-        )
-    advice = f"Put quotes round any cell that holds {layout.separator!r}"
-    return fixed_by("separator", f"{count} {advice}, or name another separator with")
+def _may_swallow(text: pl.Series, layout: Layout) -> bool:
+    """Whether a quote stays open across lines that each have the width of a row."""
+    lines = text.str.split("\n").explode(empty_as_null=False)
+    full = lines.str.count_matches(layout.separator, literal=True) == layout.width - 1
+    return not lines.filter(full & full.shift(-1)).str.contains(f"^{_row(layout)}$").all()

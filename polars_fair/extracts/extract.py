@@ -1,20 +1,25 @@
 """Give the parts of an extract the same columns and types, and join them into one plan."""
 
+import math
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import polars as pl
 
 from polars_fair.arguments import as_list
-from polars_fair.errors import InputError, bad_column, quoted, suggestion, unknown_column, warn
+from polars_fair.errors import InputError, arg, bad_column, quoted, suggestion, unknown_column, warn
 from polars_fair.extracts import values
 from polars_fair.extracts.header import folded
+from polars_fair.extracts.listing import listed, refuse_repeats
+from polars_fair.extracts.partitions import folders_of
 from polars_fair.extracts.parts import Part, open_parts
-from polars_fair.extracts.paths import Paths, expand, named, reading, refuse_repeats
+from polars_fair.extracts.paths import Paths, named, reading
 from polars_fair.extracts.values import TEXT, Form
-from polars_fair.labels import is_text
+from polars_fair.labels import is_text, labels_by_code
 from polars_fair.options import ReadOptions
+from polars_fair.plans import refusal, stated
 from polars_fair.request.columns import Source
 
 # Up to here, reading everything once more to choose the types takes a moment.
@@ -37,19 +42,28 @@ class Uses:
 
 def open_extract(source: Paths, options: ReadOptions, uses: Uses) -> pl.LazyFrame:
     """The wanted columns under the caller's spellings, or all under those of the first file."""
-    files = expand(source)
-    refuse_repeats(files)
-    with reading(files[0]):
-        size = sum(path.stat().st_size for path in files)
+    found = listed(source)
+    refuse_repeats([path for path, _ in found])
+    alone = len(found) == 1 and os.path.isfile(as_list(source)[0])
+    files = folders_of(found, options.wanted, alone=alone)
+    with reading(found[0][0]):
+        size = sum(math.inf if path.is_dir() else path.stat().st_size for path in files)
     every_row = options.infer_all or size <= SMALL_EXTRACT
-    hive = len(files) > 1 or not os.path.isfile(as_list(source)[0])
-    parts = list(open_parts(files, options, hive=hive, every_row=every_row))
+    labelled = {name.casefold(): name not in uses.numbers for name in options.wanted or uses.text}
+    parts = list(open_parts(files, options, labelled, every_row))
     names = options.wanted or _shared_names(parts)
     for name in uses.text:
         if name not in names:
             raise unknown_column("text= column", name, names, "text")
     parts = [_with_columns(part, names) for part in parts]
-    forms = [_choose_forms(part, options, uses, every_row) for part in parts]
+    try:
+        forms = [_choose_forms(part, options, uses, every_row) for part in parts]
+    except InputError:
+        # Tiny files were judged together. Each alone shows which is at fault.
+        for path in (p for part in parts if part.files[1:] and not part.typed for p in part.files):
+            (single,) = open_parts({path: files[path]}, options, labelled, every_row)
+            _choose_forms(_with_columns(single, names), options, uses, every_row)
+        raise
     for name in names:
         _agree(name, [own for own in forms if name in own], uses)
     plans = [_read(part, own, uses, every_row) for part, own in zip(parts, forms, strict=True)]
@@ -86,7 +100,9 @@ def _with_columns(part: Part, names: Sequence[str]) -> Part:
             # If no wanted name is there, the supposed header may be a patient's row.
             is_header = part.typed or any(folded(other) in spellings for other in names)
             near = suggestion(name, source.schema if is_header else ())
-            hint = near or " Check the name and the file's header."
+            hint = (
+                near or f" Check the name, or pass {arg('header_line', 0)} if there is no header."
+            )
             message = f"In {named(part.path)}: There is no column {name!r}.{hint}"
             raise InputError(message, column=name)
         return source.named(matches[0]).expr.alias(name)
@@ -112,11 +128,13 @@ def _choose_forms(
     candidates = {
         name: forms
         for name, dtype in source.schema.items()
-        if is_text(dtype) and (forms := _candidates(name, part, options, uses))
+        if is_text(dtype) and not labels_by_code(dtype)
+        if (forms := _candidates(name, part, options, uses))
     }
     if not candidates:
         return {}
     texts = part.plan.select(_text(part, source, name) for name in candidates)
+    every_row |= len(part.files) > 1 and not part.typed
     with reading(part.path):
         sample = values.first_rows(texts)
         remaining = values.choose(texts, sample, candidates, every_row=every_row)
@@ -176,7 +194,7 @@ def _read(
             text = _text(part, source, name)
             read = form.read(text) if every_row else values.checked(part.path, name, text, form)
             columns.append(read.alias(name))
-        elif uses.trim and is_text(dtype):
+        elif uses.trim and is_text(dtype) and not labels_by_code(dtype):
             columns.append(source.named(name).expr.cast(pl.String).str.strip_chars())
     return part.plan.with_columns(columns) if columns else part.plan
 
@@ -188,7 +206,14 @@ def _joined(parts: Sequence[Part], plans: Sequence[pl.LazyFrame]) -> pl.LazyFram
     for index, name in enumerate(schemas[0]):
         holders = {s[name]: part for s, part in zip(schemas, parts, strict=True)}
         holders.pop(pl.Null(), None)
-        if len(holders) < 2 or all(dtype.is_numeric() for dtype in holders):
+        if len(holders) < 2:
+            continue
+        if all(dtype.is_numeric() for dtype in holders):
+            if any(dtype.is_float() for dtype in holders):
+                plans = [
+                    plan.with_columns(_widened(pl.nth(index), own[name], name, part.path))
+                    for plan, own, part in zip(plans, schemas, parts, strict=True)
+                ]
             continue
         if not all(is_text(d) or d.is_integer() or d in (pl.Boolean, pl.Date) for d in holders) or (
             not any(map(is_text, holders))
@@ -197,3 +222,14 @@ def _joined(parts: Sequence[Part], plans: Sequence[pl.LazyFrame]) -> pl.LazyFram
             raise bad_column(name, None, f"is {found}. Export every file the same way.")
         as_text.append(pl.nth(index).cast(pl.String))
     return pl.concat([plan.with_columns(as_text) for plan in plans], how="vertical_relaxed")
+
+
+def _widened(value: pl.Expr, dtype: pl.DataType, name: str, path: Path) -> pl.Expr:
+    """A narrow float keeps the digits that it shows: 0.7 in Float32 is below 0.7 in Float64."""
+    if dtype.is_float():
+        return value if dtype == pl.Float64 else value.cast(pl.String).cast(pl.Float64)
+    fault = f"has whole numbers in {named(path)} that are too long for another file's floats."
+    error = stated(bad_column(name, None, f"{fault} Export them as text in every file."))
+    wide = value.cast(pl.Float64)
+    exact = refusal(pl.when(wide.abs() >= 2**53).then(pl.lit(error)))
+    return pl.when(exact).then(wide).alias(name)

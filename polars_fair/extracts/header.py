@@ -6,23 +6,29 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from polars_fair.errors import InputError, arg, fixed_by, quoted
+from polars_fair.errors import InputError, arg, fixed_by, quoted, warn
 from polars_fair.extracts.decoding import LONGEST_LINE, too_long
 from polars_fair.extracts.paths import named
+from polars_fair.extracts.values import ABSENT
 from polars_fair.options import ReadOptions
 
 SAMPLE_ROWS = 300
 MOST_COLUMNS = 10_000
+# What SQL clients print under a table.
+FOOTER = re.compile(
+    r"^(?:\((\d+) rows?(?:\(s\))?(?: affected)?\)|(\d+) rows? selected\.|\x1a"
+    r"|(?:Completion time|Total execution time|Elapsed): [\d:.TZ+-]+)$"
+)
 
 _SEPARATORS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=([\t -!#-~])"?[,;\t]*\r?\n', re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d")
 _RULE = re.compile(r"-{2,}[-+]*|-")
-_ROW_COUNT = re.compile(r"\(\d+ rows?(?:\(s\))?(?: affected)?\)|\d+ rows selected\.|\x1a")
 _IDENTIFIER = re.compile(r"(?:^|[\W_])(?:id|mrn|nbr)$", re.IGNORECASE)
 
 
@@ -39,17 +45,23 @@ class Layout:
     """Where a table's cells are.
 
     Rows start after line `skip` and have `width` fields. `names` runs up to the last column that
-    has one, and any field after that must be empty. `last_filled` says that this column was never
-    empty in the first rows.
+    has one, and any field after that must be empty. In the first rows, that column was always
+    `filled`, and those in `commas` had decimal commas.
     """
 
     separator: str
     skip: int
     names: tuple[str, ...]
     width: int
-    last_filled: bool
+    filled: bool
+    commas: frozenset[int]
 
-    @property
+    @cached_property
+    def spellings(self) -> list[str]:
+        """The names as they are compared."""
+        return [folded(name) for name in self.names if name]
+
+    @cached_property
     def columns(self) -> dict[str, int]:
         """Each named column's position. A repeated name is told apart by that position."""
         times = Counter(self.names)
@@ -66,9 +78,9 @@ def folded(name: str) -> str:
 
 
 def is_filler(cells: Sequence[str]) -> bool:
-    """Whether a row is blank, or is the row count that a SQL client prints."""
+    """Whether a row is blank, or is a footer."""
     text = "".join(cells).strip()
-    return not text or (cells[0].strip() == text and bool(_ROW_COUNT.fullmatch(text)))
+    return not text or (cells[0].strip() == text and bool(FOOTER.match(text)))
 
 
 def reader(text: str, separator: str, *, strict: bool) -> Any:
@@ -107,10 +119,13 @@ def layout_of_rows(
         raise fixed_by("header_line", f"{named(path)} has nothing from line {line} on. Correct")
     if not rows:
         raise InputError(f"{named(path)} is empty. Export it again.")
-    at = 0 if options.header_line else _header_position(path, rows, options.wanted)
+    if options.header_line == 0:
+        size = max(_used(row.cells) for row in rows)
+        rows = [Row([f"column_{n + 1}" for n in range(size)], 0, rows[0].first - 1), *rows]
+    at = _header_position(path, rows, options.wanted) if options.header_line is None else 0
     header, body = rows[at], rows[at + 1 :]
     skip = header.last
-    if body and _is_rule(body[0].cells):
+    if body and is_rule(body[0].cells):
         skip, body = body[0].last, body[1:]
     names = header.cells[: _used(header.cells)]
     widths = Counter(len(row.cells) for row in body)
@@ -123,7 +138,9 @@ def layout_of_rows(
     if width == len(header.cells) + 1 and _has_row_names(path, header, body, options, lines):
         names = ["", *names]
     filled = all(any(row.cells[len(names) - 1 : len(names)]) for row in body)
-    return Layout(separator, skip, tuple(names), max(width, len(names)), filled)
+    cells = (pair for row in body for pair in enumerate(row.cells) if "," in pair[1])
+    commas = frozenset(index for index, cell in cells if _NUMBER.fullmatch(cell))
+    return Layout(separator, skip, tuple(names), max(width, len(names)), filled, commas)
 
 
 def _rows(path: Path, text: str, separator: str) -> list[Row]:
@@ -149,7 +166,7 @@ def _best_separator(path: Path, readings: dict[str, list[Row]], options: ReadOpt
         width = max(widths, key=lambda w: (widths[w], w), default=0)
         # Decimal commas split every row alike, but leave no header above them.
         split = next((row.cells for row in rows if len(row.cells) >= max(width - 1, 2)), [])
-        headed = bool(split) and not re.search(r"^\d|\d$", split[0])
+        headed = bool(split) and (options.header_line == 0 or not re.search(r"^\d|\d$", split[0]))
         # Tabs that only pad cells leave the real separator at their edges.
         headed &= not any(cell != cell.strip(_SEPARATORS) for cell in split)
         return found, headed and widths[width] * 2 >= len(rows), widths[width] / len(rows), width
@@ -182,10 +199,29 @@ def _header_position(path: Path, rows: Sequence[Row], wanted: Sequence[str]) -> 
     for index in islice(range(at + 1, len(rows)), 20):
         if filled[index] > filled[at] and _reads_as_names(rows[index], rows[index + 1 :]):
             at = index
-    if 2 * _numbers(rows[at]) >= filled[at] and not _found(rows[at], wanted):
-        fault = f"{named(path)} seems to have no header: line {rows[at].first} is mostly numbers"
-        raise fixed_by("header_line", f"{fault}. Add a line of column names, or locate it with")
+    likeness = 0.0 if wanted else _likeness(rows[at], rows[at + 1 :])
+    doubt = (
+        f"{named(path)} seems to have no header: line {rows[at].first} looks like a patient's row. "
+        f"Pass {arg('header_line', 0)} if so, or else the number of the header's line."
+    )
+    if likeness > 0.5 or (2 * _numbers(rows[at]) >= filled[at] and not _found(rows[at], wanted)):
+        raise InputError(doubt, argument="header_line")
+    if likeness:
+        warn(doubt)
     return at
+
+
+def _likeness(row: Row, below: Sequence[Row]) -> float:
+    """The share of cells that are like those below them. A word above numbers makes it 0."""
+    others = (other.cells for other in below if not any(map(FOOTER.match, other.cells[:1])))
+    names, alike = {*map(folded, row.cells[1:])}, 0
+    columns = zip_longest(*(c for c in others if {*map(folded, c[1:])} != names), fillvalue="")
+    for cell, column in zip(row.cells, columns, strict=False):
+        numeric = all(map(_NUMBER.fullmatch, values := {*column} - {""} - ABSENT)) and values
+        if numeric and cell and cell not in ABSENT and not _NUMBER.fullmatch(cell):
+            return 0.0
+        alike += bool(cell and (numeric or cell in column))
+    return alike / len(row.cells)
 
 
 def _reads_as_names(row: Row, below: Sequence[Row]) -> bool:
@@ -200,7 +236,7 @@ def _numbers(row: Row) -> int:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in row.cells)
 
 
-def _is_rule(cells: Sequence[str]) -> bool:
+def is_rule(cells: Sequence[str]) -> bool:
     """Whether a row is the dashes that a SQL client puts under the header."""
     return all(map(_RULE.fullmatch, filter(None, cells))) and "--" in "".join(cells)
 

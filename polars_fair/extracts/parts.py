@@ -1,26 +1,32 @@
 """Open each file of an extract, whatever its format, with the columns that its folders add."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
 import polars as pl
 
-from polars_fair.errors import InputError
-from polars_fair.extracts.columnar import scan_columnar, schema_of
+from polars_fair.extracts import columnar
 from polars_fair.extracts.decoding import blocks
 from polars_fair.extracts.delimited import scan_delimited
-from polars_fair.extracts.header import layout_of_text
-from polars_fair.extracts.paths import Format, format_of, named, partitions
-from polars_fair.extracts.records import is_json, read_sheet, scan_json_lines
+from polars_fair.extracts.header import Layout, layout_of_text
+from polars_fair.extracts.labelled import scan_labelled
+from polars_fair.extracts.lakes import scan_table
+from polars_fair.extracts.partitions import Folders, check_agreement
+from polars_fair.extracts.paths import Format, format_of
+from polars_fair.extracts.records import is_json, scan_json_lines
 from polars_fair.extracts.values import with_typed_strata
+from polars_fair.extracts.workbooks import read_sheet
 from polars_fair.options import ReadOptions
+
+# Below this, choosing a text file's types on its own takes longer than reading it.
+_TINY = 2**18
 
 
 @dataclass(frozen=True)
 class Part:
-    """Rows from one file, or from several that Polars scans together.
+    """Rows from one file, or from several that are alike.
 
     Unless it is `typed`, every column is trimmed text.
     """
@@ -36,49 +42,71 @@ class Part:
 
 
 def open_parts(
-    files: Sequence[Path], options: ReadOptions, *, hive: bool, every_row: bool
+    files: Mapping[Path, Folders],
+    options: ReadOptions,
+    labelled: Mapping[str, bool],
+    every_row: bool,
 ) -> Iterator[Part]:
-    """The parts, in the order of the files."""
-    folders = {path: partitions(path) if hive else {} for path in files}
-    keys = list(dict.fromkeys(key for own in folders.values() for key in own))
-    values = pl.DataFrame(list(folders.values()), dict.fromkeys(keys, pl.String)) if keys else None
-    types = {} if values is None else with_typed_strata(values, keys).schema
+    """The parts, in the order of the files. `labelled` says whether a column wants value labels."""
+    keys = dict.fromkeys((key for own in files.values() for key in own.every), pl.String)
+    values = with_typed_strata(pl.DataFrame([f.every for f in files.values()], keys), [*keys])
+    layouts: dict[Path, Layout] = {}
+
+    def added(path: Path, present: Mapping[str, object]) -> dict[str, str | None]:
+        return {key: value for key, value in files[path].offered.items() if key not in present}
 
     def kind(path: Path) -> tuple[Format, object, object]:
-        found = format_of(path)
-        if found in ("parquet", "ipc"):
-            return found, schema_of(path, found), list(folders[path])
+        found, folders = format_of(path), files[path]
+        if found in ("parquet", "ipc") and (schema := columnar.schema_of(path, found)):
+            # Polars would let any folder replace a column, so such files get constants instead.
+            constant = {*folders.every} & {*schema} and added(path, schema)
+            return found, schema, ([*folders.every], [*added(path, schema)], constant)
+        if found == "text" and not is_json(start := next(blocks(path, options.encoding), b"")):
+            own = layouts[path] = layout_of_text(path, start.decode(), options)
+            if len(start) < _TINY:
+                return found, (own.names, own.separator, own.commas), [*folders.offered]
         return found, path, None
 
     for (found, schema, _), group in groupby(files, kind):
         alike = list(group)
-        folder = folders[alike[0]]
+        path, folders = alike[0], files[alike[0]]
         if isinstance(schema, pl.Schema):
-            added = {key: schema.get(key, types[key]) for key in folder}
-            plan = scan_columnar(alike, found, added if {*folder} - {*schema} else {})
-            yield Part(alike, plan, typed=True)
-            continue
-        part = _single(alike[0], found, options, every_row)
-        present = part.plan.collect_schema()
-        plan = part.plan.with_columns(
-            pl.lit(value, pl.String).alias(key)
-            for key, value in folder.items()
-            if key not in present
-        )
-        yield Part(alike, plan, part.typed, part.separator)
+            for own in (own for own in alike if {*files[own].below} & {*schema}):
+                check_agreement(own, columnar.scan_columnar([own], found, {}), files[own])
+            new = added(path, schema)
+            native = new and not {*folders.every} & {*schema}
+            hive = {key: values.schema[key] for key in folders.every if native}
+            plan = columnar.scan_columnar(alike, found, hive)
+            if {*hive} - {*new}:
+                plan = plan.drop(pl.selectors.by_name({*hive} - {*new}))
+            elif new and not native:
+                row = [*files].index(path)
+                plan = plan.with_columns(
+                    pl.lit(values[key][row], values.schema[key]).alias(key) for key in new
+                )
+            yield Part(alike, columnar.with_pandas_labels(plan), typed=True)
+        elif path in layouts:
+            for own in (own for own in alike if {*files[own].below} & {*layouts[own].columns}):
+                check_agreement(own, scan_delimited([(own, layouts[own], {})], options), files[own])
+            texts = [(own, layouts[own], added(own, layouts[own].columns)) for own in alike]
+            yield Part(alike, scan_delimited(texts, options), separator=layouts[path].separator)
+        else:
+            plan = _single(path, found, options, labelled, every_row)
+            check_agreement(path, plan, folders)
+            new = added(path, plan.collect_schema())
+            plan = plan.with_columns(pl.lit(text, pl.String).alias(k) for k, text in new.items())
+            yield Part(alike, plan, typed=found not in ("text", "excel"))
 
 
-def _single(path: Path, found: Format, options: ReadOptions, every_row: bool) -> Part:
+def _single(
+    path: Path, found: Format, options: ReadOptions, labelled: Mapping[str, bool], every_row: bool
+) -> pl.LazyFrame:
+    if found == "text":
+        return scan_json_lines(path, options, every_row=every_row)
     if found == "excel":
-        return Part([path], read_sheet(path, options))
-    if found == "ipc stream":
-        return Part([path], scan_columnar([path], found, {}), typed=True)
-    start = next(blocks(path, options.encoding), b"")
-    if not is_json(start):
-        layout = layout_of_text(path, start.decode(), options)
-        return Part([path], scan_delimited(path, layout, options), separator=layout.separator)
-    if start.lstrip().startswith(b"["):
-        raise InputError(
-            f"{named(path)} is one JSON array. Save it as NDJSON, with an object on each line."
-        )
-    return Part([path], scan_json_lines(path, options, every_row=every_row))
+        return read_sheet(path, options)
+    if found == "lake":
+        return scan_table(path)
+    if found in ("parquet", "ipc", "ipc stream"):
+        return columnar.with_pandas_labels(columnar.scan_through_arrow(path, found))
+    return scan_labelled(path, found, labelled)

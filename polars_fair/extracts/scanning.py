@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_fair.arguments import as_list
 from polars_fair.errors import InputError, kind_of
-from polars_fair.extracts.columnar import scan_object
+from polars_fair.extracts.columnar import scan_object, with_pandas_labels
 from polars_fair.extracts.extract import Uses, open_extract
 from polars_fair.options import ReadOptions, documented
 
@@ -30,13 +30,13 @@ def scan(
 
     Cells of a text file or a sheet are trimmed, and an empty one is null. A column of numbers or of
     yes and no also has `NA`, `NULL`, `N/A` and `.` as null; in any other they stay labels. A code
-    such as `007` keeps its column as text. A ragged row is an error, never a row of nulls: to be
-    sure of that, this call reads through a CSV file once.
+    such as `007` keeps its column as text. A ragged row is an error, never a row of nulls.
 
     Args:
         source: A path, folder or glob, or a list of those: Parquet, Arrow IPC, CSV, TSV or NDJSON
-            (these three also gzipped) or xlsx. Or a pyarrow Table, Dataset or RecordBatchReader,
-            or a pandas frame. Folders named like `site=A` add a column.
+            (these three also gzipped), xlsx, SAS, Stata or SPSS, or a Delta or Iceberg table.
+            Folders named like `site=A` add a column. Or a pandas frame, a pyarrow Dataset, or any
+            object with `__arrow_c_stream__`, such as a DuckDB relation.
         text: Columns to keep as text, whatever they look like.
         ...
 
@@ -58,8 +58,8 @@ def scan(
     if isinstance(source, str | os.PathLike | list | tuple):
         return open_extract(source, options, Uses(text=as_list(text)))
     if (plan := scan_object(source)) is None:
-        advice = "Pass a path, a pyarrow Table, Dataset or RecordBatchReader, or a pandas frame."
+        advice = "Pass a path, a pandas frame, a pyarrow Dataset, or anything that streams Arrow."
         raise InputError(f"scan cannot read {kind_of(source)}. {advice}", argument="source")
     if options.given() or text is not None:
         raise InputError("The options of scan apply to files. Leave them out for data in memory.")
-    return plan
+    return with_pandas_labels(plan)

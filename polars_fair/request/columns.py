@@ -107,8 +107,11 @@ class Source:
         if self.height is None:
             remedy = "Add it to the LazyFrame as a column, and pass its name."
             raise bad_argument(argument, f"can be an array only with an eager DataFrame. {remedy}")
-        if tuple(array.shape) != (self.height,):
-            fault = f"has shape {tuple(array.shape)}, but the frame has {self.height} rows."
+        shape = tuple(array.shape if hasattr(array, "shape") else [len(array)])
+        if shape == (self.height, 1):
+            array = array.iloc[:, 0] if hasattr(array, "iloc") else array[:, 0]
+        elif shape != (self.height,):
+            fault = f"has shape {shape}, but the frame has {self.height} rows."
             raise bad_argument(argument, f"{fault} Pass one value for each row.")
         # Polars would read the values under a NumPy mask as if they were there.
         values = array.tolist() if type(array).__name__ == "MaskedArray" else array

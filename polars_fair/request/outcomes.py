@@ -11,7 +11,7 @@ import polars as pl
 
 from polars_fair.arguments import Labels
 from polars_fair.errors import arg, bad_argument
-from polars_fair.labels import is_text, label_of
+from polars_fair.labels import is_text, label_of, labels_by_code
 from polars_fair.plans import Check
 from polars_fair.request.columns import Column
 
@@ -85,7 +85,7 @@ def _read_binary(column: Column, labels: Labels | None, option: str, remedy: str
     if dtype in (pl.Boolean, pl.Null):
         return Reading(column, value.cast(pl.UInt8))
     if is_text(dtype):
-        return Reading(column, _from_text(value, SPELLINGS), 2, remedy)
+        return Reading(column, _from_text(value, _spellings(dtype)), 2, remedy)
     if dtype.is_integer():
         # Read as unsigned, a negative number is large, so one comparison finds every bad value.
         value = value.reinterpret(signed=False) if dtype.is_signed_integer() else value
@@ -94,6 +94,18 @@ def _read_binary(column: Column, labels: Labels | None, option: str, remedy: str
             value = pl.when(value > UNREADABLE).then(UNREADABLE).otherwise(narrow)
         return Reading(column, value, 2, remedy)
     return Reading(column, _coded(column, {0: False, 1: True}, option), 2, remedy)
+
+
+def _spellings(dtype: pl.DataType) -> dict[str, bool]:
+    """The labels of 0 and 1 are spellings too, unless they say the opposite."""
+    labels = labels_by_code(dtype)
+    own = {labels[code]: code == "1" for code in "01" if code in labels}
+    clashes = {text for text, truth in own.items() if SPELLINGS.get(text, truth) != truth}
+    # With the codes 1 and 2, it is not known which is the event.
+    known = SPELLINGS | own if "2" not in labels or "0" in labels else SPELLINGS
+    return {
+        text: truth for text, truth in known.items() if "0" not in labels or text not in clashes
+    }
 
 
 def _meanings(labels: Labels, option: str) -> dict[Any, bool | None]:
@@ -111,6 +123,8 @@ def _coded(column: Column, meanings: Mapping[Any, bool | None], option: str) -> 
     keyed: dict[Any, bool | None] = {}
     for given, meaning in meanings.items():
         key = label_of(given, option) if as_text else _number(given, column, option)
+        if as_text and key not in labels_by_code(dtype).values():
+            key = labels_by_code(dtype).get(str(key), key)
         if keyed.setdefault(key, meaning) != meaning:
             raise bad_argument(option, f"gives two meanings to {given!r}.", column.name)
     unrecorded = pl.lit(keyed.pop(None, None), pl.UInt8)

@@ -25,6 +25,8 @@ from polars_fair.tables.compare import Comparison, compared, resolve_comparison
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+OLDEST = 4
+
 ModelNames: TypeAlias = str | Sequence[str] | Mapping[str, str]
 AttributeNames: TypeAlias = str | Sequence[str | tuple[str, ...]]
 
@@ -101,9 +103,13 @@ def audit(
 
 def _count(frame: "DataFrame", options: Counting, comparison: Comparison | None = None) -> Table:
     try:
-        import pyspark.sql  # noqa: F401
+        import pyspark.sql
     except ImportError as error:
         raise missing_extra("polars_fair.spark", "spark") from error
+    if int(pyspark.__version__.partition(".")[0]) < OLDEST:
+        raise ImportError(
+            f"polars_fair.spark needs Spark {OLDEST} or later, not {pyspark.__version__}."
+        )
     from polars_fair.spark import call, totals
 
     resolved = call.resolve_call(frame, options)

@@ -15,6 +15,7 @@ import polars as pl
 from polars_fair.definitions import CLUSTER_MOMENTS, WEIGHT_COLUMNS
 from polars_fair.errors import InputError, arg, either, warn
 from polars_fair.extracts.paths import named
+from polars_fair.extracts.values import likeness
 from polars_fair.labels import is_text, pools_among
 from polars_fair.tables.stored import strata_of
 
@@ -139,7 +140,7 @@ def _different_spellings(tables: Tables) -> Iterator[str]:
     ]
     if clashes:
         yield (
-            f"Some labels differ only in case or spacing, and stay separate groups: "
+            f"Some labels differ only in case or typing, and stay separate groups: "
             f"{_some(clashes, '; ')}. Agree on one spelling, and count again."
         )
     for name in strata_of(tables[0][1]):
@@ -152,7 +153,7 @@ def _different_spellings(tables: Tables) -> Iterator[str]:
         if clashing:
             yield (
                 f"Some values of {name!r} in {_files(dict.fromkeys(clashing))} differ only in "
-                "case or spacing, and stay separate strata. Agree on one spelling, and count again."
+                "case or typing, and stay separate strata. Agree on one spelling, and count again."
             )
 
 
@@ -162,9 +163,12 @@ def _clashes(
     """Each text of `column` that has several spellings, and the files that use each."""
     texts = [(path, table) for path, table in tables if is_text(table[column].dtype)]
     found: dict[tuple[Any, ...], dict[str, list[Path]]] = {}
-    for (*keys, text), paths in _holders(texts, _distinct([*within, column])).items():
+    holders = _holders(texts, _distinct([*within, column]))
+    labels = pl.Series([row[-1] for row in holders], dtype=pl.String)
+    likes = pl.select(likeness(pl.lit(labels))).to_series()
+    for ((*keys, text), paths), like in zip(holders.items(), likes, strict=True):
         if text is not None:
-            found.setdefault((*keys, "".join(text.casefold().split())), {})[text] = paths
+            found.setdefault((*keys, like), {})[text] = paths
     return [(key[:-1], spellings) for key, spellings in found.items() if len(spellings) > 1]
 
 

@@ -1,6 +1,5 @@
 """Read stored counts back, with their labels exact."""
 
-import codecs
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,7 +9,9 @@ import polars as pl
 
 from polars_fair.definitions import COUNT_COLUMNS, COUNTS_TABLE_COLUMNS
 from polars_fair.errors import InputError, bad_argument, either
-from polars_fair.extracts.paths import Paths, corrupt, expand, format_of, named, reading
+from polars_fair.extracts.decoding import blocks
+from polars_fair.extracts.listing import expand
+from polars_fair.extracts.paths import Paths, corrupt, format_of, named, reading
 from polars_fair.extracts.values import with_typed_strata
 from polars_fair.labels import label
 from polars_fair.plans import collect
@@ -104,19 +105,19 @@ def _blaming(path: Path) -> Iterator[None]:
 
 
 def _from_text(path: Path) -> pl.DataFrame:
-    with path.open("rb") as file:
-        start = file.read(2**16).removeprefix(codecs.BOM_UTF8).lstrip()
-    if start.startswith(b"["):
-        return _from_json(path)
+    text = blocks(path, None, limited=False)
+    start = next(text, b"")
+    if start.lstrip().startswith(b"["):
+        return _from_json(path, b"".join([start, *text]))
     # Patient rows given by mistake may not fit in memory.
-    header = start.split(b"\n")[0]
+    header = start.lstrip().partition(b"\n")[0]
     if b"attribute" not in header:
         raise InputError(
             f"{named(path)} is not a counts table in CSV, JSON or Parquet. "
             f"Make one from patient rows with {either('counts(...)', 'polars-fair counts')}."
         )
     separator = max(",;\t", key=lambda candidate: header.count(candidate.encode()))
-    table = pl.read_csv(path.read_bytes(), infer_schema=False, separator=separator)
+    table = pl.read_csv(b"".join([start, *text]), infer_schema=False, separator=separator)
     # Only the command defuses labels, and it quotes the header.
     if header.startswith(b'"'):
         table = with_text(table, restored)
@@ -132,9 +133,9 @@ def _number(path: Path, text: pl.Series) -> pl.Series:
     return number
 
 
-def _from_json(path: Path) -> pl.DataFrame:
+def _from_json(path: Path, text: bytes) -> pl.DataFrame:
     try:
-        rows = json.loads(path.read_bytes())
+        rows = json.loads(text)
         names = dict.fromkeys(name for row in rows for name in row)
         columns = [_json_column(name, [row.get(name) for row in rows]) for name in names]
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):

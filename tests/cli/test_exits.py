@@ -129,11 +129,25 @@ def test_a_closed_pipe_is_quiet_and_is_not_a_failed_check(run):
     assert result == (141, "", "")
 
 
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
-def test_an_interrupted_run_leaves_nothing(start, tmp_path, number, code):
-    def as_in_a_terminal():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+def as_in_a_terminal():
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
+
+def test_an_interrupt_while_polars_loads_gives_no_traceback(start, tmp_path, monkeypatch):
+    slow = "import time\nprint('loading', flush=True)\ntime.sleep(60)\n"
+    save(tmp_path, "slow/polars.py", slow)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "slow"))
+    with start("--help", preexec_fn=as_in_a_terminal) as running:
+        assert running.stdout.readline() == b"loading\n"
+        running.send_signal(signal.SIGINT)
+        assert (running.communicate(timeout=60)[1], running.returncode) == (b"", 130)
+
+
+@pytest.mark.parametrize(
+    ("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)]
+)
+def test_an_interrupted_run_leaves_nothing(start, tmp_path, number, code):
     with start("counts", "-", *FLAGS, "--output", "o.csv", preexec_fn=as_in_a_terminal) as running:
         # The write returns only once the command is reading.
         running.stdin.write(CLEAN.encode() * 5_000)

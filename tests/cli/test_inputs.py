@@ -28,8 +28,8 @@ def cells(out, names=("attribute", "group", "tp", "fp", "fn", "tn")):
 def test_each_form_gives_the_counts_of_the_clean_file(run, tmp_path, name):
     save(tmp_path, name, (FORMS | OTHER_SPELLINGS)[name])
     code, out, err = run("counts", name, *BOTH)
-    assert (code, err) == (0, "")
-    assert cells(out) == CELLS
+    assert (code, cells(out)) == (0, CELLS)
+    assert "Left out 2 rows" in err if name == "rows-of-separators.csv" else err == ""
 
 
 @pytest.mark.parametrize("name", DAMAGED)

@@ -1,6 +1,7 @@
 """Seeded fuzzing: whatever the bytes, there is a result or a clear error."""
 
 import csv
+import gzip
 import io
 import os
 import random
@@ -9,8 +10,7 @@ import warnings
 import pytest
 
 from polars_fair import InputError, scan
-from polars_fair.extracts.header import Layout
-from polars_fair.extracts.structure import regular
+from polars_fair.extracts import decoding, delimited
 from tests.extracts.forms import FORMS, save
 
 ROUNDS = int(os.environ.get("POLARS_FAIR_EXAMPLES", "40"))
@@ -70,17 +70,63 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path, seed):
         assert [frame.columns, *map(list, frame.rows())] == [names, *rows], content
 
 
-def test_text_passes_as_regular_only_if_the_csv_module_agrees():
-    chance, passed = random.Random(0), 0
-    layout = Layout(",", 0, ("a", "b", "c"), 3, last_filled=True)
-    whole = 'a,"b,""c""\nd",\r\n"",x y,é\n' * 7
-    for _ in range(50 * ROUNDS):
-        block = mutated(whole, chance)
-        if found := regular(block, layout):
-            passed += 1
-            text = block[: found.end].decode()
-            rows = list(csv.reader(io.StringIO(text, newline=""), strict=True))
-            assert all(len(row) == 3 and "".join(row).strip(" \t") for row in rows), block
-            assert found.lines == text.count("\n")
-            assert found.padded or all(c == c.strip(" \t") for row in rows for c in row), block
-    assert passed > ROUNDS
+def random_file(chance):
+    """A table's names and rows, and its bytes in a random dialect."""
+    names = [f"name_{letter}" for letter in "abcde"[: chance.randint(2, 5)]]
+    letters = chance.choice(["ab", "aé€ ", 'ab é,;|\t"\n'])
+
+    def cell():
+        inside = "".join(chance.choices(letters, k=chance.randint(0, 4)))
+        return None if chance.random() < 0.1 else f"k{inside}z"
+
+    rows = [[f"p{n}", *(cell() for _ in names[1:])] for n in range(chance.randint(1, 60))]
+    writer = csv.writer(
+        file := io.StringIO(),
+        delimiter=chance.choice(",;\t|"),
+        quoting=chance.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
+        lineterminator=chance.choice(["\n", "\r\n"]),
+    )
+    spare = [""] * chance.choice([0, 0, 2])
+    writer.writerows(chance.choice([[], [], [["Ward list"], []]]))
+    writer.writerow(names + spare)
+    for row in rows:
+        writer.writerows([row + spare] + [[]] * (chance.random() < 0.05))
+    writer.writerows(chance.choice([[], [], [[], [f"({len(rows)} rows affected)"]]]))
+    encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "cp1252"]
+    content = file.getvalue().encode(chance.choice(encodings))
+    return names, rows, gzip.compress(content) if chance.random() < 0.2 else content
+
+
+def read_or_refused(path):
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            frame = scan(path).collect()
+    except InputError:
+        return None
+    return [frame.columns, *map(list, frame.rows())]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_table_in_any_dialect_and_encoding_comes_back_equal(tmp_path, monkeypatch, seed):
+    chance, refused = random.Random(seed), 0
+    for _ in range(ROUNDS):
+        monkeypatch.setattr(decoding, "BLOCK", chance.choice([256, 2**22]))
+        names, rows, content = random_file(chance)
+        found = read_or_refused(save(tmp_path, "x", content))
+        assert found in (None, [names, *rows]), content
+        refused += found is None
+    assert refused <= ROUNDS / 20
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_fast_parser_takes_only_what_the_strict_one_reads_alike(tmp_path, monkeypatch, seed):
+    chance, read = random.Random(seed), 0
+    whole = "x,y,z\n" + 'a,"b,""c""\nd",\r\n"",x y,é\n' * 7
+    for _ in range(4 * ROUNDS):
+        path = save(tmp_path, "x", content := mutated(whole, chance))
+        fast = read_or_refused(path)
+        with monkeypatch.context() as patch:
+            patch.setattr(delimited, "_parsed", lambda *_: None)
+            assert read_or_refused(path) == fast, content
+        read += fast is not None
+    assert read > ROUNDS / 2

@@ -1,14 +1,12 @@
 """`scan` reads an ordinary file as it would a clean one, or says why it cannot."""
 
-import pandas as pd
 import polars as pl
-import pyarrow.dataset
 import pytest
 from polars.testing import assert_frame_equal
 
 import polars_fair
 from polars_fair import InputError, InputWarning, scan
-from polars_fair.extracts import decoding, extract, structure
+from polars_fair.extracts import decoding, delimited, extract
 from tests.extracts.forms import CLEAN, DAMAGED, FORMS, FRAME, NAMES, ROWS, save, workbook
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -40,12 +38,13 @@ def test_a_damaged_file_is_named_and_never_quoted(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["clean.csv", "r-write-csv.csv", "crlf.csv", "title.csv"])
-def test_a_regular_file_is_one_native_scan(tmp_path, large, name):
-    rows = scan(save(tmp_path, name, FORMS[name]))
+def test_an_audit_reads_a_large_file_once(tmp_path, large, monkeypatch, name):
+    rows, passes = scan(save(tmp_path, name, FORMS[name])), []
+    monkeypatch.setattr(delimited, "blocks", lambda *a: passes.append(a) or decoding.blocks(*a))
     audit = polars_fair.audit(rows, y_true="y", y_score="risk", threshold=0.5, sensitive="race")
-    graph = audit.show_graph(engine="streaming", plan_stage="physical", raw_output=True)
-    assert graph.count("multi-scan") == 1
-    assert "python" not in audit.explain().lower()
+    assert not passes
+    audit.collect()
+    assert len(passes) == 1
 
 
 def test_the_synthetic_cohort_comes_back_with_its_types(read, glaucoma):
@@ -111,8 +110,6 @@ def test_a_row_that_starts_like_compressed_data_is_text(read):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_rows_and_line_numbers_survive_the_edges_of_blocks(read, monkeypatch, encoding):
     monkeypatch.setattr(decoding, "BLOCK", 256)
-    monkeypatch.setattr(structure, "_BLOCK", 100)
-    monkeypatch.setattr(structure, "_SMALLEST_SHARE", 100)
     frame = pl.DataFrame({"n": range(300), "note": ['a,"b"\nc', "x", "y"] * 99 + ["é"] * 3})
     assert_frame_equal(read(frame.write_csv().encode(encoding)), frame)
     with pytest.raises(InputError, match="Line 401 "):
@@ -193,30 +190,3 @@ def test_a_streamed_file_takes_filters_and_limits(tmp_path):
     assert rows.filter(y=0).select("risk").head(2).collect().rows() == [(0.25,), (0.5,)]
     assert rows.head(3).filter(race="Métis").collect().height == 1
     assert rows.select(pl.len()).collect().item() == 6
-
-
-@pytest.mark.parametrize(
-    "convert",
-    [
-        lambda table: table,
-        lambda table: table.to_reader(),
-        pyarrow.dataset.dataset,
-        lambda table: table.to_pandas().set_index("ward"),
-    ],
-    ids=["table", "reader", "dataset", "pandas"],
-)
-def test_arrow_and_pandas_data_is_taken_as_it_is(convert):
-    assert_frame_equal(scan(convert(FRAME.to_arrow())).collect(), FRAME)
-
-
-def test_a_reader_that_is_used_up_is_an_error_and_not_an_empty_audit():
-    rows = scan(FRAME.to_arrow().to_reader())
-    rows.collect()
-    with pytest.raises(InputError, match="only once"):
-        rows.collect()
-
-
-def test_a_pandas_column_of_mixed_types_is_named_and_not_quoted():
-    with pytest.raises(InputError, match="'g' of the pandas frame") as caught:
-        scan(pd.DataFrame({"g": [1, "SECRET"]}))
-    assert "SECRET" not in str(caught.value)

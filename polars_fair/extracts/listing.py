@@ -1,0 +1,117 @@
+"""The files that a path, folder or glob stands for, without those replaced or unfinished."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+
+from polars_fair.arguments import as_list
+from polars_fair.errors import InputError, kind_of, warn
+from polars_fair.extracts.lakes import is_table, refuse_inside_tables
+from polars_fair.extracts.paths import Paths, named, reading
+
+_WILD = re.compile(r"[*?[]")
+# Hidden and lock files, and the markers and working folders of Spark, Hive, Impala and desktops.
+_BOOKKEEPING = re.compile(
+    r"\.|~\$|_(SUCCESS|temporary|(common_|spark_)?metadata|committed|started|_magic|_MACOSX"
+    r"|(task_)?tmp\.|impala_insert)|(?i:desktop\.ini|thumbs\.db|.*_\$folder\$|.*\.sas7bcat)$"
+)
+_UNFINISHED = ("._COPYING_", ".crdownload", ".filepart", ".inprogress", ".partial", ".tmp")
+_PART = re.compile(r"part-|\d+_\d+$")
+
+
+def expand(source: Paths) -> list[Path]:
+    """The files, in the order given. A Delta or Iceberg table counts as one."""
+    return [path for path, _ in listed(source)]
+
+
+def listed(source: Paths) -> list[tuple[Path, Path]]:
+    """Each file, and the folder that was named for it. A name that exists is never a glob."""
+    files: list[tuple[Path, Path]] = []
+    for item in as_list(source):
+        if not isinstance(item, str | os.PathLike):
+            raise InputError(f"Expected a path, not {kind_of(item)}.")
+        text = os.path.expanduser(os.fspath(item))
+        if re.match(r"\w{2,}://", text):
+            raise InputError(
+                "Only local files are read. Download the data, or scan it with Polars itself."
+            )
+        root = Path(text)
+        if os.path.isdir(text):
+            found, fault = _live([root]), f"The folder {text!r} has no finished data files."
+        elif os.path.exists(text):
+            found, root = [root], root.parent
+        elif _WILD.search(text):
+            root = Path(*takewhile(lambda part: not _WILD.search(part), root.parts))
+            matches = map(Path, sorted(glob.glob(text, recursive=True)))
+            below = len(root.parts)
+            found = _live([m for m in matches if not any(map(_BOOKKEEPING.match, m.parts[below:]))])
+            fault = f"No file matches {text!r}."
+        else:
+            found, fault = [], f"There is no file {text!r}."
+        if not found:
+            raise InputError(f"{fault} Check the {'pattern' if _WILD.search(text) else 'path'}.")
+        files += ((path, root) for path in found)
+    if not files:
+        raise InputError("No file was given. Name at least one.")
+    # A shell expands a glob before we see it.
+    if files[1:] or not os.path.isfile(text):
+        refuse_inside_tables([path for path, _ in files])
+    return files
+
+
+def _live(tops: Sequence[Path]) -> list[Path]:
+    found, log = [], cache(_streamed)
+    for path in dict.fromkeys(file for top in tops for file in _walk(top)):
+        logs = [names for folder in path.absolute().parents if (names := log(folder))]
+        if _PART.match(path.name) and logs and path.name not in logs[0]:
+            continue
+        if not path.name.endswith(_UNFINISHED) and not (path.is_file() and not path.stat().st_size):
+            found.append(path)
+        elif not _PART.match(path.name):
+            warn(f"{named(path)} is empty or unfinished, and is left out.")
+    unlisted = cache(_uncommitted)
+    return [path for path in found if path.name not in unlisted(path.parent)]
+
+
+def _walk(path: Path) -> Iterator[Path]:
+    with reading(path):
+        entries = sorted(path.iterdir()) if path.is_dir() and not is_table(path) else None
+    if entries is None:
+        yield path
+    for entry in entries or ():
+        if not _BOOKKEEPING.match(entry.name):
+            yield from _walk(entry)
+
+
+def _streamed(folder: Path) -> set[str]:
+    """The parts that a Spark stream has committed here. A batch that failed leaves others."""
+    logs = (log.read_text("latin-1") for log in folder.glob("_spark_metadata/[0-9]*"))
+    return {name for log in logs for name in re.findall(r'"path": ?"(?:[^"]*/)?([^"]+)"', log)}
+
+
+def _uncommitted(folder: Path) -> set[str]:
+    """Databricks notes each write that starts, and then the files that it added and removed."""
+    dead = set()
+    for marker in folder.glob("_started_*"):
+        dead |= {p.name for p in folder.glob(f"*-tid-{marker.name.removeprefix('_started_')}-*")}
+    notes = "".join(marker.read_text("latin-1") for marker in folder.glob("_committed_*"))
+    added, removed = (
+        {*re.findall(r'"(.+?)"', "".join(re.findall(rf'"{key}": ?\[(.*?)]', notes)))}
+        for key in ("added", "removed")
+    )
+    return dead - added | removed
+
+
+def refuse_repeats(files: Sequence[Path]) -> None:
+    """Refuse a file that is listed twice, under any name."""
+    seen: set[Path] = set()
+    for path in files:
+        if (real := path.resolve()) in seen:
+            raise InputError(
+                f"{named(path)} is given twice, which would count its rows again. List it once."
+            )
+        seen.add(real)

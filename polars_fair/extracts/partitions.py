@@ -1,0 +1,69 @@
+"""The columns that folders such as `site=A` give to the files in them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+
+from polars_fair.errors import InputError
+from polars_fair.extracts.header import folded
+from polars_fair.extracts.paths import named, reading
+from polars_fair.labels import label
+from polars_fair.plans import collect
+
+
+@dataclass(frozen=True)
+class Folders:
+    """`every` such folder in a file's path. It must agree with those `below` the one named.
+
+    It takes those that are `offered`, if it lacks their columns.
+    """
+
+    every: Mapping[str, str | None]
+    below: Mapping[str, str | None]
+    offered: Mapping[str, str | None]
+
+
+def folders_of(
+    files: Sequence[tuple[Path, Path]], wanted: Sequence[str], *, alone: bool
+) -> dict[Path, Folders]:
+    """Naming `lake/site=A`, or files in several such folders, offers `site`, as does wanting it."""
+    levels = zip(*(root.parts for _, root in files), strict=False)
+    shared = [names[0] for names in takewhile(lambda names: len({*names}) == 1, levels)]
+    while shared and "=" in shared[-1] and not alone:
+        shared.pop()
+    asked, found = {*map(folded, wanted)}, {}
+    for path, root in files:
+        every, below, near = (_pairs(path.parts[n:-1]) for n in (0, len(root.parts), len(shared)))
+        offered = {key: own for key, own in every.items() if key in near or folded(key) in asked}
+        found[path] = Folders(every, below, offered)
+    return found
+
+
+def _pairs(folders: Sequence[str]) -> dict[str, str | None]:
+    return {
+        unquote(key): None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value)
+        for key, equals, value in (folder.partition("=") for folder in folders)
+        if key and equals
+    }
+
+
+def check_agreement(path: Path, plan: pl.LazyFrame, folders: Folders) -> None:
+    """Refuse a file whose own column says something else than its folder."""
+    for index, (name, dtype) in enumerate(plan.collect_schema().items()):
+        if name in folders.below:
+            with reading(path):
+                found = collect(plan.select(label(pl.nth(index).unique(), dtype))).to_series()
+            texts = pl.concat([found, pl.Series([folders.below[name]], dtype=pl.String)])
+            # Writers spell numbers, times and Booleans in their own ways.
+            bare = texts.fill_null("").str.strip_chars().str.to_lowercase()
+            bare = bare.str.replace(r"(\d)[t ](\d\d:)", "$1 $2")
+            if bare.str.replace(r"( 00:00:00)?(\.0+)?(\+00:00|z)?$", "").n_unique() > 1:
+                raise InputError(
+                    f"Column {name!r} of {named(path)} disagrees with the folder that the file is "
+                    "in. Move the file, or rename the folder or the column.",
+                    column=name,
+                )

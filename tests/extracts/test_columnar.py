@@ -1,0 +1,136 @@
+"""Arrow streams, databases and pandas."""
+
+import adbc_driver_sqlite.dbapi
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset
+import pyarrow.feather
+import pyarrow.parquet
+import pytest
+from polars.testing import assert_frame_equal
+
+from polars_fair import InputError, InputWarning, scan
+from tests.extracts.forms import FRAME
+
+pytestmark = pytest.mark.filterwarnings("error::polars_fair.InputWarning")
+
+OPTIONS = {"y_true": "y", "y_score": "risk", "threshold": 0.5, "sensitive": "race"}
+
+
+class Stream:
+    """Nothing but the protocol."""
+
+    def __init__(self, source):
+        self.source = source
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return self.source.__arrow_c_stream__(requested_schema)
+
+
+@pytest.fixture
+def cursor():
+    with adbc_driver_sqlite.dbapi.connect() as connection, connection.cursor() as cursor:
+        cursor.adbc_ingest("visits", FRAME.to_arrow())
+        cursor.execute("SELECT * FROM visits")
+        yield cursor
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda table: table,
+        lambda table: table.to_reader(),
+        pyarrow.dataset.dataset,
+        lambda table: table.to_pandas().set_index("ward"),
+        duckdb.from_arrow,
+        Stream,
+    ],
+    ids=["table", "reader", "dataset", "pandas", "duckdb", "protocol"],
+)
+def test_arrow_and_pandas_data_is_taken_as_it_is(convert):
+    assert_frame_equal(scan(convert(FRAME.to_arrow())).collect(), FRAME)
+
+
+def test_a_relation_can_be_read_again():
+    rows = scan(duckdb.from_arrow(FRAME.to_arrow()))
+    assert rows.collect().equals(FRAME)
+    assert rows.fair.audit(**OPTIONS).collect().equals(FRAME.fair.audit(**OPTIONS))
+
+
+def test_a_stream_is_read_only_as_far_as_it_is_needed():
+    table, given = FRAME.to_arrow(), []
+    batches = (given.append(n) or table.to_batches()[0] for n in range(1_000))
+    rows = scan(pa.RecordBatchReader.from_batches(table.schema, batches))
+    assert not given
+    assert rows.head(8).collect().height == 8
+    assert len(given) < 10
+
+
+@pytest.mark.parametrize("wrap", [lambda reader: reader, Stream], ids=["reader", "protocol"])
+def test_a_stream_that_is_used_up_is_an_error_and_not_an_empty_audit(wrap):
+    rows = scan(source := wrap(FRAME.to_arrow().to_reader()))
+    assert rows.fair.audit(**OPTIONS).collect().equals(FRAME.fair.audit(**OPTIONS))
+    for again in (lambda: rows, lambda: scan(source)):
+        with pytest.raises(InputError, match="only once"):
+            again().collect()
+
+
+def test_a_stream_that_others_used_up_is_warned_of():
+    (reader := FRAME.to_arrow().to_reader()).read_all()
+    with pytest.warns(InputWarning, match="may have been read before"):
+        assert scan(reader).collect().is_empty()
+
+
+def test_a_database_cursor_is_read_once(cursor):
+    rows = scan(cursor.fetch_record_batch())
+    assert_frame_equal(rows.collect(), FRAME)
+    with pytest.raises(InputError, match="only once"):
+        rows.collect()
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_bands_and_periods_have_the_labels_that_pandas_shows(tmp_path, stored):
+    months = pd.period_range("2020-01", periods=2, freq="M")
+    frame = pd.DataFrame({"age": pd.cut([40, 70], [0, 65, 120]), "month": months})
+    frame["quarter"], frame["band"] = months.asfreq("Q"), pd.interval_range(0, 2, closed="left")
+    frame.to_parquet(path := tmp_path / "x.parquet")
+    assert scan(path if stored else frame).collect().rows() == [
+        ("(0, 65]", "2020-01", "2020Q1", "[0, 1)"),
+        ("(65, 120]", "2020-02", "2020Q1", "[1, 2)"),
+    ]
+
+
+@pytest.mark.parametrize("form", ["table", "reader", "dataset", "parquet", "ipc"])
+def test_a_column_that_polars_cannot_hold_matters_only_if_it_is_used(tmp_path, form):
+    table = FRAME.to_arrow().append_column("odd", pa.array(range(6), pa.decimal256(50, 0)))
+    pyarrow.parquet.write_table(table, parquet := tmp_path / "x.parquet")
+    pyarrow.feather.write_feather(table, ipc := tmp_path / "x.arrow")
+
+    def rows():
+        made = {"reader": table.to_reader(), "dataset": pyarrow.dataset.dataset(table)}
+        return scan((made | {"table": table, "parquet": parquet, "ipc": ipc})[form])
+
+    assert rows().fair.audit(**OPTIONS).collect().equals(FRAME.fair.audit(**OPTIONS))
+    with pytest.raises(InputError, match="'odd' has a type"):
+        rows().collect()
+
+
+def test_a_pandas_column_of_mixed_types_matters_only_if_it_is_used():
+    rows = scan(pd.DataFrame({"g": [1, "SECRET"], "y": [0, 1]}))
+    assert rows.select("y").collect()["y"].to_list() == [0, 1]
+    with pytest.raises(InputError, match="'g' of the pandas frame") as caught:
+        rows.collect()
+    assert "SECRET" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [pa.array, lambda values: pa.chunked_array([values]), lambda values: values[:, None]],
+    ids=["array", "chunked", "column-vector"],
+)
+def test_predictions_may_be_an_arrow_array_or_a_column_vector(convert):
+    flagged = (FRAME["risk"] >= 0.5).to_numpy()
+    result = FRAME.fair.counts(y_true="y", y_pred=convert(flagged), sensitive="race")
+    assert result.equals(FRAME.fair.counts(**OPTIONS).drop(pl.col("threshold")))

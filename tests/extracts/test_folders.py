@@ -1,0 +1,181 @@
+"""Tables and folders give their live rows once, with the columns that their folders add."""
+
+import json
+import shutil
+import sys
+
+import polars as pl
+import pytest
+
+from polars_fair import InputError, InputWarning, scan
+from polars_fair.extracts import lakes
+from tests.extracts.forms import save
+from tests.extracts.sources import delta, iceberg
+
+pytestmark = pytest.mark.filterwarnings("error::polars_fair.InputWarning")
+
+ROWS = pl.DataFrame({"g": [*"abab"], "y": [1, 1, 0, 0], "p": [1, 0, 1, 0], "site": [*"AABB"]})
+FLAGS = ["--y-true", "y", "--y-pred", "p", "--sensitive", "g", "--format", "json"]
+
+
+def put(folder, name, frame=ROWS):
+    path = save(folder, name, b"")
+    (frame.write_csv if name.endswith(".csv") else frame.write_parquet)(path)
+    return path
+
+
+def height(source):
+    return scan(source).collect().height
+
+
+@pytest.fixture(params=[delta, iceberg])
+def table(request, tmp_path):
+    return request.param(ROWS, tmp_path, "site")
+
+
+def test_a_table_gives_its_live_rows(table, call):
+    assert sum(pl.read_parquet(file).height for file in table.rglob("*.parquet")) > 8
+    assert sorted(scan(table).select(ROWS.columns).collect().rows()) == sorted(ROWS.rows())
+    code, out, _ = call("counts", table, *FLAGS, "--by", "site")
+    assert (code, [row["n"] for row in json.loads(out)]) == (0, [1, 1, 1, 1])
+
+
+def test_a_folder_that_holds_a_table_gives_its_live_rows(tmp_path):
+    (tmp_path / "lake").mkdir()
+    delta(ROWS, tmp_path / "lake", "site")
+    assert height(tmp_path / "lake") == height(tmp_path / "lake" / "*") == 4
+
+
+def test_files_inside_a_table_are_refused_with_its_root(table):
+    partition = next(table.rglob("site=A"))
+    for source in (table / "**" / "*.parquet", partition, [*partition.iterdir()]):
+        with pytest.raises(InputError, match="Name that folder itself") as caught:
+            scan(source)
+        assert repr(str(table)) in str(caught.value)
+
+
+def test_a_table_without_the_extra_says_what_to_install(table, monkeypatch):
+    monkeypatch.setattr(lakes, "find_spec", sys.modules.get)
+    for name in ("deltalake", "pyiceberg"):
+        monkeypatch.setitem(sys.modules, name, None)
+    with pytest.raises(ImportError, match=r"polars-fair\[lake\]"):
+        scan(table)
+
+
+def test_a_table_that_lost_a_file_is_never_counted_short(table, call):
+    shutil.rmtree(next(table.rglob("site=A")))
+    code, out, err = call("counts", table, *FLAGS)
+    assert (code, out) == (2, "")
+    assert table.name in err
+
+
+def test_a_copy_of_an_iceberg_table_is_not_read_as_its_original(tmp_path):
+    copy = shutil.copytree(iceberg(ROWS, tmp_path, "site"), tmp_path / "copy")
+    with pytest.raises(InputError, match="was moved"):
+        scan(copy)
+
+
+@pytest.mark.parametrize(
+    ("kind", "marker", "data"),
+    [
+        ("Hudi", ".hoodie/hoodie.properties", "a/0.parquet"),
+        ("Paimon", "snapshot/snapshot-1", "bucket-0/0.parquet"),
+        ("Hive ACID", "base_0000001/_orc_acid_version", "delta_0000002_0000002/0.parquet"),
+        ("DuckLake", ".keep", "a/ducklake-1.parquet"),
+    ],
+)
+def test_other_table_formats_are_named(tmp_path, kind, marker, data):
+    save(tmp_path, marker, "x")
+    for source in (tmp_path, put(tmp_path, data).parent, tmp_path / "**" / "*.parquet"):
+        with pytest.raises(InputError, match=f"inside the {kind} table"):
+            scan(source)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "_temporary/0/task_1/part-1.parquet",
+        ".spark-staging-1/part-1.parquet",
+        ".hive-staging_1/part-1.parquet",
+        "__magic/job/part-1.parquet",
+        "part-1.parquet._COPYING_",
+        "desktop.ini",
+    ],
+)
+def test_only_finished_data_is_read(tmp_path, other):
+    put(tmp_path, "part-0.parquet")
+    put(tmp_path, other)
+    save(tmp_path, "part-2.parquet", "")
+    assert height(tmp_path) == height(tmp_path / "**" / "*.parquet") == 4
+
+
+def test_an_empty_file_that_is_no_part_is_warned_of(tmp_path):
+    put(tmp_path, "leeds.csv")
+    save(tmp_path, "york.csv", "")
+    with pytest.warns(InputWarning, match="york.csv.* is empty"):
+        assert height(tmp_path) == 4
+
+
+def test_a_stream_gives_the_parts_in_its_log(tmp_path):
+    entry = {"path": put(tmp_path, "a=1/part-0.parquet").as_uri(), "action": "add"}
+    put(tmp_path, "a=1/part-1.parquet")
+    save(tmp_path, "_spark_metadata/0", f"v1\n{json.dumps(entry)}")
+    for source in (tmp_path, tmp_path / "a=1", tmp_path / "**" / "*.parquet"):
+        assert height(source) == 4
+
+
+def test_databricks_writes_count_once_committed_and_until_removed(tmp_path):
+    old, new, _ = (put(tmp_path, f"part-0-tid-{n}-x.parquet").name for n in (1, 2, 3))
+    for number in (1, 2, 3):
+        save(tmp_path, f"_started_{number}", "")
+    save(tmp_path, "_committed_1", json.dumps({"added": [old], "removed": []}))
+    save(tmp_path, "_committed_2", json.dumps({"added": [new], "removed": [old]}))
+    assert height(tmp_path) == 4
+
+
+@pytest.mark.parametrize("name", ["0.parquet", "0.csv"])
+def test_a_folder_above_the_one_named_changes_no_column(tmp_path, name):
+    put(tmp_path, f"g=all/t/site=A/{name}", ROWS.drop("site"))
+    for source in ("g=all/t", "g=all/t/*/*"):
+        assert scan(tmp_path / source).collect().equals(ROWS.with_columns(site=pl.lit("A")))
+
+
+@pytest.mark.parametrize("name", ["0.parquet", "0.csv"])
+def test_a_folder_and_its_file_must_agree(tmp_path, name):
+    put(tmp_path, f"site=A/{name}", ROWS.filter(site="A"))
+    assert height(tmp_path) == 2
+    put(tmp_path, f"site=B/{name}")
+    with pytest.raises(InputError, match=r"'site' of .*site=B.* disagrees"):
+        scan(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["p.parquet", "p.csv"])
+def test_one_file_gets_the_stratum_that_two_would(tmp_path, call, name):
+    files = [put(tmp_path, f"lake/month=2026-0{month}/{name}") for month in (1, 2)]
+    one, two = (call("counts", *given, *FLAGS, "--by", "month")[1] for given in (files[:1], files))
+    assert json.loads(one) == json.loads(two)[:2]
+    assert json.loads(one)[0]["month"] == "2026-01"
+
+
+@pytest.mark.parametrize("other", ["1.parquet", "1.csv"])
+def test_a_narrow_float_is_flagged_as_in_its_own_file(tmp_path, call, other):
+    rows = ROWS.with_columns(s=0.7)
+    put(tmp_path, "0.parquet", rows.cast({"s": pl.Float32}))
+    put(tmp_path, other, rows)
+    flags = [*FLAGS[:2], *FLAGS[4:], "--y-score", "s", "--threshold", "0.7"]
+    assert [row["tp"] + row["fp"] for row in json.loads(call("counts", ".", *flags)[1])] == [4, 4]
+
+
+def test_long_ids_are_never_merged_into_floats(tmp_path, call):
+    put(tmp_path, "0.parquet", ROWS.with_columns(id=pl.int_range(4) + 2**53))
+    put(tmp_path, "1.parquet", ROWS.with_columns(id=1.0))
+    code, _, err = call("counts", ".", *FLAGS, "--cluster", "id")
+    assert code == 2
+    assert "'id'" in err
+
+
+def test_a_fault_among_many_tiny_files_is_traced_to_its_own(tmp_path, call):
+    for number in range(5):
+        put(tmp_path, f"{number}.csv", ROWS.with_columns(s=pl.lit("5%" if number == 3 else "0.5")))
+    flags = [*FLAGS[:2], *FLAGS[4:], "--y-score", "s", "--threshold", "0.7"]
+    assert "'3.csv' is not a number" in call("counts", ".", *flags)[2]

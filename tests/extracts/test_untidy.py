@@ -1,0 +1,154 @@
+"""Lines and cells that could lose a patient, or invent one, without anyone noticing."""
+
+import datetime
+import io
+import json
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from polars_fair import InputError, InputWarning, read_counts, scan
+from tests.extracts.forms import BODY, CLEAN, FRAME, HEADER, NAMES, ROWS, save, text, workbook
+
+pytestmark = pytest.mark.filterwarnings("error::polars_fair.InputWarning")
+
+FLAGS = ["--y-true", "y", "--y-score", "risk", "--threshold", "0.5", "--format", "json"]
+RACE = [*FLAGS, "--sensitive", "race"]
+
+
+@pytest.fixture
+def read(tmp_path):
+    return lambda content, **options: scan(save(tmp_path, "x", content), **options).collect()
+
+
+def sheet(fill):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        fill(book, book.add_worksheet())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("footer", [[], ["", "(1003 rows affected)"]])
+@pytest.mark.parametrize("column", [0, 1, 2])
+def test_rows_between_stray_quotes_are_not_swallowed(read, footer, column):
+    rows = [["a", "1", "fine"] for _ in range(1_003)]
+    rows[400][column], rows[900][column] = '"feels SECRET', 'height 70"'
+    with pytest.raises(InputError, match="Line 402 .* joins 501 lines") as caught:
+        read(text(["g\ty\tnote", *map("\t".join, rows), *footer]))
+    assert "SECRET" not in str(caught.value)
+
+
+@pytest.mark.parametrize("footer", ["({} rows affected)", "({} rows)", "{} rows selected."])
+def test_a_footer_must_state_the_rows_that_were_read(read, footer):
+    assert read(CLEAN + footer.format(6)).equals(FRAME)
+    with pytest.raises(InputError, match="Line 8 .* states 7 rows, but 6 were read"):
+        read(CLEAN + footer.format(7))
+    with pytest.raises(InputError, match="states 7 rows"):
+        read(workbook({"A": [NAMES, *ROWS, [footer.format(7)]]}))
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("end", ["", "\n(6 rows affected)\n\nCompletion time: 2026-01-05T09:00\n"])
+def test_files_that_were_joined_end_to_end_give_their_rows(read, mark, end):
+    assert read((mark + CLEAN + end) * 2).equals(pl.concat([FRAME] * 2))
+
+
+def test_a_header_that_returns_in_another_order_is_refused(read):
+    with pytest.raises(InputError, match="Line 8 .* repeats the header in another order"):
+        read(CLEAN + "y,ward,risk,race\n1,7,0.5,White\n")
+
+
+def test_a_file_without_a_header_keeps_its_first_patient(read):
+    content = "F,White,north,1,0.9\nM,White,south,0,0.2\nF,Black,north,0,0.4\n"
+    with pytest.raises(InputError, match="header_line=0"):
+        read(content)
+    frame = read(content, header_line=0)
+    assert frame.columns == [f"column_{n}" for n in range(1, 6)]
+    assert frame.row(0) == ("F", "White", "north", 1, 0.9)
+
+
+def test_the_command_counts_a_file_without_a_header(call, tmp_path):
+    save(tmp_path, "x.csv", text(BODY))
+    assert "--header-line 0" in call("counts", "x.csv", *RACE)[2]
+    flags = [{"y": "column_2", "risk": "column_3", "race": "column_4"}.get(w, w) for w in RACE]
+    out = call("counts", "x.csv", *flags, "--header-line", 0)[1]
+    assert sum(row["n"] for row in json.loads(out)) == 6
+
+
+def test_a_row_that_is_empty_only_in_the_audited_columns_is_not_left_out(call, tmp_path):
+    save(tmp_path, "x.csv", text([HEADER, *BODY, "7,,,"]))
+    out = call("counts", "x.csv", *RACE, "--incomplete", "drop")[1]
+    assert sum(row["excluded"] for row in json.loads(out)) == 1
+
+
+def test_json_keys_that_differ_in_case_are_one_column(read):
+    assert read('{"race": "a"}\n{"Race": "b"}\n').to_dict(as_series=False) == {"race": ["a", "b"]}
+
+
+def test_an_unused_json_key_may_change_its_type(call, tmp_path):
+    others = [1, "x", {"a": [1]}, [2], None, True]
+    rows = (row | {"other": own} for row, own in zip(FRAME.to_dicts(), others, strict=True))
+    save(tmp_path, "x.ndjson", text(map(json.dumps, rows)))
+    assert sum(row["n"] for row in json.loads(call("counts", "x.ndjson", *RACE)[1])) == 6
+
+
+def test_a_date_in_a_workbook_and_in_text_is_one_stratum(call, tmp_path):
+    def fill(book, page):
+        page.write_row(0, 0, [*NAMES, "month"])
+        page.write_row(1, 0, ROWS[0])
+        page.write(1, 4, datetime.date(2024, 1, 1), book.add_format({"num_format": "mmm-yy"}))
+
+    save(tmp_path, "a.xlsx", sheet(fill))
+    save(tmp_path, "b.csv", f"{HEADER},month\n{BODY[0]},2024-01-01\n")
+    (row,) = json.loads(call("counts", "a.xlsx", "b.csv", *RACE, "--by", "month")[1])
+    assert (row["month"], row["n"]) == ("2024-01-01", 2)
+
+
+@pytest.mark.parametrize(("top", "left"), [(0, 0), (2, 1)])
+def test_a_merged_label_belongs_to_each_of_its_rows(read, top, left):
+    def fill(_, page):
+        page.write_column(top, left, ["y", 1, 0, 1, 0, 1])
+        page.write_column(top, left + 1, ["race", "White"])
+        page.merge_range(top + 2, left + 1, top + 4, left + 1, "Black")
+
+    assert read(sheet(fill))["race"].to_list() == ["White", "Black", "Black", "Black", None]
+
+
+def test_the_command_passes_over_a_sheet_that_explains_the_columns(call, tmp_path):
+    key = [["Column", "Meaning"], *([name, "explained"] for name in NAMES)]
+    save(tmp_path, "x.xlsx", workbook({"Key": key, "Data": [NAMES, *ROWS]}))
+    assert sum(row["n"] for row in json.loads(call("counts", "x.xlsx", *RACE)[1])) == 6
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused(read):
+    def fill(_, page):
+        page.write_row(0, 0, NAMES)
+        page.write(1_048_575, 16_383, "x")
+
+    with pytest.raises(InputError, match="more than 200,000,000 cells"):
+        read(sheet(fill))
+
+
+def counts_of(frame):
+    return frame.fair.counts(y_true="y", y_score="risk", threshold=0.5, sensitive="race")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252", "utf-8-sig"])
+@pytest.mark.parametrize("writer", ["write_csv", "write_json"])
+def test_counts_open_in_another_encoding(tmp_path, encoding, writer):
+    path = save(tmp_path, "counts", getattr(counts_of(FRAME), writer)().encode(encoding))
+    assert read_counts(path).equals(counts_of(FRAME))
+
+
+@pytest.mark.parametrize("writer", ["write_csv", "write_json"])
+def test_stored_counts_have_no_limit_on_a_line(tmp_path, writer):
+    counts = counts_of(FRAME.with_columns(pl.col("race") + "\0" + "x" * 5_000_000))
+    assert read_counts(save(tmp_path, "counts", getattr(counts, writer)())).equals(counts)
+
+
+def test_counts_whose_labels_differ_by_a_full_stop_are_warned_of(tmp_path):
+    counts_of(FRAME).write_parquet(tmp_path / "a.parquet")
+    other = FRAME.with_columns(pl.col("race").replace("White", "White."))
+    counts_of(other).write_parquet(tmp_path / "b.parquet")
+    with pytest.warns(InputWarning, match="differ only in case or typing"):
+        read_counts(tmp_path)
