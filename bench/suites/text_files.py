@@ -86,7 +86,7 @@ def run(bench: Bench) -> str:
     lines += _race(
         bench,
         f"{rows:,} rows in Delta",
-        ("`pl.scan_parquet` of its files", "parquet", lake / "*.parquet"),
+        ("`pl.scan_parquet` of its files", "parquet", lake / "**" / "*.parquet"),
         ("`polars_fair.scan`", "scanned", lake),
         rounds=7,
     )

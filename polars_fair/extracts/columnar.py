@@ -26,7 +26,9 @@ _STARTED: WeakValueDictionary[int, Any] = WeakValueDictionary()
 def schema_of(path: Path, found: Format) -> pl.Schema | None:
     """A file's own columns, if Polars can hold them. This finds a file that is cut short."""
     with reading(path), suppress(pl.exceptions.PanicException):
-        return scan_columnar([path], found, {}).collect_schema()
+        schema = scan_columnar([path], found, {}).collect_schema()
+        if not any(isinstance(t, pl.Decimal) and (t.precision or 0) > 38 for t in schema.values()):
+            return schema
     return None
 
 

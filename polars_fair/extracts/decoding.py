@@ -76,15 +76,19 @@ def _whole_lines(path: Path, chunks: Iterable[bytes], limited: bool) -> Iterator
 
 def _utf8_or_windows(lines: Iterable[bytes]) -> Iterator[bytes]:
     """The two agree on ASCII, so the first other byte decides. A mixture would split a label."""
+    import pyarrow as pa
+
     seen = set()
     for block in lines:
         if not block.isascii():
             try:
-                block.decode()
+                # Unlike `decode`, this makes no copy.
+                ends = pa.array([0, len(block)], pa.int32()).buffers()[1]
+                pa.StringArray.from_buffers(1, ends, pa.py_buffer(block)).validate(full=True)
                 seen.add("utf-8")
-            except UnicodeError:
+            except pa.ArrowInvalid:
                 if any(lead in block for lead in b"\xc2\xc3\xe2") and _UTF8_TEXT.search(block):
-                    raise
+                    raise UnicodeError from None
                 block = block.decode("windows-1252").encode()
                 seen.add("windows-1252")
         if len(seen) > 1:

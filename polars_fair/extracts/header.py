@@ -77,6 +77,11 @@ def folded(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
+def bare(cell: str) -> str:
+    """A name in the header of a file that was appended, byte-order mark and all."""
+    return folded(cell).strip('\ufeff"')
+
+
 def is_filler(cells: Sequence[str]) -> bool:
     """Whether a row is blank, or is a footer."""
     text = "".join(cells).strip()
@@ -214,8 +219,8 @@ def _header_position(path: Path, rows: Sequence[Row], wanted: Sequence[str]) -> 
 def _likeness(row: Row, below: Sequence[Row]) -> float:
     """The share of cells that are like those below them. A word above numbers makes it 0."""
     others = (other.cells for other in below if not any(map(FOOTER.match, other.cells[:1])))
-    names, alike = {*map(folded, row.cells[1:])}, 0
-    columns = zip_longest(*(c for c in others if {*map(folded, c[1:])} != names), fillvalue="")
+    names, alike = {*map(bare, row.cells)}, 0
+    columns = zip_longest(*(c for c in others if {*map(bare, c)} != names), fillvalue="")
     for cell, column in zip(row.cells, columns, strict=False):
         numeric = all(map(_NUMBER.fullmatch, values := {*column} - {""} - ABSENT)) and values
         if numeric and cell and cell not in ABSENT and not _NUMBER.fullmatch(cell):
@@ -258,8 +263,8 @@ def _has_row_names(
     like_r = len({*firsts}) == len(rows) and (in_quotes or numbered)
     if not any(row.cells[-1] for row in rows):
         # R quotes its row numbers but no other number. Other writers quote all or none.
-        bare = (cell for cell in rows[0].cells if f'"{cell}"' not in line)
-        if not (like_r and in_quotes and numbered and any(map(_NUMBER.fullmatch, bare))):
+        plain = (cell for cell in rows[0].cells if f'"{cell}"' not in line)
+        if not (like_r and in_quotes and numbered and any(map(_NUMBER.fullmatch, plain))):
             return False
     elif like_r and (not _IDENTIFIER.search(header.cells[0]) or 2 * len({*seconds}) > len(rows)):
         return True

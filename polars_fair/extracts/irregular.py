@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import polars as pl
-
 from polars_fair.errors import InputError, fixed_by, warn
 from polars_fair.extracts.decoding import LONGEST_LINE, blocks, too_long
-from polars_fair.extracts.header import FOOTER, Layout, folded, is_filler, is_rule, reader
+from polars_fair.extracts.header import FOOTER, Layout, bare, is_filler, is_rule, reader
 from polars_fair.extracts.paths import named
 from polars_fair.options import ReadOptions
 
@@ -35,13 +33,15 @@ class Ledger:
     start: int | None = None
     empty: int = 0
 
-    def read(self, block: bytes, fields: Sequence[str]) -> tuple[pl.DataFrame, bytes]:
-        """Some fields of the block's whole rows, and the lines of a last row that is unfinished."""
+    def read(self, block: bytes, fields: Sequence[str]) -> tuple[list[Sequence[str | None]], bytes]:
+        """Some columns of the block's whole rows, and the lines of an unfinished last row."""
         if not block:
-            return pl.DataFrame(), b""
-        mark, text = self.layout.separator, re.sub("\r+\n", "\n", block.decode())
-        if mark != " ":
-            text = re.sub(f'" +(?={re.escape(mark)}|\n)', '"', text)
+            return [], b""
+        mark, text = self.layout.separator, block.decode()
+        if mark != " " and '" ' in text:
+            # The parser allows padding before a quoted cell, but not after it.
+            edge = re.escape(mark) + "\r\n"
+            text = re.sub(rf'(?<![^{edge}]) *("(?:[^"]|"")*+")(?: +(?=[{edge}]))?', r"\1", text)
         lines, parsed, rows = text.split("\n"), reader(text, mark, strict=True), []
         if max(map(len, lines)) > LONGEST_LINE:
             raise too_long(self.path)
@@ -50,7 +50,7 @@ class Ledger:
                 self._check_quotes(lines[self.line - 1 : parsed.line_num])
                 if not self.leaves_out(cells):
                     self._check_width(cells)
-                    rows.append([cells[int(field)] for field in fields])
+                    rows.append([cells[int(field)].strip() or None for field in fields])
                     self.kept += 1
                 self.line = parsed.line_num + 1
         except csv.Error:
@@ -60,7 +60,7 @@ class Ledger:
         if len(rest := block.split(b"\n", self.line - 1)[-1]) > LONGEST_LINE:
             raise too_long(self.path)
         self.at, self.line = self.at + len(block) - len(rest), 1
-        return pl.DataFrame(rows, dict.fromkeys(fields, pl.String), orient="row"), rest
+        return [*zip(*rows, strict=True)], rest
 
     def close(self, rest: bytes = b"") -> None:
         """End the pass. Only the command, which names its columns, tells of empty rows."""
@@ -85,8 +85,8 @@ class Ledger:
                     )
                 self.start = self.kept
             return True
-        if not folded(cells[-1]) or folded(cells[-1]).strip('"') in self.layout.spellings:
-            names = [name for cell in cells if (name := folded(cell).strip('\ufeff"'))]
+        if bare(cells[-1]) in ("", *self.layout.spellings):
+            names = [*filter(None, map(bare, cells))]
             if sorted(names) == sorted(self.layout.spellings):
                 if names != self.layout.spellings:
                     raise self._error("repeats the header in another order. Split the file there")

@@ -1,6 +1,7 @@
 """SAS, Stata and SPSS files, whose numbers may stand for labels."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 import polars as pl
@@ -20,9 +21,6 @@ def scan_labelled(path: Path, suffix: str, wanted: Mapping[str, bool]) -> pl.Laz
         import polars_readstat as readstat
     except ImportError:
         raise missing_extra(f"Reading {named(path)}", "stats") from None
-    # The reader would take a transport file that is cut short for a whole one.
-    if suffix == "xpt" and path.stat().st_size % _XPT_RECORD:
-        raise corrupt(path)
     catalogs = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
     with reading(path, Exception):
         file = readstat.ScanReadstat(
@@ -34,6 +32,7 @@ def scan_labelled(path: Path, suffix: str, wanted: Mapping[str, bool]) -> pl.Laz
             missing_string_as_null=True,
             preserve_order=True,
         )
+        _check_whole(path, suffix, file.metadata)
         variables = file.metadata.get("variables", ())
         labels = file.catalog_labels or {v["name"]: v.get("value_labels") for v in variables}
 
@@ -50,6 +49,19 @@ def scan_labelled(path: Path, suffix: str, wanted: Mapping[str, bool]) -> pl.Laz
         for name, text in texts.items()
         if wanted.get(name.casefold(), _mostly(sample[name], codes[name]))
     )
+
+
+def _check_whole(path: Path, suffix: str, facts: Mapping[str, int]) -> None:
+    """The reader would take a SAS file that is cut short for a whole one."""
+    size = path.stat().st_size
+    if suffix == "sas7bdat":
+        if size < facts["header_length"] + facts["page_count"] * facts["page_size"]:
+            raise corrupt(path)
+    elif suffix == "xpt":
+        with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+            rows = size - content.find(b"HEADER RECORD*******OBS") - _XPT_RECORD
+            if size % _XPT_RECORD or content[size - rows % facts["row_length"] :].strip():
+                raise corrupt(path, "is truncated or corrupt, or holds several data sets")
 
 
 def _codes(labels: Mapping[object, str], dtype: pl.DataType) -> dict[str, str]:

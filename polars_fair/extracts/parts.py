@@ -9,7 +9,6 @@ import polars as pl
 
 from polars_fair.extracts import columnar
 from polars_fair.extracts.decoding import blocks
-from polars_fair.extracts.delimited import scan_delimited
 from polars_fair.extracts.header import Layout, layout_of_text
 from polars_fair.extracts.labelled import scan_labelled
 from polars_fair.extracts.lakes import scan_table
@@ -86,6 +85,9 @@ def open_parts(
                 )
             yield Part(alike, columnar.with_pandas_labels(plan), typed=True)
         elif path in layouts:
+            # Importing pyarrow and NumPy would double the time of `import polars_fair`.
+            from polars_fair.extracts.delimited import scan_delimited
+
             for own in (own for own in alike if {*files[own].below} & {*layouts[own].columns}):
                 check_agreement(own, scan_delimited([(own, layouts[own], {})], options), files[own])
             texts = [(own, layouts[own], added(own, layouts[own].columns)) for own in alike]

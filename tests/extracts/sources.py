@@ -8,7 +8,7 @@ from pyiceberg.catalog.sql import SqlCatalog
 def delta(frame, folder, partition):
     """A table that has been overwritten, and from which extra rows have been deleted."""
     path, options = folder / "delta", {"partition_by": [partition]}
-    deltalake.write_deltalake(path, frame.reverse().to_arrow(), **options)
+    deltalake.write_deltalake(path, _with_extra(frame.reverse()), **options)
     deltalake.write_deltalake(path, _with_extra(frame), mode="overwrite", **options)
     deltalake.DeltaTable(path).delete("extra = 1")
     return path

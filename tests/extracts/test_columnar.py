@@ -90,12 +90,15 @@ def test_a_database_cursor_is_read_once(cursor):
         rows.collect()
 
 
-@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize("stored", [None, "to_parquet", "to_feather"])
 def test_bands_and_periods_have_the_labels_that_pandas_shows(tmp_path, stored):
     months = pd.period_range("2020-01", periods=2, freq="M")
     frame = pd.DataFrame({"age": pd.cut([40, 70], [0, 65, 120]), "month": months})
     frame["quarter"], frame["band"] = months.asfreq("Q"), pd.interval_range(0, 2, closed="left")
-    frame.to_parquet(path := tmp_path / "x.parquet")
+    if stored:
+        # pyarrow writes no categories of intervals to Parquet.
+        types = {"age": "interval"} if stored == "to_parquet" else {}
+        getattr(frame.astype(types), stored)(path := tmp_path / "x")
     assert scan(path if stored else frame).collect().rows() == [
         ("(0, 65]", "2020-01", "2020Q1", "[0, 1)"),
         ("(65, 120]", "2020-02", "2020Q1", "[1, 2)"),

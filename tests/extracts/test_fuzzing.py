@@ -5,6 +5,7 @@ import gzip
 import io
 import os
 import random
+import re
 import warnings
 
 import pytest
@@ -126,7 +127,9 @@ def test_the_fast_parser_takes_only_what_the_strict_one_reads_alike(tmp_path, mo
         path = save(tmp_path, "x", content := mutated(whole, chance))
         fast = read_or_refused(path)
         with monkeypatch.context() as patch:
-            patch.setattr(delimited, "_parsed", lambda *_: None)
-            assert read_or_refused(path) == fast, content
+            patch.setattr(delimited, "_parsed", lambda *_, **__: (None, 0))
+            strict = read_or_refused(path)
+        # Only Arrow takes a lone carriage return for the end of a line.
+        assert strict == fast or (strict is None and re.search(b"\r(?!\n)", content)), content
         read += fast is not None
     assert read > ROUNDS / 2

@@ -54,7 +54,7 @@ def test_values_are_those_that_pyreadstat_reads(plain, tmp_path):
 
 def test_a_file_that_is_cut_short_is_refused(plain, tmp_path):
     content = plain.read_bytes()
-    cut = {".dta": content.find(b"<data>") + 60, ".sas7bdat": len(content) - 2_000}
+    cut = {".dta": content.find(b"<data>") + 60, ".sas7bdat": len(content) - 2_000, ".xpt": -80}
     path = save(tmp_path, f"cut{plain.suffix}", content[: cut.get(plain.suffix, -50)])
     with pytest.raises(InputError, match=r"cut\..* truncated or corrupt"):
         scan(path).collect()
@@ -100,6 +100,7 @@ def test_special_missing_values_are_missing(tmp_path):
     assert scan(path).collect()["risk"].to_list() == [0.5, None, None]
     # In a transport file, the first byte of a missing number is its letter.
     content = statistical(pl.DataFrame({"risk": [None, 0.5]}), tmp_path / "x.xpt").read_bytes()
-    assert content.count(missing := b"." + bytes(7)) == 1
+    missing = b"." + bytes(7)
+    assert content.count(missing) == 1
     special = save(tmp_path, "x.xpt", content.replace(missing, b"A" + bytes(7)))
     assert scan(special).collect()["risk"].to_list() == [None, 0.5]

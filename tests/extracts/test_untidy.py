@@ -33,7 +33,7 @@ def sheet(fill):
 def test_rows_between_stray_quotes_are_not_swallowed(read, footer, column):
     rows = [["a", "1", "fine"] for _ in range(1_003)]
     rows[400][column], rows[900][column] = '"feels SECRET', 'height 70"'
-    with pytest.raises(InputError, match="Line 402 .* joins 501 lines") as caught:
+    with pytest.raises(InputError, match=r"Line 402 .* joins 501 lines") as caught:
         read(text(["g\ty\tnote", *map("\t".join, rows), *footer]))
     assert "SECRET" not in str(caught.value)
 
@@ -41,7 +41,7 @@ def test_rows_between_stray_quotes_are_not_swallowed(read, footer, column):
 @pytest.mark.parametrize("footer", ["({} rows affected)", "({} rows)", "{} rows selected."])
 def test_a_footer_must_state_the_rows_that_were_read(read, footer):
     assert read(CLEAN + footer.format(6)).equals(FRAME)
-    with pytest.raises(InputError, match="Line 8 .* states 7 rows, but 6 were read"):
+    with pytest.raises(InputError, match=r"Line 8 .* states 7 rows, but 6 were read"):
         read(CLEAN + footer.format(7))
     with pytest.raises(InputError, match="states 7 rows"):
         read(workbook({"A": [NAMES, *ROWS, [footer.format(7)]]}))
@@ -54,7 +54,7 @@ def test_files_that_were_joined_end_to_end_give_their_rows(read, mark, end):
 
 
 def test_a_header_that_returns_in_another_order_is_refused(read):
-    with pytest.raises(InputError, match="Line 8 .* repeats the header in another order"):
+    with pytest.raises(InputError, match=r"Line 8 .* repeats the header in another order"):
         read(CLEAN + "y,ward,risk,race\n1,7,0.5,White\n")
 
 
