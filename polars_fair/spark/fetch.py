@@ -1,7 +1,8 @@
 """Run a Spark query, and let no cell out in an error."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from threading import Lock
 from typing import Any
 
 import polars as pl
@@ -13,13 +14,13 @@ from polars_fair.errors import InputError
 
 # The class of SQLSTATE codes for a value that an expression cannot take.
 _DATA_EXCEPTION = "22"
-_JAVA_LOGGERS = ("org.apache.spark",)
+_JAVA_LOGGERS = ("org.apache.spark.executor.Executor", "org.apache.spark.scheduler.TaskSetManager")
 
 
 def fetch(totals: DataFrame) -> pl.DataFrame:
     """A small result, on the driver."""
     try:
-        with _unlogged(totals):
+        with _UNLOGGED.during(totals):
             table = totals.toArrow()
     except Exception as error:
         failure = _without_cells(error)
@@ -31,22 +32,54 @@ def fetch(totals: DataFrame) -> pl.DataFrame:
     raise failure
 
 
-@contextmanager
-def _unlogged(frame: DataFrame) -> Iterator[None]:
-    """Keep a failing value off the driver's stderr, where Python and Java would each print it."""
-    with ExitStack() as undo:
+class _Unlogged:
+    """Keep a failing value off the driver's stderr, where Python and Java would each print it.
+
+    Loggers are shared, so they come back on when the last of several threads has finished.
+    """
+
+    lock, running, undo = Lock(), 0, ExitStack()
+
+    @contextmanager
+    def during(self, frame: DataFrame) -> Iterator[None]:
+        with self.lock:
+            if not self.running:
+                self._switch_off(frame)
+            self.running += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.running -= 1
+                if not self.running:
+                    self.undo.close()
+
+    def _switch_off(self, frame: DataFrame) -> None:
         for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
             logger = PySparkLogger.getLogger(name)
-            undo.callback(setattr, logger, "disabled", logger.disabled)
+            self.undo.callback(setattr, logger, "disabled", logger.disabled)
             logger.disabled = True
-        # Spark Connect has no Java on this side.
-        if java := vars(frame.sparkSession).get("_jvm"):
-            log4j = java.org.apache.logging.log4j
+        # Spark Connect has no Java on this side, and a managed cluster may forbid these calls.
+        with suppress(Exception):
+            log4j = vars(frame.sparkSession)["_jvm"].org.apache.logging.log4j
             for name in _JAVA_LOGGERS:
-                level = log4j.LogManager.getLogger(name).getLevel()
-                undo.callback(log4j.core.config.Configurator.setLevel, name, level)
+                own = log4j.LogManager.getLogger(name).get()
+                level = own.getLevel() if own.getName() == name else None
                 log4j.core.config.Configurator.setLevel(name, log4j.Level.OFF)
-        yield
+                self.undo.callback(_restore, log4j, name, level)
+
+
+_UNLOGGED = _Unlogged()
+
+
+def _restore(log4j: Any, name: str, level: Any) -> None:
+    """A logger that had no level of its own must follow `setLogLevel` again."""
+    context = log4j.LogManager.getContext(False)
+    if level is None:
+        context.getConfiguration().removeLogger(name)
+        context.updateLoggers()
+    else:
+        log4j.core.config.Configurator.setLevel(name, level)
 
 
 def _without_cells(error: Exception) -> Exception | None:

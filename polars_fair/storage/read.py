@@ -1,6 +1,7 @@
 """Read stored counts back, with their labels exact."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from polars_fair.errors import InputError, bad_argument, either
 from polars_fair.extracts.decoding import blocks
 from polars_fair.extracts.listing import expand
 from polars_fair.extracts.paths import Paths, corrupt, format_of, named, reading
-from polars_fair.extracts.values import with_typed_strata
+from polars_fair.extracts.values import trimmed, with_typed_strata
 from polars_fair.labels import label
 from polars_fair.plans import collect
 from polars_fair.storage.compatibility import check_mergeable
@@ -106,28 +107,46 @@ def _blaming(path: Path) -> Iterator[None]:
 
 def _from_text(path: Path) -> pl.DataFrame:
     text = blocks(path, None, limited=False)
-    start = next(text, b"")
+    start = re.sub(rb"(?i)^sep=.\r?\n", b"", next(text, b""))
     if start.lstrip().startswith(b"["):
         return _from_json(path, b"".join([start, *text]))
     # Patient rows given by mistake may not fit in memory.
     header = start.lstrip().partition(b"\n")[0]
-    if b"attribute" not in header:
+    if b"attribute" not in header.lower():
         raise InputError(
-            f"{named(path)} is not a counts table in CSV, JSON or Parquet. "
+            f"{named(path)} is not a counts table in CSV, JSON or Parquet, or has lines above its "
+            "header. "
             f"Make one from patient rows with {either('counts(...)', 'polars-fair counts')}."
         )
     separator = max(",;\t", key=lambda candidate: header.count(candidate.encode()))
     table = pl.read_csv(b"".join([start, *text]), infer_schema=False, separator=separator)
+    if "attribute" not in table:
+        table = _retyped(table)
     # Only the command defuses labels, and it quotes the header.
     if header.startswith(b'"'):
         table = with_text(table, restored)
-    table = table.filter(~pl.all_horizontal(pl.all().is_null()))
-    numbers = (_number(path, c) for c in table if c.name in {*COUNTS_TABLE_COLUMNS} - {*_LABELS})
+    table = table.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+    numbers = (
+        _number(path, column.str.replace(",", ".") if separator == ";" else column)
+        for column in table
+        if column.name in {*COUNTS_TABLE_COLUMNS} - {*_LABELS}
+    )
     return with_typed_strata(table.with_columns(numbers), strata_of(table))
 
 
+def _retyped(table: pl.DataFrame) -> pl.DataFrame:
+    """Another program has changed the header's case or padded it, and perhaps the cells too."""
+    names = [name.strip() for name in table.columns]
+    if names != table.columns:
+        table = table.select(trimmed(pl.all()))
+    own = (name.lower() if name.lower() in COUNTS_TABLE_COLUMNS else name for name in names)
+    return table.rename(dict(zip(table.columns, own, strict=True)))
+
+
 def _number(path: Path, text: pl.Series) -> pl.Series:
-    number = text.cast(pl.Int64 if text.name in COUNT_COLUMNS else pl.Float64, strict=False)
+    whole = text.name in COUNT_COLUMNS
+    digits = text.str.strip_suffix(".0") if whole else text
+    number = digits.cast(pl.Int64 if whole else pl.Float64, strict=False)
     if number.null_count() > text.null_count():
         raise corrupt(path, f"has a value in column {text.name!r} that counts never hold")
     return number

@@ -140,6 +140,22 @@ def test_counts_open_in_another_encoding(tmp_path, encoding, writer):
     assert read_counts(path).equals(counts_of(FRAME))
 
 
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda csv: "sep=;\r\n" + csv.replace(",", ";").replace(".", ","),
+        lambda csv: csv.replace("\n", "\n  \n"),
+        lambda csv: csv.replace(",", ", "),
+        lambda csv: csv.replace("attribute,group", "Attribute,GROUP"),
+        lambda csv: csv.replace(",1,", ",1.0,"),
+    ],
+    ids=["european-excel", "blank-lines", "padded", "header-case", "floats"],
+)
+def test_counts_open_after_another_program_has_saved_them(tmp_path, resave):
+    path = save(tmp_path, "counts.csv", resave(counts_of(FRAME).write_csv()))
+    assert read_counts(path).equals(counts_of(FRAME))
+
+
 @pytest.mark.parametrize("writer", ["write_csv", "write_json"])
 def test_stored_counts_have_no_limit_on_a_line(tmp_path, writer):
     counts = counts_of(FRAME.with_columns(pl.col("race") + "\0" + "x" * 5_000_000))
