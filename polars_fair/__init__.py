@@ -7,22 +7,28 @@ here. The names in `__all__` are public, and every other module is internal.
 from polars_fair import datasets, namespace, plots, spark  # noqa: F401
 from polars_fair.api import (
     audit,
-    calibration,
-    compare_calibration,
     counts,
     equalized_odds,
     independence,
     overall_accuracy_equality,
-    score_metrics,
     sufficiency,
     write_report,
 )
 from polars_fair.errors import FairnessError, InputError, InputWarning
 from polars_fair.extracts.scanning import scan
+from polars_fair.score_api import (
+    calibration,
+    compare_calibration,
+    compare_scores,
+    score_counts,
+    score_metrics,
+)
+from polars_fair.scores.thresholds import at_thresholds
 from polars_fair.storage.read import read_counts
 from polars_fair.tables.check import check
 from polars_fair.tables.compare import compare
 from polars_fair.tables.enforce import enforce
+from polars_fair.tables.net_benefit import net_benefit
 from polars_fair.tables.pool import pool_small
 from polars_fair.tables.rates import rates
 from polars_fair.tables.worst import worst
@@ -34,22 +40,26 @@ __all__ = [
     "InputError",
     "InputWarning",
     "__version__",
+    "at_thresholds",
     "audit",
     "calibration",
     "check",
     "compare",
     "compare_calibration",
+    "compare_scores",
     "counts",
     "datasets",
     "enforce",
     "equalized_odds",
     "independence",
+    "net_benefit",
     "overall_accuracy_equality",
     "plots",
     "pool_small",
     "rates",
     "read_counts",
     "scan",
+    "score_counts",
     "score_metrics",
     "spark",
     "sufficiency",

@@ -1,4 +1,4 @@
-"""The typed signature and the help of each function that takes patient rows.
+"""The typed signature and the help of each function that counts or audits patient rows.
 
 Each only hands its arguments on, in the sections of `options.py`. A test holds the two together.
 """
@@ -11,7 +11,6 @@ import polars as pl
 
 from polars_fair.arguments import (
     Adjust,
-    Bins,
     Groups,
     Incomplete,
     IntoValues,
@@ -31,9 +30,6 @@ from polars_fair.options import Comparing, Counting, CountOptions, documented
 from polars_fair.plans import Frame, collect_if_eager
 from polars_fair.report.write import write
 from polars_fair.request.resolve import resolve_request
-from polars_fair.scores.bins import resolve_scores
-from polars_fair.scores.calibration import calibration_gaps, curves
-from polars_fair.scores.score_metrics import summaries
 from polars_fair.tables.compare import compared, resolve_comparison
 
 
@@ -176,148 +172,6 @@ def sufficiency(frame: Frame, **options: Unpack[AuditOptions]) -> Frame:
 def _one_metric(name: str, frame: Frame, options: AuditOptions) -> Frame:
     require_keywords(name, options, AuditOptions)
     return audit(frame, metrics=name, **options)
-
-
-@documented
-def calibration(
-    frame: Frame,
-    *,
-    y_true: IntoValues,
-    y_score: Models,
-    score_range: ScoreRange | None = None,
-    sensitive: Sensitive,
-    intersect: int | None = None,
-    by: Strata = None,
-    labels: Labels | None = None,
-    missing: Missing = None,
-    incomplete: Incomplete = "raise",
-    max_groups: int = 1_000,
-    max_strata: int = 100_000,
-    bins: Bins = 10,
-    confidence: float | None = None,
-) -> Frame:
-    """From rows with probabilities, each group's mean score and observed rate in each bin.
-
-    An empty bin gives no row. `excluded` is the whole group's, repeated on each of its rows, and a
-    group with nothing but excluded rows has one row with null edges.
-
-    Args:
-        bins: How many equal bins to make of 0 to 1, or their edges. A bin holds its lower edge,
-            and the last holds its upper edge too.
-        confidence: Adds a Wilson interval, `observed_rate_low` and `observed_rate_high`.
-        ...
-
-    Examples:
-        >>> df = pl.DataFrame({"y": [0, 1, 1], "s": [0.25, 0.25, 1.0], "g": "a"})
-        >>> result = df.fair.calibration(y_true="y", y_score="s", sensitive="g", bins=4)
-        >>> result.select("bin_low", "bin_high", "n", "mean_score", "observed_rate")
-        shape: (2, 5)
-        ┌─────────┬──────────┬─────┬────────────┬───────────────┐
-        │ bin_low ┆ bin_high ┆ n   ┆ mean_score ┆ observed_rate │
-        │ ---     ┆ ---      ┆ --- ┆ ---        ┆ ---           │
-        │ f64     ┆ f64      ┆ i64 ┆ f64        ┆ f64           │
-        ╞═════════╪══════════╪═════╪════════════╪═══════════════╡
-        │ 0.25    ┆ 0.5      ┆ 2   ┆ 0.25       ┆ 0.5           │
-        │ 0.75    ┆ 1.0      ┆ 1   ┆ 1.0        ┆ 1.0           │
-        └─────────┴──────────┴─────┴────────────┴───────────────┘
-    """
-    scores = resolve_scores(frame, Counting.of(locals()), bins)
-    return collect_if_eager(frame, curves(scores, confidence))
-
-
-@documented
-def compare_calibration(
-    frame: Frame,
-    *,
-    y_true: IntoValues,
-    y_score: Models,
-    score_range: ScoreRange | None = None,
-    sensitive: Sensitive,
-    intersect: int | None = None,
-    by: Strata = None,
-    labels: Labels | None = None,
-    missing: Missing = None,
-    incomplete: Incomplete = "raise",
-    max_groups: int = 1_000,
-    max_strata: int = 100_000,
-    bins: Bins = 10,
-    versus: Versus = "pairs",
-    groups: Groups | None = None,
-    confidence: float | None = None,
-    adjust: Adjust | None = None,
-) -> Frame:
-    """From rows with probabilities, the `calibration_gap` for each pair of groups.
-
-    In each bin, a group's residual is its observed rate minus its mean score. The gap is the mean
-    absolute difference of the two residuals over the `shared_bins`, weighted by the harmonic mean
-    of the two sizes. `coverage_1` and `coverage_2` are the shares of each group in those bins.
-    Noise alone makes the gap large in small groups, so read it with its p-value.
-
-    Args:
-        bins: As in `calibration`.
-        confidence: Adds `calibration_gap_p`, the p-value for "equally calibrated".
-        ...
-
-    Examples:
-        >>> df = pl.DataFrame({"y": [0, 1, 1, 1], "s": 0.5, "g": ["a", "a", "b", "b"]})
-        >>> result = df.fair.compare_calibration(y_true="y", y_score="s", sensitive="g")
-        >>> result.select("group_1", "group_2", "calibration_gap", "coverage_1")
-        shape: (1, 4)
-        ┌─────────┬─────────┬─────────────────┬────────────┐
-        │ group_1 ┆ group_2 ┆ calibration_gap ┆ coverage_1 │
-        │ ---     ┆ ---     ┆ ---             ┆ ---        │
-        │ str     ┆ str     ┆ f64             ┆ f64        │
-        ╞═════════╪═════════╪═════════════════╪════════════╡
-        │ a       ┆ b       ┆ 0.5             ┆ 1.0        │
-        └─────────┴─────────┴─────────────────┴────────────┘
-    """
-    scores = resolve_scores(frame, Counting.of(locals()), bins)
-    return collect_if_eager(frame, calibration_gaps(scores, Comparing.of(locals())))
-
-
-@documented
-def score_metrics(
-    frame: Frame,
-    *,
-    y_true: IntoValues,
-    y_score: Models,
-    score_range: ScoreRange | None = None,
-    sensitive: Sensitive,
-    intersect: int | None = None,
-    by: Strata = None,
-    labels: Labels | None = None,
-    missing: Missing = None,
-    incomplete: Incomplete = "raise",
-    max_groups: int = 1_000,
-    max_strata: int = 100_000,
-    bins: Bins = 10,
-    confidence: float | None = None,
-) -> Frame:
-    """From rows with scores, each group's `auroc`, `brier`, `observed_expected` and `ece`.
-
-    AUROC is exact, so the rows are held in memory and sorted. If any of a model's
-    scores is outside 0 to 1, it still gets its AUROC, and the other three are null.
-
-    Args:
-        bins: The bins of the expected calibration error: a count, or edges from 0 to 1.
-        confidence: Adds an interval, `auroc_low` and `auroc_high`.
-        ...
-
-    Examples:
-        >>> df = pl.DataFrame({"y": [0, 0, 1, 1], "s": [0.0, 0.5, 0.5, 1.0], "g": "a"})
-        >>> result = df.fair.score_metrics(y_true="y", y_score="s", sensitive="g")
-        >>> result.select("group", "auroc", "brier", "observed_expected", "ece")
-        shape: (1, 5)
-        ┌───────┬───────┬───────┬───────────────────┬─────┐
-        │ group ┆ auroc ┆ brier ┆ observed_expected ┆ ece │
-        │ ---   ┆ ---   ┆ ---   ┆ ---               ┆ --- │
-        │ str   ┆ f64   ┆ f64   ┆ f64               ┆ f64 │
-        ╞═══════╪═══════╪═══════╪═══════════════════╪═════╡
-        │ a     ┆ 0.875 ┆ 0.125 ┆ 1.0               ┆ 0.0 │
-        └───────┴───────┴───────┴───────────────────┴─────┘
-    """
-    scores = resolve_scores(frame, Counting.of(locals()), bins)
-    return collect_if_eager(frame, summaries(scores, confidence))
 
 
 @documented

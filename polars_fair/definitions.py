@@ -217,13 +217,26 @@ COUNTS_TABLE_COLUMNS = (
     *CLUSTER_MOMENTS,
 )
 
-# Sufficiency at the level of the score. It is not made of rates, but `worst` and `check` take it.
-CALIBRATION_GAP = "calibration_gap"
+# Score format 1, which is as fixed.
+CLASSES = ("positives", "negatives")
+BIN_COLUMNS = ("range_low", "range_high", "bin_low", "bin_high")
+SCORE_COUNTS = ("n", *CLASSES, "excluded")
+SCORE_SUMS = tuple(f"score_{name}" for name in CLASSES)
+SCORE_WEIGHTS = tuple(f"{prefix}_{name}" for prefix in ("w", "w2") for name in CLASSES)
+SCORE_TABLE_COLUMNS = (
+    *("model", "attribute", "group"),
+    *BIN_COLUMNS,
+    *SCORE_COUNTS,
+    *SCORE_SUMS,
+    *SCORE_WEIGHTS,
+)
 
-GAPS = (*(metric.name for metric in METRICS), CALIBRATION_GAP)
-GAP_TITLES = {metric.name: metric.title for metric in METRICS} | {
-    CALIBRATION_GAP: "Calibration gap"
-}
+# These gaps are between scores. They are not made of rates, but `worst` and `check` take them.
+CALIBRATION_GAP, AUROC_GAP = "calibration_gap", "auroc_gap"
+SCORE_GAPS = {CALIBRATION_GAP: "Calibration gap", AUROC_GAP: "AUROC gap"}
+
+GAP_TITLES = {metric.name: metric.title for metric in METRICS} | SCORE_GAPS
+GAPS = tuple(GAP_TITLES)
 PAIR_COLUMNS = ("group_1", "group_2", "n_1", "n_2")
 CLOSING_COLUMNS = ("excluded_1", "excluded_2", "note")
 COMPARISON_COLUMNS = (
@@ -237,6 +250,8 @@ COMPARISON_COLUMNS = (
         for kind in ("diff", "ratio")
         for suffix in ("", "_low", "_high")
     ),
+    "auroc_1",
+    "auroc_2",
     "shared_bins",
     "coverage_1",
     "coverage_2",

@@ -7,9 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from polars_fair import api, plots
+from polars_fair import api, plots, score_api
 from polars_fair.errors import refuse_keywords
-from polars_fair.tables import check, compare, enforce, pool, rates, worst
+from polars_fair.scores import thresholds
+from polars_fair.tables import check, compare, enforce, net_benefit, pool, rates, worst
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -37,6 +38,9 @@ class PlotNamespace:
     matrix = _method(plots.matrix)
     calibration = _method(plots.calibration)
     thresholds = _method(plots.thresholds)
+    roc = _method(plots.roc)
+    auroc = _method(plots.auroc)
+    net_benefit = _method(plots.net_benefit)
 
 
 @pl.api.register_dataframe_namespace("fair")
@@ -49,7 +53,7 @@ class FairNamespace:
 
     @property
     def plot(self) -> PlotNamespace:
-        """Plots of this table: gaps, rates, matrix, calibration and thresholds."""
+        """Plots of this table, such as its gaps, rates, calibration or ROC curves."""
         return PlotNamespace(self._frame)
 
     independence = _method(api.independence)
@@ -64,6 +68,10 @@ class FairNamespace:
     worst = _method(worst.worst)
     enforce = _method(enforce.enforce)
     check = _method(check.check)
-    calibration = _method(api.calibration)
-    compare_calibration = _method(api.compare_calibration)
-    score_metrics = _method(api.score_metrics)
+    calibration = _method(score_api.calibration)
+    compare_calibration = _method(score_api.compare_calibration)
+    score_metrics = _method(score_api.score_metrics)
+    score_counts = _method(score_api.score_counts)
+    compare_scores = _method(score_api.compare_scores)
+    at_thresholds = _method(thresholds.at_thresholds)
+    net_benefit = _method(net_benefit.net_benefit)

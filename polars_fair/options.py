@@ -36,7 +36,9 @@ from polars_fair.flags import COLUMN, SWITCH, choice, many, one
 from polars_fair.sections import Section, option
 
 Function = TypeVar("Function", bound=Callable[..., object])
-SPARK, EVERYWHERE = ("spark",), ("spark", "scores")
+SPARK = ("spark",)
+TABLES = (*SPARK, "a score table")
+EVERYWHERE = (*TABLES, "scores")
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,12 +112,12 @@ class Counting(Section):
         choice(get_args(Incomplete)), on=EVERYWHERE,
     )  # fmt: skip
     frequency: IntoValues | None = option(
-        None, "How many people each row stands for.", COLUMN, role="number", on=SPARK
+        None, "How many people each row stands for.", COLUMN, role="number", on=TABLES
     )
     weight: IntoValues | None = option(
         None,
         "Sampling weights. Rates use them; n and the four cells still count rows.",
-        COLUMN, role="number", on=SPARK,
+        COLUMN, role="number", on=TABLES,
     )  # fmt: skip
     cluster: IntoValues | None = option(
         None,
@@ -173,7 +175,7 @@ class Comparing(Section):
         None,
         f"By default {', '.join(m.name for m in METRICS if m.default)}. "
         f"The others are {', '.join(m.name for m in METRICS if not m.default)}.",
-        many("METRIC"),
+        many("METRIC", hint="Or, alone and with no threshold, auroc_gap or calibration_gap."),
     )
     parts: bool = option(False, "Adds each rate's difference, group 1 minus 2: tpr_diff.", SWITCH)
     ratios: bool = option(False, "Adds each rate's ratio, group 1 over 2: tpr_ratio.", SWITCH)

@@ -31,6 +31,7 @@ def names(*sections, on=None):
 
 
 ON_SCORES = names(Counting, on="scores") | {"bins", "confidence"}
+ON_TABLES = names(Counting, on="a score table")
 TAKES = {
     polars_fair.counts: names(Counting),
     polars_fair.audit: names(Counting, Comparing),
@@ -38,7 +39,10 @@ TAKES = {
     polars_fair.check: names(Checking) - {"allow"},
     polars_fair.enforce: names(Checking),
     polars_fair.calibration: ON_SCORES,
-    polars_fair.score_metrics: ON_SCORES,
+    polars_fair.score_metrics: ON_SCORES | {"metrics"},
+    polars_fair.score_counts: ON_TABLES,
+    polars_fair.compare_scores: ON_TABLES | names(Comparing) - {"metrics", "parts", "ratios"},
+    spark.score_counts: ON_TABLES,
     polars_fair.compare_calibration: ON_SCORES | {"versus", "groups", "adjust"},
     polars_fair.write_report: names(Counting, Comparing, Reporting) | {"tolerance", "path"},
     polars_fair.scan: names(ReadOptions) | {"text"},

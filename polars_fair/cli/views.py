@@ -6,7 +6,7 @@ from itertools import groupby
 import polars as pl
 
 from polars_fair.cli.terminal import Field, grid, wrapped
-from polars_fair.definitions import COUNT_COLUMNS, METRICS, RATES, VARIANT_COLUMNS
+from polars_fair.definitions import COUNT_COLUMNS, GAP_TITLES, RATES, VARIANT_COLUMNS
 from polars_fair.display.text import NOBODY, Row
 from polars_fair.labels import MISSING
 from polars_fair.tables.results import gaps_in
@@ -15,11 +15,13 @@ from polars_fair.tables.worst import largest
 MOST_ROWS = 1_000
 
 _CHECK_WIDTH = 72
-_TITLES = {metric.name: metric.title for metric in METRICS} | {
+_TITLES = GAP_TITLES | {
     f"{rate.name}_{kind}": f"{rate.title} {word}"
     for rate in RATES
     for kind, word in (("diff", "difference"), ("ratio", "ratio"))
 }
+_TITLES |= {"auroc_1": "AUROC 1", "auroc_2": "AUROC 2"}
+_SUMMARIES = {"auroc": "AUROC", "brier": "Brier", "observed_expected": "Observed/expected"}
 _VERDICTS = ("fail", "inconclusive", "undefined", "pass")
 
 
@@ -48,6 +50,21 @@ def counts_view(counts: pl.DataFrame, width: int) -> list[str]:
     if "w_tp" in counts or "c2_tp_tp" in counts:
         lines += ["", *wrapped("Weights and moments are kept by --format and --output.", width)]
     return lines + _left_out(counts, width)
+
+
+def scores_view(summaries: pl.DataFrame, table: pl.DataFrame, width: int) -> list[str]:
+    """What a score table says of each group."""
+    lines = wrapped(totals_line(table), width)
+    for heading, rows in _sections(summaries):
+        columns = [_noted("Group", [_label(row["group"]) for row in rows], rows)]
+        columns += [_whole_numbers("n", "n", rows)]
+        columns += [
+            Field(title, [_estimate(row, name, f"{name}_") for row in rows], right=True)
+            for name, title in _SUMMARIES.items()
+        ]
+        lines += ["", *wrapped(heading, width), *grid(columns, width), *_footnotes(rows, width)]
+    kept = f"Intervals are 95%. --format and --output give the table's {table.height:,} rows."
+    return [*lines, *_left_out(summaries, width), "", *wrapped(kept, width)]
 
 
 def audit_view(comparison: pl.DataFrame, counts: pl.DataFrame, width: int) -> list[str]:
@@ -159,9 +176,13 @@ def _notes(rows: Sequence[Row]) -> dict[str, int]:
 
 
 def _pairs(rows: Sequence[Row]) -> Field:
+    return _noted("Groups", [*map(_pair, rows)], rows)
+
+
+def _noted(heading: str, texts: Sequence[str], rows: Sequence[Row]) -> Field:
     notes = _notes(rows)
     marks = (f" [{notes[note]}]" if note else "" for note in _row_notes(rows))
-    return Field("Groups", [_pair(row) + mark for row, mark in zip(rows, marks, strict=True)])
+    return Field(heading, [text + mark for text, mark in zip(texts, marks, strict=True)])
 
 
 def _footnotes(rows: Sequence[Row], width: int) -> list[str]:

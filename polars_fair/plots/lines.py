@@ -18,13 +18,14 @@ class Plane:
     x: Axis
     y: Axis
     diagonal: bool = False
+    dots: bool = True
 
 
 def lines(points: pl.DataFrame, title: str, subtitle: str, plane: Plane) -> Iterator[Spec]:
     """As many panels as the colours need.
 
     `points` has `series`, `column`, `x`, `value`, `low` and `high`, and perhaps `marker`, an `x`
-    to draw a line at.
+    to draw a line at, or `reference`, a second value to draw dashed.
     """
     columns = style.keys(distinct(points["column"]), 34)
     pages = style.batches(distinct(points["series"]), len(style.COLOURS))
@@ -37,9 +38,9 @@ def lines(points: pl.DataFrame, title: str, subtitle: str, plane: Plane) -> Iter
                 pl.col("column").replace_strict(columns),
                 name=pl.col("series"),
             )
-            .with_columns(lane=pl.col("series").rank("dense"))
+            .with_columns(lane=pl.col("series").rank("dense"), rank=pl.col("x").rank("ordinal"))
         )
-        layers = _layers(plane, [*colours.values()], "marker" in points.columns)
+        layers = _layers(plane, [*colours.values()], points.columns)
         named = style.heading(joined(title, style.part(index, len(pages))), subtitle)
         size = {"width": 280, "height": 240 if plane.diagonal else 200}
         yield style.in_columns({"layer": layers, **size}, values.to_dicts(), named)
@@ -54,7 +55,7 @@ def _channel(axis: Axis, **value: object) -> Spec:
     }
 
 
-def _layers(plane: Plane, series: list[str], marker: bool) -> list[Spec]:
+def _layers(plane: Plane, series: list[str], columns: list[str]) -> list[Spec]:
     colour = style.coloured(series)
     place = {"x": _channel(plane.x, field="x"), "color": colour["color"]}
     value = {"y": _channel(plane.y, field="value")}
@@ -68,7 +69,7 @@ def _layers(plane: Plane, series: list[str], marker: bool) -> list[Spec]:
         {"field": "name", "type": "nominal"},
         *({"field": name, "type": "quantitative", "format": ".3f"} for name in ("x", "value")),
     ]
-    point = {"type": "point", "filled": True, "size": 26, "opacity": 1, "aria": False}
+    point = {"type": "point", "filled": True, "size": 26 * plane.dots, "opacity": 1, "aria": False}
     undefined = {
         "type": "text",
         "text": "?",
@@ -80,7 +81,7 @@ def _layers(plane: Plane, series: list[str], marker: bool) -> list[Spec]:
         {"mark": spread | broken, "encoding": place | interval},
         {
             "mark": {"type": "line", "strokeWidth": 1.5, **broken},
-            "encoding": place | value,
+            "encoding": place | value | {"order": {"field": "rank", "type": "quantitative"}},
         },
         {
             "mark": point,
@@ -104,7 +105,12 @@ def _layers(plane: Plane, series: list[str], marker: bool) -> list[Spec]:
         }
         once = [{"aggregate": [{"op": "count", "as": "points"}]}]
         layers.insert(0, {"mark": dashed, "transform": once, "encoding": ends})
-    if marker:
+    if "reference" in columns:
+        line = {"type": "line", "strokeWidth": 1, "strokeDash": [4, 3], "clip": True, **broken}
+        layers.insert(
+            0, {"mark": line, "encoding": place | {"y": _channel(plane.y, field="reference")}}
+        )
+    if "marker" in columns:
         once = [{"aggregate": [{"op": "max", "field": "marker", "as": "marker"}]}]
         at = {"x": _channel(plane.x, field="marker")}
         layers.insert(0, {"mark": dashed, "transform": once, "encoding": at})

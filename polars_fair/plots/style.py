@@ -32,6 +32,12 @@ MAX_PANELS = 100
 _KEY_DIGITS = 6
 KEY_TEXT = f"split(slice(datum.value || '', {_KEY_DIGITS}), '\\n')"
 
+# A chart has only these, and is otherwise left to the caller's theme. The report has `CONFIG`.
+_LAYOUT: dict[str, Spec] = {
+    "title": {"anchor": "start"},
+    "header": {"title": None, "labelLimit": 0},
+    "legend": {"title": None, "labelLimit": 0},
+}
 CONFIG: Spec = {
     "font": "Arial, Helvetica, sans-serif",
     "view": {"stroke": None},
@@ -137,13 +143,23 @@ def chart(panels: Iterator[Spec]) -> Chart:
     own = {"scale": {"color": "independent", "shape": "independent"}}
     # In a notebook, Altair puts the chart inside a script element, which a label could close.
     panels_text = re.sub(r"(?i)<(?=/script|!--)", "<\N{ZERO WIDTH SPACE}", json.dumps(listed))
-    listed = json.loads(panels_text)
-    # Altair would check every row of a panel's own data against its schema, many times over.
-    datasets = {}
-    for index, panel in enumerate(listed):
-        datasets[f"panel_{index}"] = panel["data"]["values"]
-        panel["data"] = {"name": f"panel_{index}"}
-    spec = {"vconcat": listed, "config": CONFIG, "resolve": own, "spacing": 28}
+    listed = [_styled(panel) for panel in json.loads(panels_text)]
+    # Altair would check every row of a panel's data against its schema, many times over.
+    rows = [panel["data"].pop("values") for panel in listed]
+    panels_only: list[Spec] = [panel | {"data": {"values": []}} for panel in listed]
+    spec = {"vconcat": panels_only, "resolve": own, "spacing": 28}
     whole = alt.VConcatChart.from_dict(spec, validate=False)
-    whole["datasets"] = datasets
+    for panel, values in zip(whole.vconcat, rows, strict=True):
+        panel.data = {"values": values}
     return whole
+
+
+def _styled(spec: Spec) -> Spec:
+    """Write the layout into each part, since Altair combines no chart that has a configuration."""
+    styled = dict(spec)
+    for name, part in spec.items():
+        if isinstance(part, dict) and name != "data":
+            styled[name] = _LAYOUT.get(name, {}) | _styled(part)
+        elif name == "layer":
+            styled[name] = [*map(_styled, part)]
+    return styled

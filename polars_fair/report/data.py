@@ -71,7 +71,7 @@ def gather(
         confidence,
         design,
         table.strata,
-        excluded.summary(counts),
+        excluded.summary(open_counts(counts)),
     )
 
 

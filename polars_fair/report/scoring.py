@@ -16,7 +16,7 @@ from polars_fair.report.wording import listed
 from polars_fair.request.models import model_columns
 from polars_fair.request.resolve import Request, resolve_request
 from polars_fair.request.scores import PROBABILITIES, resolve_range, score_values, widened
-from polars_fair.scores.bins import resolve_scores
+from polars_fair.scores.bins import resolve_scores, summed
 from polars_fair.scores.calibration import calibration_gaps, curves
 from polars_fair.scores.score_metrics import summaries
 from polars_fair.tables.rates import rates
@@ -103,7 +103,7 @@ def from_rows(
             # The models that remain must still be judged on the rows that every model has.
             whole = pl.all_horizontal(value.is_not_null() for value in values)
             given = {str(n): pl.when(whole).then(c.expr) for n, c in columns if n not in others}
-        scores = resolve_scores(frame, replace(cohort, y_score=given), _BINS)
+        scores = summed(resolve_scores(frame, replace(cohort, y_score=given), _BINS))
         found.curves = tidy.tidy(curves(scores, confidence), CALIBRATION_COLUMNS)
         if not sampling.cluster:
             wide = tidy.tidy(calibration_gaps(scores, pairing), COMPARISON_COLUMNS)

@@ -71,7 +71,7 @@ def resolve_models(source: Source, options: Counting) -> tuple[Model, ...]:
         raise InputError(f"{how} for each model {where}: {names}.", argument="threshold")
     models, limits = [], resolve_range(options.score_range)
     for name, column in columns:
-        own = _thresholds(threshold[name or ""] if isinstance(threshold, Mapping) else threshold)
+        own = thresholds_in(threshold[name or ""] if isinstance(threshold, Mapping) else threshold)
         models.append(Model(name, read_score(column, own, limits), own))
     return tuple(models)
 
@@ -82,7 +82,8 @@ def _listed(source: Source, item: object, argument: str) -> list[Column]:
     return [source.one(item, argument)]
 
 
-def _thresholds(given: object) -> tuple[float, ...]:
+def thresholds_in(given: object) -> tuple[float, ...]:
+    """One model's thresholds, in ascending order."""
     numbers = numbers_in(given)
     if not numbers:
         kinds = either("a number, a list of numbers, or a dict of those", "numbers")

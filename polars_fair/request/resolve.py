@@ -1,7 +1,8 @@
 """The arguments of `counts`, resolved once against the schema."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import get_args
+from typing import TypeAlias, get_args
 
 import polars as pl
 
@@ -54,6 +55,9 @@ class Request(Cohort):
         drop = self.drop_incomplete
         checks = (r.checks(pl.col(key), drop_incomplete=drop) for key, r in self.readings().items())
         return [check for own in checks for check in own] + self.sampling.checks()
+
+
+Resolver: TypeAlias = Callable[[pl.LazyFrame, Counting], Request]
 
 
 def resolve_cohort(source: Source, options: Counting) -> Cohort:

@@ -62,6 +62,12 @@ class Sampling:
         total = weight * people if self.frequency else weight
         return measures | ({"w": total, "w2": total * weight} if self.weight else {})
 
+    def weighted(self, value: Number, people: Number, weight: Number) -> Number:
+        """A row's value, times all that the row stands for."""
+        value = value * people if self.frequency else value
+        total: Number = value * weight if self.weight else value
+        return total
+
     def prefixes(self) -> dict[str, str]:
         """Each total that fills cells, and the prefix of those cells."""
         people = {"people" if self.frequency else "rows": ""}

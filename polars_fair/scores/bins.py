@@ -68,19 +68,32 @@ def resolve_scores(frame: pl.DataFrame | pl.LazyFrame, options: Counting, bins: 
     cohort = resolve_cohort(Source(frame), options)
     models = model_columns(cohort.source, options.y_score, "y_score")
     limits = resolve_range(options.score_range)
-    return Scores(**vars(cohort), models=tuple(models), edges=_edges(bins), limits=limits)
+    return Scores(**vars(cohort), models=tuple(models), edges=edges_in(bins), limits=limits)
 
 
-def summed(scores: Scores) -> pl.LazyFrame:
-    """Per group and `bin`: `n`, `events`, and the sums of the scores, squares and events' scores.
+@dataclass(frozen=True)
+class Summed:
+    """Per group and `bin`: `n`, and the sums of weights, outcomes and scores.
 
-    The null bin holds the `excluded` rows. A score that no bin holds is an error.
+    Those are `mass`, `events`, `total`, the scores' `squares` and the events' scores in `hits`.
+    `size` is the effective number of people, and the null bin holds the `excluded` rows. `keys`
+    identify a group, and `table` puts a later step in order, like `Scores.table`.
     """
+
+    plan: pl.LazyFrame
+    edges: Sequence[float]
+    keys: Sequence[str]
+    table: Callable[..., Table]
+
+
+def summed(scores: Scores) -> Summed:
+    """The sums of some rows. A score that no bin holds is an error."""
     job = _job(scores, _range_checks)
     totals = pl.col("n", "events", "excluded", *job.sums).sum()
     hits = (pl.col("total") * pl.col("outcome")).sum()
     binned = _binned(_rows(scores, exact=False), job, scores.source)
-    return binned.group_by(*scores.keys, "bin").agg(totals, hits=hits)
+    plan = binned.group_by(*scores.keys, "bin").agg(totals, hits=hits)
+    return Summed(plan.with_columns(mass="n", size="n"), scores.edges, scores.keys, scores.table)
 
 
 def ranked(scores: Scores) -> Iterator[pl.LazyFrame]:
@@ -111,7 +124,8 @@ def ranked(scores: Scores) -> Iterator[pl.LazyFrame]:
         job, source = replace(job, checks=[]), Source(rows)
 
 
-def _edges(bins: Bins) -> tuple[float, ...]:
+def edges_in(bins: Bins) -> tuple[float, ...]:
+    """Check the `bins` argument."""
     if isinstance(bins, Integral) and is_whole(bins, 1, MAX_BINS):
         # Division gives the very float that a user would type: 3 / 10 is 0.3, and 3 * 0.1 is not.
         return tuple(step / int(bins) for step in range(int(bins) + 1))

@@ -9,7 +9,7 @@ from polars_fair.counting.table import Table
 from polars_fair.definitions import CALIBRATION_GAP, CLOSING_COLUMNS, PAIR_COLUMNS, SELECTION_RATE
 from polars_fair.options import Comparing
 from polars_fair.plans import lookup, sentence, sum_where
-from polars_fair.scores.bins import Scores, summed
+from polars_fair.scores.bins import Summed
 from polars_fair.stats import residuals
 from polars_fair.stats.multiplicity import adjusted
 from polars_fair.stats.normal import alpha_of, tail
@@ -18,28 +18,27 @@ from polars_fair.stats.residuals import Bin
 from polars_fair.tables.compare import resolve_comparison
 from polars_fair.tables.pairs import group_name, pair
 
-_SUMS = ("n", "events", "total", "squares", "hits")
+_SUMS = ("mass", "events", "total", "squares", "hits")
 _P_VALUE = f"{CALIBRATION_GAP}_p"
 
 
-def curves(scores: Scores, confidence: float | None) -> pl.LazyFrame:
+def curves(scores: Summed, confidence: float | None) -> pl.LazyFrame:
     """The plan of `calibration`."""
     alpha = alpha_of(confidence)
-    n = pl.col("n")
-    observed = pl.when(n > 0).then(pl.col("events") / n)
+    n, mass = pl.col("n"), pl.col("mass")
+    observed = pl.when(mass > 0).then(pl.col("events") / mass)
     columns: dict[str, pl.Expr] = {
         "bin_low": lookup(scores.edges, pl.col("bin"), pl.Float64),
         "bin_high": lookup(scores.edges, pl.col("bin") + 1, pl.Float64),
         "n": n,
-        "mean_score": pl.when(n > 0).then(pl.col("total") / n).clip(0, 1),
+        "mean_score": pl.when(mass > 0).then(pl.col("total") / mass).clip(0, 1),
         "observed_rate": observed,
     }
     if alpha is not None:
-        low, high = wilson(observed, n, tail(alpha / 2))
+        low, high = wilson(observed, pl.col("size"), tail(alpha / 2))
         columns |= {"observed_rate_low": low, "observed_rate_high": high}
     plan = (
-        summed(scores)
-        .with_columns(pl.col("excluded").sum().over(scores.keys))
+        scores.plan.with_columns(pl.col("excluded").sum().over(scores.keys))
         .filter((n > 0) | (pl.len().over(scores.keys) == 1))
         .with_columns(**columns)
     )
@@ -47,28 +46,30 @@ def curves(scores: Scores, confidence: float | None) -> pl.LazyFrame:
     return table.publish(table.plan, ["group", *columns, "excluded"])
 
 
-def calibration_gaps(scores: Scores, options: Comparing) -> pl.LazyFrame:
+def calibration_gaps(scores: Summed, options: Comparing) -> pl.LazyFrame:
     """The plan of `compare_calibration`."""
     comparison = resolve_comparison(options)
     pairing, alpha = comparison.pairing, comparison.alpha
-    pairing.check(scores.grouping)
     table = _by_group(scores)
-    plan = _gaps(pair(table, pairing, partial(_describe, scores.bins)), table, alpha is not None)
+    plan = _gaps(
+        pair(table, pairing, partial(_describe, len(scores.edges) - 1)), table, alpha is not None
+    )
     tested: list[str] = [] if alpha is None else [_P_VALUE]
     shared: list[str] = ["shared_bins", "coverage_1", "coverage_2"]
     columns = [*PAIR_COLUMNS, CALIBRATION_GAP, *tested, *shared, *CLOSING_COLUMNS]
     return table.publish(adjusted(plan, tested, comparison.options.adjust), columns)
 
 
-def _by_group(scores: Scores) -> Table:
+def _by_group(scores: Summed) -> Table:
     """One row per group, with a column for each bin's sums, so that groups can be pooled."""
     sums = {
         f"{name}_in_{index}": sum_where(name, pl.col("bin") == index)
-        for index in range(scores.bins)
+        for index in range(len(scores.edges) - 1)
         for name in _SUMS
     }
-    plan = summed(scores).group_by(scores.keys).agg(pl.col("n", "excluded").sum(), **sums)
-    return scores.table(plan, ["n", "excluded", *sums])
+    totals = ["n", "excluded", "mass"]
+    plan = scores.plan.group_by(scores.keys).agg(pl.col(totals).sum(), **sums)
+    return scores.table(plan, [*totals, *sums])
 
 
 def _describe(bins: int, column: Callable[[str], pl.Expr]) -> dict[str, pl.Expr]:
@@ -78,6 +79,7 @@ def _describe(bins: int, column: Callable[[str], pl.Expr]) -> dict[str, pl.Expr]
             pl.struct(column(f"{name}_in_{index}").alias(name) for name in _SUMS)
             for index in range(bins)
         ),
+        "mass": column("mass"),
         "note": pl.when(column("n") == 0).then(nobody),
     }
 
@@ -104,7 +106,7 @@ def _gaps(paired: pl.LazyFrame, table: Table, tested: bool) -> pl.LazyFrame:
         untested = pl.lit("no p-value: no shared bin holds both outcomes")
         reasons.append(pl.when(pl.col(_P_VALUE).is_null()).then(untested))
     # A group with no partner has no second list. Its own keeps the lengths equal, and is blanked.
-    partnered = pl.col("n_2") > 0
+    partnered, kept = pl.col("mass_2") > 0, ("mirror", "mass_1", "mass_2")
     bins = (
         paired.with_row_index("pair")
         .with_columns(pl.col("bins_2").fill_null(pl.col("bins_1")))
@@ -115,11 +117,11 @@ def _gaps(paired: pl.LazyFrame, table: Table, tested: bool) -> pl.LazyFrame:
     pairs = (
         (residuals.with_bin_terms(bins, first, second) if tested else bins)
         .group_by("pair", maintain_order=True)
-        .agg(pl.col(*table.keys, *PAIR_COLUMNS, *CLOSING_COLUMNS, "mirror").first(), *totals)
+        .agg(pl.col(*table.keys, *PAIR_COLUMNS, *CLOSING_COLUMNS, *kept).first(), *totals)
     )
     return (residuals.with_p_value(pairs, _P_VALUE) if tested else pairs).with_columns(
         pl.when(any_shared).then(pl.col("distance") / pl.col("weight")).alias(CALIBRATION_GAP),
-        coverage_1=pl.when(pl.col("n_1") > 0).then(pl.col("covered_1") / pl.col("n_1")),
-        coverage_2=pl.when(partnered).then(pl.col("covered_2") / pl.col("n_2")),
+        coverage_1=pl.when(pl.col("mass_1") > 0).then(pl.col("covered_1") / pl.col("mass_1")),
+        coverage_2=pl.when(partnered).then(pl.col("covered_2") / pl.col("mass_2")),
         note=pl.coalesce("note", *reasons),
     )

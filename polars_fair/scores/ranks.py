@@ -44,6 +44,15 @@ def auroc(positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:
     return (below + reached) / negatives.len() / 2
 
 
+def average_precision(positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:
+    """The mean, over the positives, of the precision with the threshold at their own score."""
+    right, wrong = (
+        own.len().cast(pl.Float64) - own.search_sorted(positives, "left")
+        for own in (positives, negatives)
+    )
+    return (right / (right + wrong)).mean()
+
+
 def delong_variance(positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:
     """The variance of `auroc`; null unless each class has two members."""
     return (

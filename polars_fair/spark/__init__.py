@@ -1,8 +1,8 @@
 """Audit a Spark DataFrame: Spark reduces the rows, and Polars does everything after that.
 
-`counts` and `audit` are public, and need the `spark` extra. The modules inside are internal.
+Its three functions are public, and need the `spark` extra. The modules inside are internal.
 """
 
-from polars_fair.spark.api import audit, counts
+from polars_fair.spark.api import audit, counts, score_counts
 
-__all__ = ["audit", "counts"]
+__all__ = ["audit", "counts", "score_counts"]

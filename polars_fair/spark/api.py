@@ -20,6 +20,8 @@ from polars_fair.counting.table import Table
 from polars_fair.errors import missing_extra
 from polars_fair.options import Comparing, Counting, CountOptions, documented
 from polars_fair.plans import collect
+from polars_fair.request.binning import resolve_binning
+from polars_fair.request.resolve import Resolver, resolve_request
 from polars_fair.tables.compare import Comparison, compared, resolve_comparison
 
 if TYPE_CHECKING:
@@ -101,7 +103,45 @@ def audit(
     return collect(compared(table, comparison), "in-memory")
 
 
-def _count(frame: "DataFrame", options: Counting, comparison: Comparison | None = None) -> Table:
+@documented
+def score_counts(
+    frame: "DataFrame",
+    *,
+    y_true: str,
+    y_score: ModelNames,
+    score_range: ScoreRange | None = None,
+    sensitive: AttributeNames,
+    intersect: int | None = None,
+    by: str | Sequence[str] | None = None,
+    labels: Labels | None = None,
+    missing: Missing = None,
+    incomplete: Incomplete = "raise",
+    frequency: str | None = None,
+    weight: str | None = None,
+    max_groups: int = 1_000,
+    max_strata: int = 100_000,
+) -> pl.DataFrame:
+    """Count a Spark DataFrame in one scan, into the table that `polars_fair.score_counts` gives.
+
+    Columns are given by their exact names. The query runs now, and only the bins reach the driver.
+
+    Args:
+        sensitive: A name or a list of names. A tuple in the list is an intersection.
+        ...
+
+    Returns:
+        An eager Polars score table.
+    """
+    table = _count(frame, Counting.of(locals()), resolve=resolve_binning)
+    return collect(table.counts(), "in-memory")
+
+
+def _count(
+    frame: "DataFrame",
+    options: Counting,
+    comparison: Comparison | None = None,
+    resolve: Resolver = resolve_request,
+) -> Table:
     try:
         import pyspark.sql
     except ImportError as error:
@@ -112,7 +152,7 @@ def _count(frame: "DataFrame", options: Counting, comparison: Comparison | None 
         )
     from polars_fair.spark import call, totals
 
-    resolved = call.resolve_call(frame, options)
+    resolved = call.resolve_call(frame, options, resolve)
     if comparison:
         comparison.pairing.check(resolved.request.grouping)
     return totals.count(resolved)

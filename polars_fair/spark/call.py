@@ -10,7 +10,7 @@ from pyspark.sql import functions as sql
 from polars_fair.errors import InputError, bad_argument, bad_column, kind_of
 from polars_fair.options import Counting
 from polars_fair.request import columns
-from polars_fair.request.resolve import Request, resolve_request
+from polars_fair.request.resolve import Request, Resolver, resolve_request
 
 _TYPES: dict[str, pl.DataType] = {
     "void": pl.Null(),
@@ -56,7 +56,7 @@ class Call:
         return types.LongType() if isinstance(dtype, types.NullType) else dtype
 
 
-def resolve_call(frame: DataFrame, options: Counting) -> Call:
+def resolve_call(frame: DataFrame, options: Counting, resolve: Resolver = resolve_request) -> Call:
     """Check the frame and the arguments. This reads no rows."""
     if not isinstance(frame, DataFrame):
         raise InputError(
@@ -69,7 +69,7 @@ def resolve_call(frame: DataFrame, options: Counting) -> Call:
         for name in _names(getattr(options, argument), argument):
             _check_column(frame, name, argument)
     known = {field.name: _polars_type(field.dataType) or pl.Binary() for field in frame.schema}
-    return Call(frame, resolve_request(pl.LazyFrame(schema=known), options))
+    return Call(frame, resolve(pl.LazyFrame(schema=known), options))
 
 
 def _names(given: object, argument: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 from pyspark.sql import Column
@@ -18,11 +18,15 @@ from polars_fair.arguments import Labels
 from polars_fair.labels import label, label_of
 from polars_fair.plans import Check
 from polars_fair.request import columns
+from polars_fair.request.binning import Binning
 from polars_fair.request.doubts import score_kinds
 from polars_fair.request.outcomes import SPELLINGS, UNREADABLE, Reading
 from polars_fair.request.sampling import LARGEST_FREQUENCY, LARGEST_WEIGHT
 from polars_fair.request.scores import widened
 from polars_fair.spark.call import Call
+
+# A tree of conditions is fastest, until it is too large to compile.
+_MOST_BRANCHES = 1_000
 
 
 def inputs(call: Call) -> dict[str, Column]:
@@ -34,6 +38,8 @@ def inputs(call: Call) -> dict[str, Column]:
     thresholds = [(), *(model.thresholds for model in request.models)]
     for (key, reading), own in zip(request.readings().items(), thresholds, strict=True):
         read[key] = _level(call, reading, own) if own else _binary(call, reading)
+    for index, column in enumerate(request.columns if isinstance(request, Binning) else ()):
+        read[f"score{index}"] = _score(call, column)
     return read | _sampling(call)
 
 
@@ -120,7 +126,28 @@ def _level(call: Call, reading: Reading, thresholds: Sequence[float]) -> Column:
     valid = _recorded(call, column).isNotNull()
     if reading.limits:
         valid &= score.between(*widened(reading.limits, dtype))
-    return sql.when(valid, search(0, len(edges)))
+    return sql.when(
+        valid, _stepped(score, edges) if edges[_MOST_BRANCHES:] else search(0, len(edges))
+    )
+
+
+def _stepped(score: Column, edges: Sequence[float]) -> Column:
+    """The same search as a loop over an array, which Spark parses once."""
+    array = sql.split(sql.lit(",".join(map(repr, edges))), ",").cast("array<double>")
+    steps = sql.lit([2**power for power in reversed(range(len(edges).bit_length()))])
+
+    def step(at: Column, size: Column) -> Column:
+        return sql.when(score >= sql.get(array, at + size - 1), at + size).otherwise(at)
+
+    return sql.aggregate(steps, sql.lit(0), step)
+
+
+def _score(call: Call, column: columns.Column) -> Column:
+    """A score to add up, with 0 for none. It is null outside 0 to 1, if no range was given."""
+    request, score = cast(Binning, call.request), _recorded(call, column).cast("double")
+    dtype = column.dtype if column.dtype.is_float() else pl.Float64()
+    inside = sql.when(score.between(*widened(request.limits, dtype)), score)
+    return inside.when(score.isNull(), 0.0) if request.assumed else inside.otherwise(0.0)
 
 
 def _binary(call: Call, reading: Reading) -> Column:

@@ -15,6 +15,7 @@ from pyspark.sql import functions as sql
 
 from polars_fair.counting.states import EXCLUDED, digits_of, encoded
 from polars_fair.definitions import CELLS, CLUSTER_MOMENTS, OUTCOME_AND_PREDICTION
+from polars_fair.request.binning import Binning
 from polars_fair.request.resolve import Request
 from polars_fair.spark.call import Call
 from polars_fair.spark.inputs import case, inputs, refused_rows, watched
@@ -41,6 +42,10 @@ def _by_state(
     state = case((variant == f, encoded(sql.col("y"), own)) for f, own in families.items())
     state = sql.when(_complete(request), state).otherwise(EXCLUDED)
     rows = _repeated(rows, len(families)).withColumn("state", state)
+    if isinstance(request, Binning):
+        score = case((variant == f, sql.col(f"score{f}")) for f in families)
+        total = request.sampling.weighted(score, sql.col("frequency"), sql.col("weight"))
+        also = also | {"total": total}
     return (
         _in_slots(rows, request, slots)
         .groupBy(*_keys(request, slots), "state")

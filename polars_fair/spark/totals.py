@@ -5,10 +5,12 @@ import polars as pl
 from polars_fair.counting.cells import to_cells
 from polars_fair.counting.counts import finish
 from polars_fair.counting.groups import check_missing, name_groups, refuse_crowds, too_many_strata
+from polars_fair.counting.score_counts import to_bins
 from polars_fair.counting.states import digits_of
 from polars_fair.counting.table import Table
 from polars_fair.labels import label
 from polars_fair.plans import collect, guard, lookup, sum_where
+from polars_fair.request.binning import Binning
 from polars_fair.request.doubts import warn_of_placeholders
 from polars_fair.request.resolve import Request
 from polars_fair.spark.call import Call
@@ -19,7 +21,7 @@ from polars_fair.spark.slots import Slots, slots_of, steps_of
 
 
 def count(call: Call) -> Table:
-    """Run the query, and give the counts table as the first steps of a plan."""
+    """Run the query, and give the counts or score table as the first steps of a plan."""
     refuse_ids(call)
     request, slots = call.request, slots_of(call.request)
     named = _named(_validated(fetch(query(call, slots)), request, slots), request, slots)
@@ -33,6 +35,8 @@ def count(call: Call) -> Table:
         return finish(request, cells)
     keys = [*request.grouping.strata_keys, "attribute", "group"]
     tallied = named.with_columns(pl.col("state").cast(pl.Int64), family="variant")
+    if isinstance(request, Binning):
+        return to_bins(request, tallied)
     prefixes = request.sampling.prefixes()
     return finish(request, to_cells(tallied, digits_of(request.models), keys, prefixes))
 

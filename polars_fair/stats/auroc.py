@@ -6,32 +6,100 @@ and McNeil's as Newcombe balanced it, raised in proportion wherever DeLong's is 
 counts one less, since its spread is estimated from its own members.
 """
 
+from dataclasses import dataclass
+
 import polars as pl
 
-from polars_fair.stats.normal import Tail
+from polars_fair.stats.normal import Tail, chance_above
 from polars_fair.stats.proportions import wilson
 
 # The size changes so slowly with t that each step gains about a digit.
 _STEPS = 8
 
 
-def with_auroc_limits(
-    plan: pl.LazyFrame, positives: pl.Expr, negatives: pl.Expr, side: Tail
-) -> pl.LazyFrame:
-    """From `auroc` and DeLong's `variance`, add `auroc_low` and `auroc_high`."""
-    area = pl.col("auroc")
+@dataclass(frozen=True)
+class Area:
+    """The columns of one AUROC, which end in `suffix`.
 
-    def size(t: pl.Expr) -> pl.Expr:
-        others = (positives + negatives) / 2 - 1
+    They are `auroc`, DeLong's `variance`, the effective numbers of `cases` and `controls`, and the
+    `doubt`: how far binning may have moved the estimate.
+    """
+
+    suffix: str = ""
+
+    def __getitem__(self, name: str) -> pl.Expr:
+        return pl.col(name + self.suffix)
+
+    def size(self, t: pl.Expr) -> pl.Expr:
+        """The number of people among whom a rate of t would vary as much as an AUROC of t."""
+        others = (self["cases"] + self["controls"]) / 2 - 1
         shape = (1 - t) / (2 - t) + t / (1 + t)
-        return (positives - 1.0) * (negatives - 1.0) / (1 + others * shape)
+        return (self["cases"] - 1.0) * (self["controls"] - 1.0) / (1 + others * shape)
 
-    ratio = pl.col("variance") * size(area) / (area * (1 - area)).clip(1e-300)
-    plan = plan.with_columns(raised=ratio.clip(1), auroc_low=area, auroc_high=area)
+    def raised(self) -> pl.Expr:
+        area = self["auroc"]
+        return (self["variance"] * self.size(area) / (area * (1 - area)).clip(1e-300)).clip(1)
+
+
+def with_auroc_limits(plan: pl.LazyFrame, side: Tail, area: Area) -> pl.LazyFrame:
+    """Add `auroc_low` and `auroc_high`."""
+    names = [f"auroc_{end}{area.suffix}" for end in ("low", "high")]
+    start = dict.fromkeys(names, area["auroc"])
+    plan = plan.with_columns(area.raised().alias(f"raised{area.suffix}"), **start)
     limits = [
-        wilson(area, size(pl.col(name)) / pl.col("raised"), side)[index].alias(name)
-        for index, name in enumerate(("auroc_low", "auroc_high"))
+        wilson(area["auroc"], area.size(pl.col(name)) / area["raised"], side)[index].alias(name)
+        for index, name in enumerate(names)
     ]
     for _ in range(_STEPS):
         plan = plan.with_columns(limits)
-    return plan
+    moved = (pl.col(names[0]) - area["doubt"], pl.col(names[1]) + area["doubt"])
+    return plan.with_columns(own.clip(0, 1) for own in moved)
+
+
+def with_gap_limits(plan: pl.LazyFrame, side: Tail, gap: str) -> pl.LazyFrame:
+    """Add `low` and `high` for the gap, from the two groups' own limits, as Newcombe does."""
+    one, two = Area("_1"), Area("_2")
+    plan = with_auroc_limits(with_auroc_limits(plan, side, one), side, two)
+    difference = one["auroc"] - two["auroc"]
+
+    def margin(lower: Area, higher: Area) -> pl.Expr:
+        down, up = lower["auroc"] - lower["auroc_low"], higher["auroc_high"] - higher["auroc"]
+        return (down * down + up * up).sqrt()
+
+    least, most = difference - margin(one, two), difference + margin(two, one)
+    # With an outcome that occurs only once, nothing is known of the gap.
+    known = pl.when(pl.col(gap).is_not_null())
+    return plan.with_columns(
+        low=known.then(pl.max_horizontal(least, -most, 0.0)),
+        high=known.then(pl.max_horizontal(-least, most).clip(0, 1).fill_null(1.0)),
+    )
+
+
+def with_gap_p(plan: pl.LazyFrame, gap: str) -> pl.LazyFrame:
+    """Add `p`: the likelihood ratio test of two rates, among the groups' sizes at a shared AUROC.
+
+    It needs `with_gap_limits` first. The two estimates move together by their doubts.
+    """
+    sides, shared = (Area("_1"), Area("_2")), pl.col("shared")
+    one, two = sides
+    doubt = one["doubt"] + two["doubt"]
+    closer = (one["auroc"] - two["auroc"]).sign() * (pl.col(gap) / doubt).fill_nan(0).clip(0, 1)
+    plan = plan.with_columns(
+        near_1=one["auroc"] - closer * one["doubt"],
+        near_2=two["auroc"] + closer * two["doubt"],
+        shared=(one["auroc"] + two["auroc"]) / 2,
+    )
+    for _ in range(_STEPS // 2):
+        plan = plan.with_columns(
+            (own.size(shared) / own["raised"]).alias(f"size{own.suffix}") for own in sides
+        ).with_columns(
+            shared=(one["size"] * one["near"] + two["size"] * two["near"])
+            / (one["size"] + two["size"])
+        )
+
+    def deviance(own: Area) -> pl.Expr:
+        rates = ((own["near"], shared), (1 - own["near"], 1 - shared))
+        terms = [(seen * (seen / rate).log()).fill_nan(0) for seen, rate in rates]
+        return 2 * own["size"] * (terms[0] + terms[1])
+
+    return plan.with_columns(p=2 * chance_above((deviance(one) + deviance(two)).clip(0).sqrt()))

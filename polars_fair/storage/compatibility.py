@@ -12,12 +12,12 @@ from typing import Any, TypeAlias, TypeVar
 
 import polars as pl
 
-from polars_fair.definitions import CLUSTER_MOMENTS, WEIGHT_COLUMNS
+from polars_fair.definitions import CLUSTER_MOMENTS, SCORE_WEIGHTS, WEIGHT_COLUMNS
 from polars_fair.errors import InputError, arg, either, warn
 from polars_fair.extracts.paths import named
 from polars_fair.extracts.values import likeness
 from polars_fair.labels import is_text, pools_among
-from polars_fair.tables.stored import strata_of
+from polars_fair.tables.stored import is_score_table, strata_of, to_counts
 
 Tables: TypeAlias = Sequence[tuple[Path, pl.DataFrame]]
 Item = TypeVar("Item", bound=Hashable)
@@ -29,7 +29,12 @@ def check_mergeable(tables: Tables) -> None:
     """Refuse counts tables that cannot be merged, and warn of those that should not be pooled."""
     if len(tables) < 2:
         return
-    if faults := [*_repeated_files(tables), *_different_columns(tables)]:
+    scored = [path for path, table in tables if is_score_table(table.columns)]
+    if others := scored and _others(tables, scored):
+        kinds = f"There are score tables in {_files(scored)}, but counts tables in {others}."
+        raise InputError(f"{kinds} {to_counts()}")
+    ranges = _different_ranges(tables) if scored else ()
+    if faults := [*_repeated_files(tables), *_different_columns(tables), *ranges]:
         raise InputError(" ".join(faults))
     for find in (_copies, _different_audits, _different_pooling, _different_spellings):
         for doubt in find(tables):
@@ -58,7 +63,11 @@ def _different_columns(tables: Tables) -> Iterator[str]:
     for columns, how, remedy in (
         (("model",), "with named models", f"Name the models everywhere, {naming}."),
         (("threshold",), "from a score", f"Count all from {scored}."),
-        (WEIGHT_COLUMNS, "with weights", f"Count all with {arg('weight')}, or none."),
+        (
+            (*WEIGHT_COLUMNS, *SCORE_WEIGHTS),
+            "with weights",
+            f"Count all with {arg('weight')}, or none.",
+        ),
         (tuple(CLUSTER_MOMENTS), "with clusters", f"Count all with {arg('cluster')}, or none."),
     ):
         having = [path for path, table in tables if any(name in table for name in columns)]
@@ -71,6 +80,18 @@ def _different_columns(tables: Tables) -> Iterator[str]:
                 f"The stratum column {name!r} is in {_files(having)} but not in {others}. "
                 f"Count all with the same {arg('by')}."
             )
+
+
+def _different_ranges(tables: Tables) -> Iterator[str]:
+    """Each model may have its own range."""
+    models = ["model"] * all("model" in table for _, table in tables)
+    found: dict[tuple[Any, ...], list[str]] = {}
+    ranges = _holders(tables, _distinct([*models, "range_low", "range_high"]))
+    for (*model, low, high), paths in ranges.items():
+        found.setdefault(tuple(model), []).append(f"{low} to {high} in {_files(paths)}")
+    for told in [own for own in found.values() if len(own) > 1][:1]:
+        yield f"The score tables are on different ranges: {_some(told, '; ')}."
+        yield f"Count all with the same {arg('score_range')}."
 
 
 def _copies(tables: Tables) -> Iterator[str]:

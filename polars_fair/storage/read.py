@@ -8,7 +8,13 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_fair.definitions import COUNT_COLUMNS, COUNTS_TABLE_COLUMNS
+from polars_fair.counting.table import Table
+from polars_fair.definitions import (
+    CLASSES,
+    COUNT_COLUMNS,
+    COUNTS_TABLE_COLUMNS,
+    SCORE_TABLE_COLUMNS,
+)
 from polars_fair.errors import InputError, bad_argument, either
 from polars_fair.extracts.decoding import blocks
 from polars_fair.extracts.listing import expand
@@ -16,16 +22,17 @@ from polars_fair.extracts.paths import Paths, corrupt, format_of, named, reading
 from polars_fair.extracts.values import trimmed, with_typed_strata
 from polars_fair.labels import label
 from polars_fair.plans import collect
+from polars_fair.scores.stored import open_scores, score_types
 from polars_fair.storage.compatibility import check_mergeable
 from polars_fair.storage.export import restored, with_text
-from polars_fair.tables.stored import format_types, open_counts, strata_of
+from polars_fair.tables.stored import format_types, is_score_table, open_counts, strata_of
 
 _LABELS = ("model", "attribute", "group")
 _SOURCE = "source"
 
 
 def read_counts(paths: Paths | Mapping[str, Paths]) -> pl.DataFrame:
-    """Read counts tables from Parquet, CSV or JSON files, and add them up.
+    """Read counts tables, or score tables, from Parquet, CSV or JSON files, and add them up.
 
     Labels come back exactly as they were counted. Files that do not belong together, such as
     weighted counts beside unweighted ones, get an error or a warning that names them.
@@ -73,9 +80,13 @@ def read_counts(paths: Paths | Mapping[str, Paths]) -> pl.DataFrame:
 
 
 def merged(table: pl.DataFrame, by: Sequence[str] | None = None) -> pl.DataFrame:
-    """A counts table checked, added up and in order, with only the strata in `by`."""
-    opened = open_counts(table, by)
-    return collect(opened.counts(), "in-memory")
+    """A counts or score table checked, added up and in order, with only the strata in `by`."""
+    return collect(open_table(table, by).counts(), "in-memory")
+
+
+def open_table(table: pl.DataFrame, by: Sequence[str] | None = None) -> Table:
+    """Open either kind of table."""
+    return (open_scores if is_score_table(table.columns) else open_counts)(table, by)
 
 
 def _read(path: Path) -> pl.DataFrame:
@@ -91,7 +102,8 @@ def _read(path: Path) -> pl.DataFrame:
             raise InputError(f"{named(path)} is not Parquet, CSV or JSON. Store counts as those.")
     with _blaming(path):
         schema = table.schema
-        others = {n: own for n, own in format_types(schema).items() if schema[n] != own}
+        types = (score_types if is_score_table(schema) else format_types)(schema)
+        others = {name: own for name, own in types.items() if schema[name] != own}
         return table.cast(others) if others else table  # type: ignore[arg-type]
 
 
@@ -126,12 +138,14 @@ def _from_text(path: Path) -> pl.DataFrame:
     if header.startswith(b'"'):
         table = with_text(table, restored)
     table = table.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+    with _blaming(path):
+        strata = strata_of(table)
     numbers = (
         _number(path, column.str.replace(",", ".") if separator == ";" else column)
         for column in table
-        if column.name in {*COUNTS_TABLE_COLUMNS} - {*_LABELS}
+        if column.name not in (*_LABELS, *strata)
     )
-    return with_typed_strata(table.with_columns(numbers), strata_of(table))
+    return with_typed_strata(table.with_columns(numbers), strata)
 
 
 def _retyped(table: pl.DataFrame) -> pl.DataFrame:
@@ -139,12 +153,14 @@ def _retyped(table: pl.DataFrame) -> pl.DataFrame:
     names = [name.strip() for name in table.columns]
     if names != table.columns:
         table = table.select(trimmed(pl.all()))
-    own = (name.lower() if name.lower() in COUNTS_TABLE_COLUMNS else name for name in names)
+    scored = is_score_table([name.lower() for name in names])
+    known = SCORE_TABLE_COLUMNS if scored else COUNTS_TABLE_COLUMNS
+    own = (name.lower() if name.lower() in known else name for name in names)
     return table.rename(dict(zip(table.columns, own, strict=True)))
 
 
 def _number(path: Path, text: pl.Series) -> pl.Series:
-    whole = text.name in COUNT_COLUMNS
+    whole = text.name in (*COUNT_COLUMNS, *CLASSES)
     digits = text.str.strip_suffix(".0") if whole else text
     number = digits.cast(pl.Int64 if whole else pl.Float64, strict=False)
     if number.null_count() > text.null_count():

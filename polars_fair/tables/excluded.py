@@ -5,11 +5,11 @@ from numbers import Real
 
 import polars as pl
 
+from polars_fair.counting.table import Table
 from polars_fair.errors import arg, bad_argument, quoted, warn
 from polars_fair.plans import collect, sentence
 from polars_fair.tables.pairs import group_name, note_of
 from polars_fair.tables.results import ROUNDING
-from polars_fair.tables.stored import open_counts
 
 _SIDES = (1, 2)
 # Of fewer rows than this, most are often missing by chance.
@@ -48,9 +48,9 @@ def warn_if_most(pairs: pl.DataFrame) -> None:
         )
 
 
-def summary(counts: pl.DataFrame) -> str:
-    """A sentence on the share of a counts table's rows that was excluded, or nothing if none."""
-    table, left_out = open_counts(counts), pl.col("excluded").sum()
+def summary(table: Table) -> str:
+    """A sentence on the share of a table's rows that was excluded, or nothing if none."""
+    left_out = pl.col("excluded").sum()
     # Each attribute of each model covers all the rows once.
     share, variant = left_out / (left_out + pl.col("n").sum()), [*table.variants, "attribute"]
     shares = table.plan.select(whole=share.over(variant).max(), most=share.over(table.keys).max())

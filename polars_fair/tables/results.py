@@ -6,10 +6,10 @@ import polars as pl
 
 from polars_fair.counting.table import Table
 from polars_fair.definitions import (
-    CALIBRATION_GAP,
     COMPARISON_COLUMNS,
     GAPS,
     PAIR_COLUMNS,
+    SCORE_GAPS,
     VARIANT_COLUMNS,
     metric_named,
 )
@@ -42,7 +42,7 @@ def gaps_in(frame: pl.DataFrame | pl.LazyFrame) -> list[str]:
 
 def parts_in(gap: str) -> int:
     """How many differences a gap adds up, which is the most that it can be."""
-    return 1 if gap == CALIBRATION_GAP else len(metric_named(gap).parts)
+    return 1 if gap in SCORE_GAPS else len(metric_named(gap).parts)
 
 
 def open_comparison(frame: pl.DataFrame | pl.LazyFrame, metrics: Sequence[str]) -> Table:

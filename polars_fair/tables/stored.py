@@ -1,16 +1,21 @@
 """Open a counts table that may have been stored, edited or concatenated."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import polars as pl
 
 from polars_fair.arguments import Strata, as_list
 from polars_fair.counting.table import Table, in_order
 from polars_fair.definitions import (
+    BIN_COLUMNS,
     CELLS,
+    CLASSES,
     CLUSTER_MOMENTS,
     COUNT_COLUMNS,
     COUNTS_TABLE_COLUMNS,
+    SCORE_COUNTS,
+    SCORE_SUMS,
+    SCORE_TABLE_COLUMNS,
     VARIANT_COLUMNS,
     WEIGHT_COLUMNS,
 )
@@ -41,7 +46,7 @@ def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: Strata = None) -> Table:
     source = Source(frame)
     values, types = _value_columns(source.schema), format_types(source.schema)
     variants = tuple(name for name in VARIANT_COLUMNS if name in source.schema)
-    strata = _strata(source.schema, strata_of(frame), by)
+    strata = kept_strata(source.schema, strata_of(frame), by)
     private = stratum_keys(len(strata))
     plan = source.plan.select(
         *(source.named(name).expr.alias(key) for name, key in zip(strata, private, strict=True)),
@@ -54,16 +59,27 @@ def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: Strata = None) -> Table:
         .group_by(*keys, "group")
         .agg(pl.col(values).sum(), pl.col("seen").min())
     )
-    order = [pl.col("seen").min().over(key) if types.get(key) == pl.String else key for key in keys]
     overlapping = Design(pl.col, values).clustered and len(strata) < len(strata_of(frame))
-    return Table(in_order(merged, order).drop("seen"), strata, variants, values, overlapping)
+    return Table(as_first_seen(merged, keys), strata, variants, values, overlapping)
+
+
+def as_first_seen(merged: pl.LazyFrame, keys: Sequence[str], *after: str) -> pl.LazyFrame:
+    """Sort by the keys, with models and attributes in the order in which they were `seen`."""
+    order = [pl.col("seen").min().over(k) if k in ("model", "attribute") else k for k in keys]
+    return in_order(merged, order, *after).drop("seen")
 
 
 def format_types(schema: pl.Schema) -> dict[str, type[pl.DataType]]:
     """Check a counts table's columns, and give the type of each that is not a stratum."""
     variants = (name for name in VARIANT_COLUMNS if name in schema)
     names = (*variants, "attribute", "group", *_value_columns(schema))
-    return {name: _type_of(name, schema[name]) for name in names}
+    return {name: type_of(name, schema[name]) for name in names}
+
+
+def to_counts() -> str:
+    """How to get counts from a score table."""
+    how = either("at_thresholds(threshold=...)", "polars-fair counts --counts FILE --threshold T")
+    return f"Turn scores into counts first, with {how}."
 
 
 def warn_of_overlap(table: Table) -> None:
@@ -74,12 +90,24 @@ def warn_of_overlap(table: Table) -> None:
 
 
 def strata_of(table: pl.DataFrame | pl.LazyFrame) -> list[str]:
-    """The strata of a counts table: every column that the format does not name."""
-    names = table.columns if isinstance(table, pl.DataFrame) else table.collect_schema()
-    return [name for name in names if name not in COUNTS_TABLE_COLUMNS]
+    """The strata of a counts or score table: every column that the format does not name."""
+    names = table.columns if isinstance(table, pl.DataFrame) else table.collect_schema().names()
+    own = SCORE_TABLE_COLUMNS if is_score_table(names) else COUNTS_TABLE_COLUMNS
+    return [name for name in names if name not in own]
+
+
+def is_score_table(names: Container[str]) -> bool:
+    """Whether some columns are those of a score table. A counts table may have any as a stratum."""
+    if CELLS[0] not in names:
+        return any(name in names for name in SCORE_SUMS) or all(n in names for n in CLASSES)
+    if all(name in names for name in (*BIN_COLUMNS, *CLASSES, *SCORE_SUMS)):
+        raise InputError(f"This table mixes counts with scores. {to_counts()}")
+    return False
 
 
 def _value_columns(schema: pl.Schema) -> tuple[str, ...]:
+    if is_score_table(schema):
+        raise InputError(f"This is a score table, not a counts table. {to_counts()}")
     values = [*COUNT_COLUMNS]
     for optional in (WEIGHT_COLUMNS, CLUSTER_MOMENTS):
         if any(name in schema for name in optional):
@@ -91,7 +119,8 @@ def _value_columns(schema: pl.Schema) -> tuple[str, ...]:
     return tuple(values)
 
 
-def _strata(schema: pl.Schema, present: list[str], by: Strata) -> tuple[str, ...]:
+def kept_strata(schema: pl.Schema, present: list[str], by: Strata) -> tuple[str, ...]:
+    """Those of the strata `present` that `by` names."""
     if by is None:
         return tuple(present)
     for name in as_list(by):
@@ -102,28 +131,30 @@ def _strata(schema: pl.Schema, present: list[str], by: Strata) -> tuple[str, ...
     return tuple(name for name in dict.fromkeys(as_list(by)) if name in present)
 
 
-def _type_of(name: str, dtype: pl.DataType) -> type[pl.DataType]:
-    """The type that format 1 gives a column, if the stored one converts to it without loss."""
+def type_of(name: str, dtype: pl.DataType) -> type[pl.DataType]:
+    """The type that its format gives a column, if the stored one converts to it without loss."""
     wanted: type[pl.DataType]
     if name in ("model", "attribute", "group"):
         wanted, fits = pl.String, is_text(dtype)
-    elif name in COUNT_COLUMNS:
+    elif name in (*COUNT_COLUMNS, *SCORE_COUNTS):
         wanted = pl.Int64
         fits = dtype.is_integer() or (isinstance(dtype, pl.Decimal) and not dtype.scale)
     else:
         wanted, fits = pl.Float64, dtype.is_numeric()
     if not fits and dtype != pl.Null:
-        fault = f"of the counts table is {dtype.base_type()}, not {wanted}."
+        fault = f"of the table is {dtype.base_type()}, not {wanted}."
         remedy = "Read the file with polars_fair.read_counts(...), which keeps labels exact"
         raise bad_column(name, None, f"{fault} {remedy}.")
     return wanted
 
 
-def _checks(values: Sequence[str]) -> list[Check]:
-    def bad(names: Sequence[str]) -> pl.Expr:
-        column = pl.col(names)
-        return pl.any_horizontal(~((column >= 0) & (column < float("inf"))).fill_null(False))
+def bad(names: Sequence[str]) -> pl.Expr:
+    """Whether any of some totals is negative, null or not finite."""
+    column = pl.col(names)
+    return pl.any_horizontal(~((column >= 0) & (column < float("inf"))).fill_null(False))
 
+
+def _checks(values: Sequence[str]) -> list[Check]:
     again = f". Count the rows again with {either('counts(...)', 'polars-fair counts')}."
     checks = [
         Check(

@@ -4,6 +4,7 @@ import inspect
 import sys
 import xml.etree.ElementTree as ET
 
+import altair
 import polars as pl
 import pytest
 import vl_convert
@@ -23,6 +24,7 @@ ROWS = pl.DataFrame(
 PREDICTED = {"y_true": "y", "y_pred": "p", "sensitive": "g"}
 SCORED = {"y_true": "y", "y_score": "s", "sensitive": "g"}
 SWEEP = ROWS.fair.counts(**SCORED, threshold=[0.2, 0.5, 0.8])
+SCORES = ROWS.fair.score_counts(**SCORED)
 
 
 @pytest.fixture(autouse=True)
@@ -192,7 +194,37 @@ def test_a_chart_can_be_restyled_without_changing_the_next():
     result = ROWS.fair.independence(**PREDICTED)
     chart = result.fair.plot.gaps().properties(title="Ours").configure_axis(labelFontSize=20)
     assert {label["fontSize"] for label in drawn(chart)["axis-label"]} == {20}
-    assert {label["fontSize"] for label in drawn(result.fair.plot.gaps())["axis-label"]} == {11}
+    assert {label["fontSize"] for label in drawn(result.fair.plot.gaps())["axis-label"]} == {10}
+
+
+def test_charts_combine_and_each_keeps_its_own_data():
+    gaps, rates = ROWS.fair.independence(**PREDICTED).fair.plot.gaps(), SWEEP.fair.plot.thresholds()
+    points = [len(drawn(own)["symbol"]) for own in (gaps, rates)]
+    theirs = altair.Chart(ROWS).mark_point().encode(x="s")
+    for whole in (theirs | (gaps & rates), (gaps | rates) & theirs):
+        assert len(drawn(whole)["symbol"]) == sum(points) + ROWS.height
+
+
+@pytest.mark.parametrize("table", [SCORES, SWEEP], ids=["scores", "sweep"])
+def test_a_roc_curve_climbs_from_corner_to_corner_and_names_a_group_without_one(table):
+    scene = drawn(table.fair.plot.roc())
+    curve = [(p["x"] / 280, 1 - p["y"] / 240) for p in scene["line"] if p["stroke"] == "#0072B2"]
+    assert (curve[0], curve[-1], sorted(curve)) == ((0, 0), (1, 1), curve)
+    assert {(0, 0.5), (0.5, 1)} <= {*curve}
+    assert "without both outcomes: c." in str(scene["title-subtitle"])
+
+
+def test_auroc_is_a_point_for_each_group_or_is_marked_undefined():
+    for table in (SCORES, ROWS.fair.score_metrics(**SCORED)):
+        scene = drawn(table.fair.plot.auroc())
+        assert [own["text"] for own in scene["text"]] == ["undefined"]
+        assert len(scene["symbol"]) == 2
+
+
+def test_a_decision_curve_has_the_model_and_treating_everyone():
+    for table in (SWEEP, SWEEP.fair.net_benefit()):
+        dashed = [bool(point.get("strokeDash")) for point in drawn(table.fair.plot.net_benefit())["line"]]
+        assert (sum(dashed), len(dashed)) == (9, 18)
 
 
 @pytest.mark.parametrize(

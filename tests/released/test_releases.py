@@ -16,11 +16,16 @@ def frozen(release, part):
     return json.loads((release / "interface.json").read_text())[part]
 
 
+def changed(was, now):
+    """A keyword that was required may gain a default."""
+    return now != was and not (was == "keyword, required" and str(now).startswith("keyword, "))
+
+
 def breaks(then, now):
     """What is gone or changed, and what is new and required."""
     found = [name for name in then if name not in now]
     for name in then.keys() & now.keys():
-        found += [f"{name} {key}" for key, was in then[name].items() if now[name].get(key) != was]
+        found += [f"{name} {k}" for k, was in then[name].items() if changed(was, now[name].get(k))]
         added = now[name].keys() - then[name].keys()
         found += [f"{name} {key}" for key in added if now[name][key].endswith("required")]
     return found
@@ -57,6 +62,7 @@ def test_every_kind_of_table_is_stored_in_every_format():
     [
         ({"f": {"a": "keyword, 1", "b": "keyword, None"}, "g": {"x": "keyword, required"}}, []),
         ({}, ["f"]),
+        ({"f": {"a": "keyword, required"}}, ["f a"]),
         ({"f": {}}, ["f a"]),
         ({"f": {"a": "keyword, 2"}}, ["f a"]),
         ({"f": {"a": "keyword, 1", "b": "keyword, required"}}, ["f b"]),

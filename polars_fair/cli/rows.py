@@ -1,0 +1,135 @@
+"""Read and count the patient rows that the flags name."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import get_args
+
+import polars as pl
+
+from polars_fair.arguments import as_list
+from polars_fair.cli.parser import Arguments
+from polars_fair.counting.counts import count
+from polars_fair.counting.score_counts import count_scores
+from polars_fair.errors import InputError, flag, quoted, warn
+from polars_fair.extracts.extract import Uses, open_extract
+from polars_fair.extracts.listing import expand
+from polars_fair.extracts.paths import corrupt, format_of, named, reading
+from polars_fair.extracts.values import has_lookalikes, likeness, with_typed_strata
+from polars_fair.labels import is_text, parts_of
+from polars_fair.options import Counting, ReadOptions
+from polars_fair.plans import collect
+from polars_fair.request.attributes import Grouping
+from polars_fair.request.binning import Binning, resolve_binning
+from polars_fair.request.resolve import resolve_request
+from polars_fair.sections import Role
+
+_MOST_CLASHES = 5
+
+
+def count_rows(
+    files: Sequence[str], arguments: Arguments, scores: bool
+) -> tuple[pl.LazyFrame, pl.DataFrame]:
+    """The rows as a plan, and their counts or else their `scores`."""
+    if absent := [flag(name) for name in ("y_true", "sensitive") if name not in arguments]:
+        raise InputError(
+            f"Patient rows need {' and '.join(absent)}. For stored counts, pass --counts FILE."
+        )
+    wanted, uses = _columns(arguments)
+    options, counting = ReadOptions.of({**arguments, "wanted": wanted}), Counting.of(arguments)
+    # The arguments are checked before a large file is read.
+    empty = pl.LazyFrame(schema=dict.fromkeys(wanted, pl.Null))
+    resolve = resolve_binning if scores else resolve_request
+    grouping, paths = resolve(empty, counting).grouping, expand(files)
+    try:
+        rows, table = _count(files, options, uses, counting, scores)
+    except InputError as error:
+        if error.argument != "infer_all":
+            raise
+        rows, table = _count(files, replace(options, infer_all=True), uses, counting, scores)
+    if table.is_empty():
+        others = ", like the other files," * (len(paths) > 1)
+        raise InputError(f"{named(paths[0])}{others} has no patient rows. Check the export.")
+    _warn_of_case(table, grouping)
+    if format_of(paths[0]) in ("text", "excel"):
+        table = with_typed_strata(table, arguments.get("by", []))
+    return rows, table
+
+
+def _columns(arguments: Arguments) -> tuple[tuple[str, ...], Uses]:
+    """The columns to load and their uses, from the role that each option gives its columns."""
+    named: dict[Role, dict[str, list[str]]] = {role: {} for role in get_args(Role)}
+    for option in Counting.options():
+        if option.role and (given := arguments.get(option.name)):
+            coding = [key for key in arguments.get(option.coded_by, ()) if key is not None]
+            for item in given.values() if isinstance(given, dict) else as_list(given):
+                for column in as_list(item):
+                    named[option.role].setdefault(column, coding)
+    wanted = tuple(dict.fromkeys(chain(*named.values())))
+    return wanted, Uses(named["label"], named["number"], named["outcome"])
+
+
+def _count(
+    files: Sequence[str], options: ReadOptions, uses: Uses, counting: Counting, scores: bool
+) -> tuple[pl.LazyFrame, pl.DataFrame]:
+    rows = open_extract(files, options, uses)
+    try:
+        with warnings.catch_warnings(record=True) as doubts:
+            request = (resolve_binning if scores else resolve_request)(rows, counting, now=True)
+            plan = count_scores(request) if isinstance(request, Binning) else count(request)
+            table = collect(plan.counts())
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        raise _unreadable(expand(files)) from None
+    if not uses.trim and _has_padding(table, request.grouping):
+        return _count(files, options, replace(uses, trim=True), counting, scores)
+    # A count that is done again could warn of what trimming mends.
+    for doubt in doubts:
+        warn(str(doubt.message))
+    return rows, table
+
+
+def _has_padding(table: pl.DataFrame, grouping: Grouping) -> bool:
+    texts = {text for c in grouping.strata if is_text(c.dtype) for text in table[c.name]}
+    joined = {attribute.name for attribute in grouping.attributes if len(attribute.parts) > 1}
+    for attribute, label in table.select("attribute", "group").drop_nulls().unique().iter_rows():
+        texts.update(parts_of(label) if attribute in joined else [label])
+    return any(text and text != text.strip() for text in texts)
+
+
+def _unreadable(paths: Sequence[Path]) -> InputError:
+    """Polars does not say which file failed, so read each until one does."""
+    if len(paths) == 1:
+        return corrupt(paths[0])
+    for path in paths:
+        with reading(path):
+            collect(open_extract(path, ReadOptions(), Uses()).select(pl.all().hash().max()))
+    return corrupt(paths[0], "does not fit the other files, or changed while it was read")
+
+
+def _warn_of_case(table: pl.DataFrame, grouping: Grouping) -> None:
+    clashes = (
+        table.select("attribute", "group")
+        .drop_nulls()
+        .unique(maintain_order=True)
+        .group_by("attribute", folded=likeness(pl.col("group")), maintain_order=True)
+        .agg("group")
+        .filter(pl.col("group").list.len() > 1)
+    )
+    parts = {attribute.name: attribute.parts for attribute in grouping.attributes}
+    alone = {parts[name][0] for name in clashes["attribute"] if len(parts[name]) == 1}
+    for (attribute,), own in clashes.group_by("attribute", maintain_order=True):
+        # An intersection repeats the clashes of its parts.
+        if len(parts[attribute]) == 1 or alone.isdisjoint(parts[attribute]):
+            shown = "; ".join(map(quoted, own["group"].head(_MOST_CLASHES).to_list()))
+            warn(
+                f"Labels of {attribute!r} differ only in case or typing, and stay separate "
+                f"groups: {shown}. If they are one group, spell it one way in the file."
+            )
+    for name in (column.name for column in grouping.strata):
+        if is_text(table[name].dtype) and has_lookalikes(table[name].cast(pl.String)):
+            warn(
+                f"Values of {name!r} differ only in case or typing, and stay separate strata. "
+                "If they are one stratum, spell it one way in the file."
+            )

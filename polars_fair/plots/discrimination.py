@@ -1,0 +1,143 @@
+"""The plots of how well a score ranks patients, and of what acting on it is worth."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from polars_fair.definitions import CELLS, CLASSES, FPR, TPR
+from polars_fair.display import tidy
+from polars_fair.plots.forest import Axis, forests
+from polars_fair.plots.groups import SHARE, group_points
+from polars_fair.plots.lines import Plane, lines
+from polars_fair.plots.style import Chart, chart
+from polars_fair.request.columns import Source
+from polars_fair.scores.score_metrics import summaries_of_table
+from polars_fair.scores.stored import open_scores
+from polars_fair.tables.net_benefit import net_benefit as benefits
+from polars_fair.tables.rates import rates
+from polars_fair.tables.stored import is_score_table
+
+_ROC = Plane(replace(SHARE, title=FPR.title), replace(SHARE, title=TPR.title), True, dots=False)
+_SUMMARIES = (
+    *("group", "n", "excluded", "note", "brier", "observed_expected", "ece", "average_precision"),
+    *("auroc" + suffix for suffix in (*tidy.LIMITS, "_min", "_max")),
+)
+# A curve keeps a point for each such step along it.
+_STEP = 0.005
+_GROUP = tidy.shown(pl.col("group"))
+
+
+def roc(frame: pl.DataFrame | pl.LazyFrame) -> Chart:
+    """From a score table, or the counts of a sweep, each group's ROC curve.
+
+    Each attribute and stratum is a panel, with the models side by side and each group a colour.
+
+    Examples:
+        >>> df = pl.DataFrame({"y": [0, 1, 1], "s": [0.25, 0.5, 1.0], "g": "a"})
+        >>> chart = df.fair.score_counts(y_true="y", y_score="s", sensitive="g").fair.plot.roc()
+    """
+    table = tidy.tidy(_curves(frame), ["group", "tpr", "fpr"])
+    table = table.with_columns(series=_GROUP, column=_model(table), x="fpr", value="tpr")
+    line, defined = [*tidy.BLOCK, "column", "series"], pl.col("x") + pl.col("value") >= 0
+    ends = (table.filter(defined).with_columns(x=end, value=end) for end in (0.0, 1.0))
+    points = (
+        pl.concat([table, *ends])
+        .with_row_index("first")
+        .with_columns(pl.col("first").min().over(line))
+        .sort("first", "x", "value")
+        .with_columns(pl.when(defined).then(pl.col("x", "value")).name.keep())
+        .with_columns(step=((pl.col("x") + pl.col("value")) / _STEP).ceil())
+        .unique([*line, "step"], keep="last", maintain_order=True)
+        .select(*line, "x", "value", low=None, high=None)
+    )
+
+    def note(rows: pl.DataFrame) -> str:
+        empty = tidy.distinct(rows.filter(pl.col("x").is_null())["series"])
+        return f"Undefined, without both outcomes: {', '.join(empty)}." if empty else ""
+
+    return chart(
+        panel
+        for title, rows in tidy.blocks(points)
+        for panel in lines(rows, title, note(rows), _ROC)
+    )
+
+
+def auroc(frame: pl.DataFrame | pl.LazyFrame) -> Chart:
+    """From the result of `score_metrics`, each group's AUROC with any interval.
+
+    Each attribute and stratum is a panel, and each model a colour. A score table works too, and
+    gets 95% intervals.
+
+    Examples:
+        >>> df = pl.DataFrame({"y": [0, 1, 1], "s": [0.25, 0.5, 1.0], "g": "a"})
+        >>> chart = df.fair.score_metrics(y_true="y", y_score="s", sensitive="g").fair.plot.auroc()
+    """
+    if is_score_table(Source(frame).schema):
+        frame = summaries_of_table(open_scores(frame), 1, 0.95, "auroc")
+    tidy.require(frame, ["group", "auroc"], "score_metrics()")
+    table = tidy.tidy(frame, _SUMMARIES)
+    tidy.refuse_repeats(table, "group")
+    points, series = group_points(table, {"auroc": ""}), tidy.distinct(table["series"])
+    lowest = points.select(pl.min_horizontal(pl.col("value", "low").min(), 0.5)).item()
+    axis = Axis((lowest, 1), "AUROC")
+    return chart(
+        panel
+        for title, rows in tidy.blocks(points)
+        for panel in forests(rows, title, "", axis, series)
+    )
+
+
+def net_benefit(frame: pl.DataFrame | pl.LazyFrame) -> Chart:
+    """From the result of `net_benefit`, or the counts of a sweep, each group's decision curve.
+
+    Each attribute and stratum is a panel, with the models side by side and each group a colour.
+
+    Examples:
+        >>> df = pl.DataFrame({"y": [0, 1, 1], "s": [0.25, 0.5, 1.0], "g": "a"})
+        >>> sweep = df.fair.counts(y_true="y", y_score="s", threshold=[0.2, 0.6], sensitive="g")
+        >>> chart = sweep.fair.net_benefit().fair.plot.net_benefit()
+    """
+    frame = benefits(frame.lazy()) if CELLS[0] in Source(frame).schema else frame
+    tidy.require(frame, ["threshold", "group", "net_benefit", "treat_all"], "net_benefit()")
+    table = tidy.tidy(frame, ["group", "n", "net_benefit", "treat_all", "excluded", "note"])
+    tidy.refuse_repeats(table, "group")
+    points = table.filter(pl.col("threshold").is_finite()).select(
+        *tidy.BLOCK,
+        **tidy.measure(table, "net_benefit"),
+        series=_GROUP,
+        column=_model(table),
+        x="threshold",
+        reference="treat_all",
+    )
+    # Treating everyone falls without limit, so only the model's own curve sets the bottom.
+    top, bottom, left, right = points.select(
+        top=pl.max_horizontal(pl.col("value", "reference").max(), 0.001),
+        bottom=pl.col("value").min().fill_null(0),
+        left=pl.col("x").min(),
+        right=pl.col("x").max(),
+    ).row(0)
+    benefit = Axis((min(bottom, -top / 5), top), "Net benefit")
+    plane = Plane(Axis((left, right), "Threshold"), benefit, dots=points["x"].n_unique() < 20)
+    note = "Dashed lines treat everyone. Treating nobody is 0."
+    return chart(
+        panel for title, rows in tidy.blocks(points) for panel in lines(rows, title, note, plane)
+    )
+
+
+def _model(table: pl.DataFrame) -> pl.Expr:
+    return tidy.shown(pl.col("model")) if "model" in table.columns else pl.lit("")
+
+
+def _curves(frame: pl.DataFrame | pl.LazyFrame) -> pl.LazyFrame:
+    """Each group's `fpr` and `tpr` at each edge or threshold."""
+    schema = Source(frame).schema
+    if is_score_table(schema):
+        table = open_scores(frame)
+        shares = {
+            name: (mass.cum_sum(reverse=True) / mass.sum()).over("order").clip(0, 1)
+            for name, mass in zip(("tpr", "fpr"), map(table.mass, CLASSES), strict=True)
+        }
+        return table.publish(table.plan.with_columns(**shares), ["group", *shares])
+    tidy.require(frame, ["threshold", *CELLS], "score_counts(), or the counts of a sweep")
+    others = {*tidy.RATE_COLUMNS, "threshold"} - {"group", "tpr", "fpr"}
+    return rates(frame.lazy()).drop(others, strict=False)

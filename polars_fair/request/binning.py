@@ -1,0 +1,83 @@
+"""The arguments of `score_counts`: a sweep with a threshold at every edge of the grid."""
+
+import math
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_fair.definitions import SCORE_TABLE_COLUMNS
+from polars_fair.errors import arg, bad_argument
+from polars_fair.options import Counting
+from polars_fair.plans import Check
+from polars_fair.request.attributes import refuse_collisions
+from polars_fair.request.columns import Column, Source
+from polars_fair.request.grid import edges_of
+from polars_fair.request.models import Model, model_columns
+from polars_fair.request.outcomes import Range
+from polars_fair.request.resolve import Request, resolve_cohort
+from polars_fair.request.sampling import resolve_sampling
+from polars_fair.request.scores import (
+    PROBABILITIES,
+    read_score,
+    resolve_range,
+    score_values,
+    within,
+)
+
+
+@dataclass(frozen=True)
+class Binning(Request):
+    """If the `limits` are only `assumed`, a score outside them is an error, never excluded."""
+
+    limits: Range
+    assumed: bool
+
+    @property
+    def columns(self) -> list[Column]:
+        return [model.reading.column for model in self.models]
+
+    def probabilities(self) -> list[Column]:
+        return []
+
+    def inputs(self) -> dict[str, pl.Expr]:
+        """Also each `score<i>`, with 0 for none. It is null if it is outside the assumed range."""
+        inputs = super().inputs()
+        for index, model in enumerate(self.models):
+            value, dtype = score_values(model.reading.column, model.reading.limits)
+            score = value.fill_null(0)
+            valid = pl.when(within(score, dtype, self.limits) if self.assumed else True)
+            inputs[f"score{index}"] = valid.then(score.cast(pl.Float64))
+        return inputs
+
+    def checks(self) -> list[Check]:
+        remedy = (
+            f"Give the lowest and the highest real score, as in {arg('score_range', (0, 100))}. "
+            f"With {arg('incomplete', 'drop')}, any other is then excluded."
+        )
+        outside = (
+            column.check(pl.col(f"score{index}").is_null(), "is outside 0 to 1", remedy)
+            for index, column in enumerate(self.columns if self.assumed else ())
+        )
+        return [*super().checks(), *outside]
+
+
+def resolve_binning(
+    frame: pl.DataFrame | pl.LazyFrame, options: Counting, *, now: bool = False
+) -> Binning:
+    """Check the arguments against the schema."""
+    options.require("a score table")
+    cohort = resolve_cohort(Source(frame, now=now), options)
+    refuse_collisions((column.name for column in cohort.grouping.strata), SCORE_TABLE_COLUMNS)
+    given = resolve_range(options.score_range)
+    limits = given or PROBABILITIES
+    if not math.isfinite(limits[1] - limits[0]):
+        raise bad_argument("score_range", "must be finite for a score table, whose bins span it.")
+    edges = edges_of(limits)
+    models = tuple(
+        Model(name, read_score(column, edges, given), edges)
+        for name, column in model_columns(cohort.source, options.y_score, "y_score")
+    )
+    sampling = resolve_sampling(cohort.source, options)
+    return Binning(
+        **vars(cohort), models=models, sampling=sampling, limits=limits, assumed=not given
+    )

@@ -1,0 +1,69 @@
+"""AUROC and average precision from bins, in which the order of the patients is not known."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_fair.definitions import CLASSES, SCORE_SUMS
+from polars_fair.scores.stored import ScoreTable
+
+# Past this doubt an AUROC says little, and a gap between two is left undefined.
+MOST_DOUBT = 0.01
+TOO_COARSE = "the scores are too close together for the bins"
+# Means that agree to this share of a bin's width come from one tied score.
+_TIED = 1e-7
+
+
+def areas(
+    table: ScoreTable, plan: pl.LazyFrame, keys: Sequence[str], *more: pl.Expr, **named: pl.Expr
+) -> pl.LazyFrame:
+    """A row for each of `keys`, whose bins ascend in `plan`, with any other aggregations.
+
+    It has the columns of `stats.auroc.Area`, the bounds, `average_precision`, and the classes'
+    masses `events` and `others`.
+    """
+    cases, controls = map(table.mass, CLASSES)
+    events, others = pl.col("events"), pl.col("others")
+    below, above = pl.col("below"), pl.col("above")
+    pairs = pl.col("pairs")
+    means = [pl.col(total) / table.mass(n) for n, total in zip(CLASSES, SCORE_SUMS, strict=True)]
+    room = _TIED * (pl.col("bin_high") - pl.col("bin_low")) + 1e-14 * pl.col("bin_high").abs()
+    beaten, beating = (below + controls / 2) / others, (above + cases / 2) / events
+    plan = (
+        plan.with_columns(
+            events=cases.sum().over(keys),
+            others=controls.sum().over(keys),
+            below=controls.cum_sum().shift(fill_value=0).over(keys),
+            above=cases.cum_sum(reverse=True).shift(-1, fill_value=0).over(keys),
+            flagged=(cases + controls).cum_sum(reverse=True).over(keys),
+        )
+        .with_columns(pairs=cases / events * controls / others)
+        .with_columns(auroc=(cases / events * beaten).sum().over(keys))
+    )
+    sums = {
+        "auroc_min": cases / events * below / others,
+        "unknown": pairs,
+        "doubt": pl.when((means[0] - means[1]).abs() > room, pairs > 0).then(pairs / 2),
+        "found": pl.when(cases > 0).then(cases * (above + cases) / pl.col("flagged")),
+    }
+    for name, own, share in zip(CLASSES, ("cases", "controls"), (beaten, beating), strict=True):
+        sums[own] = table.mass(name, "w2")
+        sums[f"spread_{own}"] = table.mass(name, "w2") * (share - pl.col("auroc")) ** 2
+    totals = (
+        plan.with_columns(**sums)
+        .group_by(keys)
+        .agg(pl.col("events", "others", "auroc").first(), pl.col(*sums).sum(), *more, **named)
+        .with_columns(cases=events**2 / pl.col("cases"), controls=others**2 / pl.col("controls"))
+    )
+    variances = [
+        pl.when(size > 1 + 1e-9).then(pl.col(f"spread_{name}") / mass**2 * size / (size - 1))
+        for name, mass in (("cases", events), ("controls", others))
+        for size in [pl.col(name)]
+    ]
+    mixed = pl.when(events > 0, others > 0)
+    return totals.with_columns(
+        mixed.then(pl.col("auroc", "auroc_min", "doubt").clip(0, 1)).name.keep(),
+        auroc_max=mixed.then((pl.col("auroc_min") + pl.col("unknown")).clip(0, 1)),
+        variance=mixed.then(variances[0] + variances[1]),
+        average_precision=pl.when(events > 0).then(pl.col("found") / events),
+    )

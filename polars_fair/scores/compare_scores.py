@@ -1,0 +1,113 @@
+"""The gap between two groups' AUROC."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import polars as pl
+
+from polars_fair.definitions import (
+    AUROC_GAP,
+    BIN_COLUMNS,
+    CLASSES,
+    CLOSING_COLUMNS,
+    FPR,
+    PAIR_COLUMNS,
+    SELECTION_RATE,
+    TPR,
+)
+from polars_fair.options import Comparing
+from polars_fair.plans import sentence
+from polars_fair.scores.areas import MOST_DOUBT, TOO_COARSE, areas
+from polars_fair.scores.stored import ScoreTable
+from polars_fair.stats.auroc import with_gap_limits, with_gap_p
+from polars_fair.stats.multiplicity import adjusted, family
+from polars_fair.stats.normal import Tail, tail, z_above
+from polars_fair.tables.compare import resolve_comparison
+from polars_fair.tables.pairs import group_name, pair
+
+_AREA = ("auroc", "variance", "cases", "controls", "doubt")
+_FACTS = (*_AREA, "events", "others", "unknown")
+
+
+def auroc_gaps(table: ScoreTable, options: Comparing) -> pl.LazyFrame:
+    """The plan of `compare_scores`."""
+    comparison = resolve_comparison(options)
+    alpha, keys = comparison.alpha, [*table.keys, "group"]
+    sums = (pl.col(keys).first(), pl.col("n", "excluded").sum())
+    if comparison.pairing.mode == "rest":
+        table = replace(table, plan=table.plan.cache())
+        rest = areas(table, _rest(table), ["order"])
+        rest = rest.select("order", pl.col(_FACTS).name.prefix("rest_"))
+        groups = areas(table, table.plan, ["order"], *sums).join(rest, on="order")
+    else:
+        groups = areas(table, table.plan, ["order"], *sums)
+    summed = table.of(groups, ["n", "excluded"])
+    usable = pl.col("usable_1") & pl.col("usable_2")
+    gap = pl.when(usable).then((pl.col("auroc_1") - pl.col("auroc_2")).abs())
+    plan = pair(summed, comparison.pairing, lambda column: _describe(column, alpha is not None))
+    plan, limits = plan.with_columns(gap.alias(AUROC_GAP)), []
+    if alpha is not None:
+        limits = [f"{AUROC_GAP}_{name}" for name in ("low", "high", "p")]
+        plan = with_gap_p(with_gap_limits(plan, tail(alpha / 2), AUROC_GAP), AUROC_GAP)
+        plan = plan.with_columns(**dict(zip(limits, ("low", "high", "p"), strict=True)))
+        if options.simultaneous:
+            plan = _at_once(plan, alpha, limits[0])
+        plan = adjusted(plan, limits[2:], options.adjust)
+    columns = [*PAIR_COLUMNS, "auroc_1", "auroc_2", AUROC_GAP, *limits, *CLOSING_COLUMNS]
+    return summed.publish(plan, columns)
+
+
+def _at_once(plan: pl.LazyFrame, alpha: float, name: str) -> pl.LazyFrame:
+    """Lower limits by Bonferroni's rule. So far out, the test is surer than the limits are."""
+    chance = pl.col("chance")
+    plan = plan.with_columns(chance=alpha / 2 / family([AUROC_GAP]).len().clip(1))
+    plan = with_gap_limits(
+        plan.with_columns(z=z_above(chance)), Tail(chance, pl.col("z")), AUROC_GAP
+    )
+    low = pl.when(pl.col("p") > 2 * chance).then(0.0).otherwise(pl.min_horizontal("low", name))
+    return plan.with_columns(low.alias(name))
+
+
+def _rest(table: ScoreTable) -> pl.LazyFrame:
+    """For each group, the bins of all the other known groups."""
+    values = [name for name in table.values if name not in BIN_COLUMNS]
+    plan = table.plan.with_columns(set=pl.struct(table.keys).rle_id())
+    known = plan.filter(pl.col("group").is_not_null())
+    everyone = known.group_by("set", "bin_low", "bin_high").agg(pl.col(values).sum())
+    both = (
+        plan.select("set", "order")
+        .unique()
+        .join(everyone, on="set", how="left")
+        .join(
+            known.select("order", "bin_low", *values), ["order", "bin_low"], "left", suffix="_own"
+        )
+    )
+
+    def less(name: str) -> pl.Expr:
+        return pl.col(name) - pl.col(f"{name}_own").fill_null(0)
+
+    # Subtracting a float from its total would leave a residue where the rest is empty.
+    rest = (
+        pl.when(less(own) > 0).then(less(name)).otherwise(0).alias(name)
+        for own in CLASSES
+        for name in values
+        if name.endswith(own)
+    )
+    return both.select("order", "bin_low", "bin_high", *rest).sort("order", "bin_low")
+
+
+def _describe(column: Callable[[str], pl.Expr], tested: bool) -> dict[str, pl.Expr]:
+    coarse, constant = column("doubt") > MOST_DOUBT, column("unknown") > 1 - 1e-12
+    reasons = {
+        SELECTION_RATE.undefined_when: column("n") == 0,
+        TPR.undefined_when: column("events") == 0,
+        FPR.undefined_when: column("others") == 0,
+        TOO_COARSE: coarse,
+        "every score is the same": constant,
+    }
+    if tested:
+        reasons["no p-value: an outcome occurs only once"] = column("variance").is_null()
+    name = group_name(column("group"))
+    notes = (pl.when(found).then(sentence(text, " in ", name)) for text, found in reasons.items())
+    facts = {own: column(own) for own in _AREA}
+    return facts | {"usable": ~coarse & ~constant, "note": pl.coalesce(notes)}
