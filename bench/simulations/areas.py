@@ -38,7 +38,7 @@ class Group:
 
 
 def _rows(groups: list[Group], runs: int, weighted: bool) -> pl.DataFrame:
-    random, parts = np.random.default_rng(11), []
+    random, parts = np.random.default_rng(12), []
     for index, own in enumerate(groups):
         size = own.events + own.others
         y = np.tile(np.arange(size) < own.events, runs)

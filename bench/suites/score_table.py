@@ -10,10 +10,10 @@ from bench.simulations.areas import Group, bounds, gap, gate
 PAGE = "score-table.md"
 _SIZES = (
     ((10, 90), (10, 90)),
-    ((10, 490), (10, 490)),
-    ((10, 190), (300, 1_200)),
+    ((10, 390), (10, 390)),
+    ((10, 140), (200, 600)),
     ((30, 270), (30, 270)),
-    ((300, 700), (300, 700)),
+    ((200, 400), (200, 400)),
 )
 
 
@@ -32,14 +32,14 @@ def _bounds(bench: Bench) -> str:
 
 
 def _gaps(bench: Bench) -> str:
-    runs, rows = 20 if bench.quick else 1_000, []
+    runs, rows = 20 if bench.quick else 2_000, []
     designs = [*product(_SIZES, [False]), (_SIZES[0], True), (_SIZES[2], True)]
     for (one, two), weighted in designs[: 1 if bench.quick else None]:
         progress(f"  {one} against {two}")
         found = pl.DataFrame(
             gap(Group(*one, area - less, spread), Group(*two, area), runs, weighted=weighted)
             | {"area": area, "less": less, "spread": spread}
-            for area, spread in ((0.65, 0.6), (0.8, 1.0), (0.8, 1.7), (0.93, 1.3))
+            for area, spread in ((0.68, 0.5), (0.8, 1.0), (0.75, 1.8), (0.92, 1.4))
             for less in (0.0, 0.1)
         )
         null, typical = found.filter(less=0), found.filter(area=0.8, less=0.1, spread=1)

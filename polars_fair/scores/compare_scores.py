@@ -19,7 +19,7 @@ from polars_fair.options import Comparing
 from polars_fair.plans import sentence
 from polars_fair.scores.areas import MOST_DOUBT, TOO_COARSE, areas
 from polars_fair.scores.stored import ScoreTable
-from polars_fair.stats.auroc import with_gap_limits, with_gap_p
+from polars_fair.stats.auroc import allowing_for_noise, with_gap_limits, with_gap_p
 from polars_fair.stats.multiplicity import adjusted, family
 from polars_fair.stats.normal import Tail, tail, z_above
 from polars_fair.tables.compare import resolve_comparison
@@ -110,4 +110,5 @@ def _describe(column: Callable[[str], pl.Expr], tested: bool) -> dict[str, pl.Ex
     name = group_name(column("group"))
     notes = (pl.when(found).then(sentence(text, " in ", name)) for text, found in reasons.items())
     facts = {own: column(own) for own in _AREA}
+    facts["variance"] = allowing_for_noise(facts["variance"], facts["cases"], facts["controls"])
     return facts | {"usable": ~coarse & ~constant, "note": pl.coalesce(notes)}

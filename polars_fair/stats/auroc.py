@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_fair.stats.normal import Tail, chance_above
+from polars_fair.stats.normal import USUAL_ALPHA, Tail, chance_above, quantile, z_to_t
 from polars_fair.stats.proportions import wilson
 
 # The size changes so slowly with t that each step gains about a digit.
@@ -54,6 +54,12 @@ def with_auroc_limits(plan: pl.LazyFrame, side: Tail, area: Area) -> pl.LazyFram
         plan = plan.with_columns(limits)
     moved = (pl.col(names[0]) - area["doubt"], pl.col(names[1]) + area["doubt"])
     return plan.with_columns(own.clip(0, 1) for own in moved)
+
+
+def allowing_for_noise(variance: pl.Expr, cases: pl.Expr, controls: pl.Expr) -> pl.Expr:
+    """DeLong's variance, widened by Student's t on the smaller class, for the gap between two."""
+    z = quantile(USUAL_ALPHA / 2)
+    return variance * (z_to_t(pl.lit(z), (pl.min_horizontal(cases, controls) - 1).clip(1)) / z) ** 2
 
 
 def with_gap_limits(plan: pl.LazyFrame, side: Tail, gap: str) -> pl.LazyFrame:
