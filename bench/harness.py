@@ -21,7 +21,7 @@ ENVIRONMENTS = {
     "duckdb": ["duckdb"],
     "pandas": ["pandas", "pyarrow", "fairlearn", "scikit-learn"],
     "faircare": ["faircare"],
-    "plugins": ["polars_ds", "rapidstats", "pyarrow", "numpy"],
+    "plugins": ["polars_ds", "rapidstats", "pyarrow", "numpy", "scikit-learn"],
 }
 _QUICK_SHARE = 500
 

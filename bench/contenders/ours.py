@@ -37,9 +37,23 @@ def audit_in_memory(files: list[str], attributes: list[str], repeats: int) -> Ta
 def on_scores(files: list[str], method: str, **options: Any) -> Task:
     function = getattr(polars_fair, method)
     return Task(
-        lambda: function(pl.scan_parquet(files), y_true="y", y_score="score", **options).collect(),
-        lambda result: [list(row) for row in result.select("attribute", "group", "auroc").rows()],
+        lambda: function(pl.scan_parquet(files), y_true="y", y_score="score", **options).collect()
     )
+
+
+def auroc(files: list[str], sensitive: list[str], exact: bool) -> Task:
+    def run() -> pl.DataFrame:
+        rows = pl.scan_parquet(files)
+        options: dict[str, Any] = {"y_true": "outcome", "y_score": "risk", "sensitive": sensitive}
+        if exact:
+            return polars_fair.score_metrics(rows, **options).collect()
+        return polars_fair.score_metrics(polars_fair.score_counts(rows, **options)).collect()
+
+    def answer(result: pl.DataFrame) -> list[list[Any]]:
+        known = result.drop_nulls("group").select("attribute", "group", "n", "auroc")
+        return [list(row) for row in known.rows()]
+
+    return Task(run, answer)
 
 
 def read(files: list[str], attributes: list[str]) -> Task:

@@ -67,16 +67,3 @@ def metric_frame(files: list[str], attributes: list[str]) -> Task:
         return rows
 
     return Task(run, answer)
-
-
-def auroc(files: list[str], attributes: list[str]) -> Task:
-    frame = _read(files).astype(dict.fromkeys(attributes, "category"))
-
-    def run() -> list[list[Any]]:
-        return [
-            [attribute, group, float(sklearn.roc_auc_score(own["y"], own["score"]))]
-            for attribute in attributes
-            for group, own in frame[["y", "score"]].groupby(frame[attribute], observed=True)
-        ]
-
-    return Task(run, lambda rows: rows)

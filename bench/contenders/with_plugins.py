@@ -1,4 +1,4 @@
-"""polars_ds and rapidstats, called on each group, since neither counts many groups at once."""
+"""polars_ds, rapidstats and scikit-learn, called on each group, since none counts many groups at once."""
 
 from typing import Any
 
@@ -31,6 +31,19 @@ def rapidstats(
 
     count = sweep if isinstance(threshold, list) else one
     return _per_group(files, sensitive, [weight] if weight else [], count)
+
+
+def auroc(files: list[str], sensitive: list[str], library: str) -> Task:
+    from polars_ds import query_roc_auc
+    from rapidstats.metrics import roc_auc
+    from sklearn.metrics import roc_auc_score
+
+    ways = {
+        "polars_ds": lambda rows: rows.select(query_roc_auc("outcome", "risk")).item(),
+        "rapidstats": lambda rows: roc_auc(rows["outcome"], rows["risk"]),
+        "scikit-learn": lambda rows: roc_auc_score(rows["outcome"], rows["risk"]),
+    }
+    return _per_group(files, sensitive, [], ways[library])
 
 
 def _per_group(files: list[str], sensitive: list[str], more: list[str], count: Any) -> Task:

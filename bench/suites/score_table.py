@@ -47,7 +47,9 @@ def _gaps(bench: Bench) -> str:
         sizes = " and ".join(f"{events} of {events + others:,}" for events, others in (one, two))
         label = sizes + ", weighted" * weighted
         rows.append([label, *(f"{own:.1%}" for own in (found["covered"].min(), *shares))])
-    return table(["Events", "Lowest coverage", "No gap: p < 0.05", "p < 0.001", "Power at 0.1"], rows)
+    return table(
+        ["Events", "Lowest coverage", "No gap: p < 0.05", "p < 0.001", "Power at 0.1"], rows
+    )
 
 
 def _gates(bench: Bench) -> str:

@@ -1,7 +1,9 @@
 """Threshold sweeps, calibration and AUROC."""
 
+from dataclasses import replace
 from typing import Any
 
+from bench.encounters import ATTRIBUTES, encounters
 from bench.harness import Bench, Entry, table, times
 from bench.workload import Workload
 
@@ -25,21 +27,35 @@ def run(bench: Bench) -> str:
         ours("calibration, more rows", many, "calibration"),
         agree=False,
     )
-    given = {"files": few, "attributes": workload.attributes}
-    auroc, sklearn = bench.race(
-        ours("score_metrics", few, "score_metrics"),
-        Entry("scikit-learn", "with_pandas:auroc", given, "pandas"),
-        rounds=1,
-    )
-    cost, speed = sweep.seconds / one.seconds, sklearn.seconds / auroc.seconds
+    cost = sweep.seconds / one.seconds
     lines = [
         ("1 threshold", one, ""),
         ("100 thresholds", sweep, f"{times(cost)} the time of 1"),
         ("100 thresholds, 100M rows", long_sweep, ""),
         ("`calibration`", curve, ""),
         ("`calibration`, 100M rows", long_curve, ""),
-        ("scikit-learn's AUROC per group, in memory", sklearn, ""),
-        ("`score_metrics`", auroc, f"{times(speed)} as fast"),
     ]
     rows = [[name, result.time, result.memory, ratio] for name, result, ratio in lines]
-    return table(["20M rows, 8 attributes", "Time", "Peak memory", "Ratio"], rows)
+    first = table(["20M rows, 8 attributes", "Time", "Peak memory", "Ratio"], rows)
+    return f"{first}\n\n{_on_encounters(bench)}"
+
+
+def _on_encounters(bench: Bench) -> str:
+    """Each group's AUROC. The peers must agree with our exact one."""
+    given = {"files": (files := encounters(bench.rows(20_000_000))), "sensitive": ATTRIBUTES}
+    binned = Entry("`score_counts`, then `score_metrics`", "ours:auroc", given | {"exact": False})
+    exact = Entry("`score_metrics` on the rows", "ours:auroc", given | {"exact": True})
+    longer = replace(binned, name="The same on 100M", options=binned.options | {"files": files * 5})
+    peers = [
+        Entry(name, "with_plugins:auroc", given | {"library": name}, "plugins")
+        for name in ("polars_ds", "rapidstats", "scikit-learn")
+    ]
+    own, rows = bench.race(binned, exact, agree=False)
+    _, *others = bench.race(exact, *peers, rounds=1)
+    lines = [
+        [entry.name, result.time, result.memory, times(result.seconds / own.seconds)]
+        for entry, result in zip((binned, exact, *peers), (own, rows, *others), strict=True)
+    ]
+    (long,) = bench.race(longer, agree=False)
+    lines.insert(1, [longer.name, long.time, long.memory, ""])
+    return table(["AUROC by group, 20M visits", "Time", "Peak memory", "Against the table"], lines)

@@ -223,7 +223,9 @@ def test_auroc_is_a_point_for_each_group_or_is_marked_undefined():
 
 def test_a_decision_curve_has_the_model_and_treating_everyone():
     for table in (SWEEP, SWEEP.fair.net_benefit()):
-        dashed = [bool(point.get("strokeDash")) for point in drawn(table.fair.plot.net_benefit())["line"]]
+        dashed = [
+            bool(point.get("strokeDash")) for point in drawn(table.fair.plot.net_benefit())["line"]
+        ]
         assert (sum(dashed), len(dashed)) == (9, 18)
 
 

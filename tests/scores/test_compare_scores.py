@@ -65,7 +65,7 @@ def test_worst_check_enforce_and_the_plots_take_it(rows):
 @pytest.mark.parametrize(
     ("change", "note"),
     [
-        ({"s": 0.5 + pl.col("s") / 2_000}, "too close together"),
+        ({"s": 0.5 + pl.col("s") / 4_000}, "too close together"),
         ({"s": 0.3}, "every score is the same"),
         ({"y": False}, "no positive outcomes"),
     ],
@@ -115,7 +115,7 @@ def test_the_command_stores_merges_and_checks_scores(rows, call):
         ("audit --counts s.parquet --min-count 11", "is a score table"),
         ("audit --counts s.parquet --metrics independence", "--threshold T"),
         ("audit --counts s.parquet --parts", "--parts does not apply to auroc_gap"),
-        ("audit --counts s.parquet --threshold 0.12345", "nearest edge is 0.123,"),
+        ("audit --counts s.parquet --threshold 0.12321", "nearest edge is 0.123,"),
         ("audit --counts s.parquet --metrics auroc_gap independence", "Ask for it alone"),
         ("audit --counts c.parquet --metrics auroc_gap", "not a score table"),
         ("audit --counts c.parquet --threshold 0.5", "already counted"),

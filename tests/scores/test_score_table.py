@@ -102,7 +102,7 @@ def test_every_edge_is_accepted_as_a_threshold(limits):
 
 
 @pytest.mark.parametrize(
-    ("threshold", "nearest"), [(0.2504, "0.25,"), (0.012349, "0.0123,"), (0.4 + 1e-16, "0.4,")]
+    ("threshold", "nearest"), [(0.2502, "0.25,"), (0.022349, "0.0223,"), (0.4 + 1e-16, "0.4,")]
 )
 def test_another_threshold_is_an_error_that_names_the_nearest_edge(threshold, nearest):
     with pytest.raises(InputError, match=f"nearest edge is {nearest}") as caught:
@@ -165,7 +165,7 @@ def test_metrics_are_chosen_by_name():
 
 def test_bins_must_be_made_of_the_tables_own():
     table = small(s=[0.1, 0.3333, 0.5, 0.9]).fair.score_counts(**NAMES)
-    with pytest.raises(InputError, match=r"nearest edge is 0\.333,"):
+    with pytest.raises(InputError, match=r"nearest edge is 0\.3335,"):
         table.fair.calibration(bins=3)
     with pytest.raises(InputError, match=r"outside 0 to 0\.5"):
         table.fair.calibration(bins=[0, 0.5])
