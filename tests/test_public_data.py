@@ -6,6 +6,7 @@ import duckdb
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 
 import polars_fair
 from tests.extracts.sources import delta, iceberg, statistical
@@ -43,6 +44,36 @@ def test_diabetes_auroc_and_brier_match(public_data):
     scan = pl.scan_parquet(public_data / "diabetes.parquet")
     for result in both_ways(scan, "score_metrics", **DIABETES):
         assert_matches(result, public_data / "diabetes.expected-scores.csv")
+
+
+def test_the_diabetes_score_table_agrees_with_scikit_learn(public_data):
+    rows = pl.read_parquet(public_data / "diabetes.parquet")
+    chosen = ["auroc", "brier", "average_precision"]
+    exact = rows.fair.score_metrics(**DIABETES, metrics=chosen).to_dicts()
+    binned = rows.fair.score_counts(**DIABETES).fair.score_metrics(metrics=chosen).to_dicts()
+    for own, found in zip(exact, binned, strict=True):
+        group = rows.filter(pl.col(own["attribute"]).eq_missing(own["group"]))
+        if (y := group["readmitted"]).any():
+            precision = average_precision_score(y, group["score"])
+            assert own["average_precision"] == pytest.approx(precision, abs=1e-12)
+            assert found["average_precision"] == pytest.approx(precision, abs=0.001) or len(y) < 500
+            assert found["auroc_min"] <= roc_auc_score(y, group["score"]) <= found["auroc_max"]
+        assert found["brier"] == pytest.approx(brier_score_loss(y, group["score"]), abs=1e-7)
+
+
+def test_diabetes_net_benefit_is_that_of_dcurves(public_data):
+    from dcurves import dca
+
+    rows, thresholds = pl.read_parquet(public_data / "diabetes.parquet"), [0.05, 0.1, 0.15, 0.3]
+    table = rows.fair.score_counts(**DIABETES | {"sensitive": "race"})
+    result = table.fair.at_thresholds(threshold=thresholds).fair.net_benefit()
+    for (race,), own in rows.group_by("race"):
+        data = own.select("readmitted", "score").to_pandas()
+        theirs = pl.from_pandas(dca(data, "readmitted", ["score"], thresholds))
+        ours = result.filter(pl.col("group").eq_missing(race))
+        for name, model in (("net_benefit", "score"), ("treat_all", "all")):
+            expected = theirs.filter(model=model)["net_benefit"].to_list()
+            assert ours[name].to_list() == pytest.approx(expected, abs=1e-12)
 
 
 def test_repeat_visits_widen_the_diabetes_intervals(public_data):

@@ -1,4 +1,4 @@
-"""polars_ds, rapidstats and scikit-learn, called on each group, since none counts many groups at once."""
+"""polars_ds, rapidstats and scikit-learn, called on each group, since none takes many at once."""
 
 from typing import Any
 

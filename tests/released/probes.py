@@ -29,6 +29,12 @@ COUNTED = {
     "pooled": SCORE | {"incomplete": "raise", "y_true": "known"},
     "strata": SCORE | {"by": ["sex", "year", "month"], "sensitive": "age_group"},
 }
+SCORED = {
+    "plain": ROWS | {"y_score": "risk_b"},
+    "weighted": ROWS | {"y_score": "risk_b", "weight": "weight", "sensitive": "sex"},
+    "strata": ROWS | {"y_score": {"A": "risk_a", "B": "risk_b"}, "by": "year", "sensitive": "sex"},
+    "ranged": ROWS | {"y_score": "risk_b", "score_range": (0, 0.5), "sensitive": "sex"},
+}
 FORMATS = ("parquet", "csv", "json")
 METRICS = ["independence", "equalized_odds", "overall_accuracy_equality", "sufficiency"]
 MORE_METRICS = ["equal_opportunity", "predictive_equality", "predictive_parity"]
@@ -182,6 +188,23 @@ def opened(path: Path):
         "rates": counts.fair.rates(by=[]),
         "pairs": counts.fair.compare().drop("note"),
         "rest": counts.fair.compare(by=[], versus="rest").drop("note"),
+    }
+
+
+def scored(name):
+    """A small score table."""
+    return cohort().head(40).fair.score_counts(**SCORED[name])
+
+
+def opened_scores(path: Path):
+    """The results of a stored score table."""
+    with warnings.catch_warnings(action="error"):
+        table = polars_fair.read_counts(path)
+    return {
+        "counts": table.fair.at_thresholds(threshold=[0.1, 0.25]),
+        "metrics": table.fair.score_metrics(by=[]).drop("note"),
+        "curves": table.fair.calibration(by=[], bins=4),
+        "pairs": table.fair.compare_scores(by=[]).drop("note"),
     }
 
 

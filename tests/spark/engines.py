@@ -35,9 +35,9 @@ def agreed(spark, frame, method="counts", **options):
     options = with_defaults(options)
     result = getattr(polars_fair.spark, method)(on_spark(spark, frame), **options)
     expected = getattr(polars_fair, method)(frame, **options)
-    # Sums of weights depend on the order of the rows in their last digits.
-    exact = "weight" not in options
-    assert_frame_equal(result, expected, check_exact=exact, rel_tol=1e-9, abs_tol=1e-9)
+    # Sums of weights and of scores depend on the order of the rows in their last digits.
+    exact = "weight" not in options and method != "score_counts"
+    assert_frame_equal(result, expected, check_exact=exact, rel_tol=1e-11, abs_tol=1e-12)
     return result
 
 

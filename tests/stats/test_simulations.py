@@ -2,7 +2,8 @@
 
 import pytest
 
-from bench.simulations import audits, scores
+from bench.simulations import areas, audits, scores
+from bench.simulations.areas import Group
 from bench.simulations.pairs import Scenario, few_clusters, outcomes
 from bench.simulations.scores import Curves
 
@@ -76,3 +77,20 @@ def test_a_planted_miscalibration_is_found(curves):
 @pytest.mark.parametrize(("events", "truth"), [(5, 0.85), (30, 0.7)])
 def test_the_interval_of_auroc_covers_with_few_events(events, truth):
     assert 0.93 <= scores.auroc(events, 300, truth, spread=1, runs=1_000)["covered"] < 0.995
+
+
+@pytest.mark.parametrize(("less", "weighted"), [(0, False), (0, True), (0.1, False)])
+def test_the_interval_of_a_gap_in_auroc_covers_from_ten_events(less, weighted):
+    found = areas.gap(Group(10, 60, 0.8 - less), Group(40, 80, 0.8), runs=500, weighted=weighted)
+    assert 0.93 <= found["covered"] < 0.995
+    assert less or 0 < found["found"] <= 0.06
+
+
+def test_a_planted_gap_in_auroc_is_found():
+    assert areas.gap(Group(200, 400, 0.7), Group(200, 400, 0.8), runs=50)["found"] > 0.8
+
+
+@pytest.mark.parametrize("prevalence", [0.001, 0.2])
+def test_the_bounds_on_auroc_are_close_even_for_a_weak_model(prevalence):
+    found = areas.bounds(prevalence, spread=0.5, rows=100_000)
+    assert found["distance"] < found["width"] / 2 < 0.0015
