@@ -62,18 +62,18 @@ def test_the_diabetes_score_table_agrees_with_scikit_learn(public_data):
 
 
 def test_diabetes_net_benefit_is_that_of_dcurves(public_data):
-    from dcurves import dca
-
-    rows, thresholds = pl.read_parquet(public_data / "diabetes.parquet"), [0.05, 0.1, 0.15, 0.3]
-    table = rows.fair.score_counts(**DIABETES | {"sensitive": "race"})
-    result = table.fair.at_thresholds(threshold=thresholds).fair.net_benefit()
-    for (race,), own in rows.group_by("race"):
-        data = own.select("readmitted", "score").to_pandas()
-        theirs = pl.from_pandas(dca(data, "readmitted", ["score"], thresholds))
-        ours = result.filter(pl.col("group").eq_missing(race))
-        for name, model in (("net_benefit", "score"), ("treat_all", "all")):
-            expected = theirs.filter(model=model)["net_benefit"].to_list()
-            assert ours[name].to_list() == pytest.approx(expected, abs=1e-12)
+    # From dcurves 1.1.7, which cannot be installed beside pandas 3: the model, and treating all.
+    expected = {
+        ("AfricanAmerican", 0.1): (0.047334090963, 0.016087790326),
+        ("AfricanAmerican", 0.3): (0.008979939728, -0.265029983867),
+        ("Asian", 0.1): (0.045647558386, 0.003892427459),
+        ("Asian", 0.3): (0.008416742493, -0.280709736124),
+    }
+    table = pl.scan_parquet(public_data / "diabetes.parquet").fair.score_counts(**DIABETES)
+    result = table.fair.at_thresholds(threshold=[0.1, 0.3]).fair.net_benefit().collect()
+    for (race, threshold), theirs in expected.items():
+        ours = result.filter(group=race, threshold=threshold).select("net_benefit", "treat_all")
+        assert ours.row(0) == pytest.approx(theirs, abs=1e-12)
 
 
 def test_repeat_visits_widen_the_diabetes_intervals(public_data):

@@ -23,7 +23,7 @@ def run(bench: Bench) -> str:
 
 def _bounds(bench: Bench) -> str:
     rows = []
-    for prevalence in (0.001, 0.01, 0.03, 0.1, 0.2, 0.5)[: 1 if bench.quick else None]:
+    for prevalence in (0.001, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5)[: 1 if bench.quick else None]:
         found = [bounds(prevalence, spread, bench.rows(1_000_000)) for spread in (0.5, 1, 2.5)]
         widths = (f"{own['width']:.4f}" for own in found)
         rows.append([f"{prevalence:.1%}", *widths, f"{max(own['distance'] for own in found):.6f}"])

@@ -18,14 +18,12 @@ _MOST_POINTS = 1_000
 
 @cache
 def _shares() -> list[Decimal]:
-    """Half-thousandths, and at each end three significant digits down to 1e-5, then two to 1e-9.
-
-    Three digits that start with 1 are the furthest apart, so those steps are halved too.
-    """
-    digits = [*range(1_000, 2_000, 5), *range(2_000, 10_000, 10)]
+    """Round numbers that are about 1/200 or less apart in log-odds, out to 1e-5 from either end."""
+    digits = [*range(1_000, 2_000, 5), *range(2_000, 4_000, 10), *range(4_000, 10_000, 20)]
     tail = [Decimal(k).scaleb(-places) for places in range(5, 9) for k in digits]
     tail += (Decimal(k).scaleb(-places) for places in range(7, 11) for k in range(10, 100))
-    middle = (Decimal(k).scaleb(-4) for k in range(0, 10_001, 5))
+    tail += (Decimal(k).scaleb(-4) for k in range(1_000, 3_000, 5))
+    middle = (Decimal(k).scaleb(-3) for k in range(1_001))
     return sorted({*middle, *tail, *(1 - share for share in tail)})
 
 

@@ -29,6 +29,8 @@ def test_the_same_rows_are_still_counted_into_the_same_table(name):
     assert_frame_equal(probes.scored(name), stored, rel_tol=1e-12, abs_tol=0)
 
 
-@pytest.mark.parametrize(("limits", "digest"), [((0.0, 1.0), "DIG0"), ((-3.0, 24.0), "DIG1")])
+@pytest.mark.parametrize(
+    ("limits", "digest"), [((0.0, 1.0), "8da00ea644b3"), ((-3.0, 24.0), "d527df68c2fd")]
+)
 def test_no_edge_has_moved(limits, digest):
     assert hashlib.sha256(json.dumps(bins_of(limits)).encode()).hexdigest().startswith(digest)

@@ -165,7 +165,7 @@ def test_metrics_are_chosen_by_name():
 
 def test_bins_must_be_made_of_the_tables_own():
     table = small(s=[0.1, 0.3333, 0.5, 0.9]).fair.score_counts(**NAMES)
-    with pytest.raises(InputError, match=r"nearest edge is 0\.3335,"):
+    with pytest.raises(InputError, match=r"nearest edge is 0\.333,"):
         table.fair.calibration(bins=3)
     with pytest.raises(InputError, match=r"outside 0 to 0\.5"):
         table.fair.calibration(bins=[0, 0.5])
