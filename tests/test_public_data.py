@@ -53,10 +53,10 @@ def test_the_diabetes_score_table_agrees_with_scikit_learn(public_data):
     binned = rows.fair.score_counts(**DIABETES).fair.score_metrics(metrics=chosen).to_dicts()
     for own, found in zip(exact, binned, strict=True):
         group = rows.filter(pl.col(own["attribute"]).eq_missing(own["group"]))
-        if (y := group["readmitted"]).any():
+        if (y := group["readmitted"]).sum():
             precision = average_precision_score(y, group["score"])
             assert own["average_precision"] == pytest.approx(precision, abs=1e-12)
-            assert found["average_precision"] == pytest.approx(precision, abs=0.001) or len(y) < 500
+            assert found["average_precision"] == pytest.approx(precision, abs=0.001)
             assert found["auroc_min"] <= roc_auc_score(y, group["score"]) <= found["auroc_max"]
         assert found["brier"] == pytest.approx(brier_score_loss(y, group["score"]), abs=1e-7)
 

@@ -33,7 +33,8 @@ def count_rows(
     files: Sequence[str], arguments: Arguments, scores: bool
 ) -> tuple[pl.LazyFrame, pl.DataFrame]:
     """The rows as a plan, and their counts or else their `scores`."""
-    if absent := [flag(name) for name in ("y_true", "sensitive") if name not in arguments]:
+    needed = ("y_true", *["y_score"] * scores, "sensitive")
+    if absent := [flag(name) for name in needed if name not in arguments]:
         raise InputError(
             f"Patient rows need {' and '.join(absent)}. For stored counts, pass --counts FILE."
         )

@@ -6,6 +6,7 @@ import polars as pl
 
 from polars_fair.definitions import CLASSES, SCORE_SUMS
 from polars_fair.scores.stored import ScoreTable
+from polars_fair.tables.results import ROUNDING
 
 # Past this doubt an AUROC says little, and a gap between two is left undefined.
 MOST_DOUBT = 0.01
@@ -62,8 +63,9 @@ def areas(
     ]
     mixed = pl.when(events > 0, others > 0)
     return totals.with_columns(
-        mixed.then(pl.col("auroc", "auroc_min", "doubt").clip(0, 1)).name.keep(),
-        auroc_max=mixed.then((pl.col("auroc_min") + pl.col("unknown")).clip(0, 1)),
+        mixed.then(pl.col("auroc", "doubt").clip(0, 1)).name.keep(),
+        auroc_min=mixed.then((pl.col("auroc_min") - ROUNDING).clip(0, 1)),
+        auroc_max=mixed.then((pl.col("auroc_min") + pl.col("unknown") + ROUNDING).clip(0, 1)),
         variance=mixed.then(variances[0] + variances[1]),
         average_precision=pl.when(events > 0).then(pl.col("found") / events),
     )

@@ -28,6 +28,8 @@ _MOST_SHOWN = 10
 def check_mergeable(tables: Tables) -> None:
     """Refuse counts tables that cannot be merged, and warn of those that should not be pooled."""
     if len(tables) < 2:
+        for doubt in _different_spellings(tables):
+            warn(doubt)
         return
     scored = [path for path, table in tables if is_score_table(table.columns)]
     if others := scored and _others(tables, scored):
@@ -164,7 +166,7 @@ def _different_spellings(tables: Tables) -> Iterator[str]:
             f"Some labels differ only in case or typing, and stay separate groups: "
             f"{_some(clashes, '; ')}. Agree on one spelling, and count again."
         )
-    for name in strata_of(tables[0][1]):
+    for name in ("attribute", *strata_of(tables[0][1])):
         clashing = [
             path
             for _, spellings in _clashes(tables, [], name)
@@ -174,7 +176,7 @@ def _different_spellings(tables: Tables) -> Iterator[str]:
         if clashing:
             yield (
                 f"Some values of {name!r} in {_files(dict.fromkeys(clashing))} differ only in "
-                "case or typing, and stay separate strata. Agree on one spelling, and count again."
+                "case or typing, and stay separate. Agree on one spelling, and count again."
             )
 
 

@@ -132,8 +132,10 @@ def _from_text(path: Path) -> pl.DataFrame:
         )
     separator = max(",;\t", key=lambda candidate: header.count(candidate.encode()))
     table = pl.read_csv(b"".join([start, *text]), infer_schema=False, separator=separator)
-    if "attribute" not in table:
+    if not {"attribute", "group"} <= {*table.columns}:
         table = _retyped(table)
+    unnamed = len(header.rstrip(b"\r")) - len(header.rstrip(b"\r" + separator.encode()))
+    table = table[:, : table.width - unnamed]
     # Only the command defuses labels, and it quotes the header.
     if header.startswith(b'"'):
         table = with_text(table, restored)
@@ -150,9 +152,9 @@ def _from_text(path: Path) -> pl.DataFrame:
 
 def _retyped(table: pl.DataFrame) -> pl.DataFrame:
     """Another program has changed the header's case or padded it, and perhaps the cells too."""
-    names = [name.strip() for name in table.columns]
+    names = [name.strip(' "') for name in table.columns]
     if names != table.columns:
-        table = table.select(trimmed(pl.all()))
+        table = table.select(trimmed(pl.all()).str.replace('^"(.*)"$', "$1"))
     scored = is_score_table([name.lower() for name in names])
     known = SCORE_TABLE_COLUMNS if scored else COUNTS_TABLE_COLUMNS
     own = (name.lower() if name.lower() in known else name for name in names)

@@ -148,8 +148,9 @@ def test_counts_open_in_another_encoding(tmp_path, encoding, writer):
         lambda csv: csv.replace(",", ", "),
         lambda csv: csv.replace("attribute,group", "Attribute,GROUP"),
         lambda csv: csv.replace(",1,", ",1.0,"),
+        lambda csv: csv.replace("\n", ",,\n"),
     ],
-    ids=["european-excel", "blank-lines", "padded", "header-case", "floats"],
+    ids=["european-excel", "blank-lines", "padded", "header-case", "floats", "trailing-separators"],
 )
 def test_counts_open_after_another_program_has_saved_them(tmp_path, resave):
     path = save(tmp_path, "counts.csv", resave(counts_of(FRAME).write_csv()))

@@ -52,8 +52,10 @@ def test_the_exact_auroc_lies_within_the_bounds(frame, sampling):
             assert found["note"]
             continue
         exact = roc_auc_score(rows["y"], rows["s"], sample_weight=rows["mass"])
-        assert found["auroc_min"] - 1e-12 <= exact <= found["auroc_max"] + 1e-12
-        assert found["auroc"] == pytest.approx((found["auroc_min"] + found["auroc_max"]) / 2)
+        assert found["auroc_min"] <= min(exact, 1) <= found["auroc_max"]
+        assert found["auroc"] == pytest.approx(
+            (found["auroc_min"] + found["auroc_max"]) / 2, abs=1e-9
+        )
         brier = brier_score_loss(rows["y"], rows["s"], sample_weight=rows["mass"])
         assert found["brier"] == pytest.approx(brier, abs=2.6e-7)
 

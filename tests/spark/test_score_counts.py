@@ -29,7 +29,7 @@ def rows():
     ids=["models", "weighted", "points"],
 )
 def test_the_table_is_that_of_polars(spark, rows, options):
-    assert agreed(spark, rows, "score_counts", incomplete="drop", **options)["excluded"].any()
+    assert agreed(spark, rows, "score_counts", incomplete="drop", **options)["excluded"].sum()
 
 
 def test_bad_scores_get_the_same_errors(spark, rows):
