@@ -1,7 +1,7 @@
 """Open each file of an extract, whatever its format, with the columns that its folders add."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -50,6 +50,8 @@ def open_parts(
     keys = dict.fromkeys((key for own in files.values() for key in own.every), pl.String)
     values = with_typed_strata(pl.DataFrame([f.every for f in files.values()], keys), [*keys])
     layouts: dict[Path, Layout] = {}
+    # A first line that has been found to be a header spares later files the search.
+    headers: dict[bytes, ReadOptions] = {}
 
     def added(path: Path, present: Mapping[str, object]) -> dict[str, str | None]:
         return {key: value for key, value in files[path].offered.items() if key not in present}
@@ -61,7 +63,10 @@ def open_parts(
             constant = {*folders.every} & {*schema} and added(path, schema)
             return found, schema, ([*folders.every], [*added(path, schema)], constant)
         if found == "text" and not is_json(start := next(blocks(path, options.encoding), b"")):
-            own = layouts[path] = layout_of_text(path, start.decode(), options)
+            first = start[: start.find(b"\n")]
+            own = layouts[path] = layout_of_text(path, start.decode(), headers.get(first, options))
+            if own.skip == 1 and first not in headers:
+                headers[first] = replace(options, separator=own.separator, header_line=1)
             if len(start) < _TINY:
                 return found, (own.names, own.separator, own.commas), [*folders.offered]
         return found, path, None
