@@ -142,4 +142,5 @@ def _note(chosen: Sequence[str], *, with_interval: bool) -> pl.Expr:
         (["auroc"] * with_interval, reason(once, "no interval: an outcome occurs only once")),
     ]
     found = note_of(*(text for metrics, text in reasons if {*metrics} & {*chosen}))
-    return pl.coalesce(reason(pl.col("n") == 0, SELECTION_RATE.undefined_when), found)
+    weightless = reason(pl.col("events") + pl.col("others") == 0, "no weight")
+    return pl.coalesce(reason(pl.col("n") == 0, SELECTION_RATE.undefined_when), weightless, found)

@@ -15,8 +15,8 @@ from polars_fair.request.columns import Source
 from polars_fair.tables import stored
 
 _LOW, _HIGH = pl.col("bin_low"), pl.col("bin_high")
-# A Float32 score is compared with an edge as Float32 holds it.
-_ROUNDING = 2e-7
+# A score is compared with an edge as its own type holds it, which may be Float16.
+_ROUNDING, _SMALLEST = 2**-10, 2**-23
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _checks(table: ScoreTable) -> list[Check]:
     again = f". Count the rows again with {either('score_counts(...)', 'polars-fair scores')}."
     ranged = (pl.col("range_high") - pl.col("range_low")).is_between(0, float("inf"), "none")
     binned = (_HIGH - _LOW).is_between(0, float("inf"), "left") | (pl.col("n") == 0)
-    room = _ROUNDING * pl.max_horizontal(_LOW.abs(), _HIGH.abs())
+    room = _ROUNDING * pl.max_horizontal(_LOW.abs(), _HIGH.abs()) + _SMALLEST
     low, high = (_LOW - room).fill_null(0), (_HIGH + room).fill_null(0)
     inside = (
         pl.col(total).is_between(table.mass(name) * low, table.mass(name) * high)

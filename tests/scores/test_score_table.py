@@ -67,7 +67,7 @@ def test_split_tables_add_up_to_the_whole(frame, sampling, cut):
     assert_frame_equal(merged(parts), frame.fair.score_counts(**options), rel_tol=1e-12)
 
 
-@given(FRAMES, SAMPLING, st.sampled_from([pl.Float32, pl.Float64]), st.booleans())
+@given(FRAMES, SAMPLING, st.sampled_from([pl.Float16, pl.Float32, pl.Float64]), st.booleans())
 def test_thresholds_give_the_counts_of_the_rows(frame, sampling, dtype, lazy):
     frame = frame.with_columns(pl.col("s", "t").cast(dtype))
     options = NAMES | sampling | {"y_score": ["t", "s"], "by": "site", "incomplete": "drop"}
