@@ -46,6 +46,11 @@ def tidy(frame: pl.DataFrame | pl.LazyFrame, columns: Sequence[str]) -> pl.DataF
     return table.with_columns(series=_series(table))
 
 
+def model_of(table: pl.DataFrame) -> pl.Expr:
+    """Each row's model as a reader sees it, or "" if the models have no names."""
+    return shown(pl.col("model")) if "model" in table.columns else pl.lit("")
+
+
 def _series(table: pl.DataFrame) -> pl.Expr:
     model = shown(pl.col("model")) if "model" in table.columns else None
     if not is_sweep(table):

@@ -26,7 +26,7 @@ def read_sheet(path: Path, options: ReadOptions) -> pl.LazyFrame:
     except ImportError:
         raise missing_extra(f"Reading {named(path)}", "excel") from None
     try:
-        with reading(path, NotImplementedError, RuntimeError):
+        with reading(path, RuntimeError):
             _check_size(path)
             book = fastexcel.read_excel(content := path.read_bytes())
             cells = _cells(book, name := _sheet_name(path, book, options))

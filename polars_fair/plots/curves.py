@@ -79,10 +79,9 @@ def thresholds(
         table = open_rates(frame, chosen)
         tidy.refuse_repeats(table, "group")
         points, axis = sweep_points(table, {rate.name: rate.title for rate in chosen}), SHARE
-    model = tidy.shown(pl.col("model")) if "model" in table.columns else pl.lit("")
     return chart(
         panel
-        for title, block in tidy.blocks(points.with_columns(model=model))
+        for title, block in tidy.blocks(points.with_columns(model=tidy.model_of(table)))
         for (name,), rows in block.group_by("model", maintain_order=True)
         for panel in sweep_panels(rows, tidy.joined(title, name), "", axis)
     )

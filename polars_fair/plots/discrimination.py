@@ -37,7 +37,7 @@ def roc(frame: pl.DataFrame | pl.LazyFrame) -> Chart:
         >>> chart = df.fair.score_counts(y_true="y", y_score="s", sensitive="g").fair.plot.roc()
     """
     table = tidy.tidy(_curves(frame), ["group", "tpr", "fpr"])
-    table = table.with_columns(series=_GROUP, column=_model(table), x="fpr", value="tpr")
+    table = table.with_columns(series=_GROUP, column=tidy.model_of(table), x="fpr", value="tpr")
     line, defined = [*tidy.BLOCK, "column", "series"], pl.col("x") + pl.col("value") >= 0
     ends = (table.filter(defined).with_columns(x=end, value=end) for end in (0.0, 1.0))
     points = (
@@ -105,7 +105,7 @@ def net_benefit(frame: pl.DataFrame | pl.LazyFrame) -> Chart:
         *tidy.BLOCK,
         **tidy.measure(table, "net_benefit"),
         series=_GROUP,
-        column=_model(table),
+        column=tidy.model_of(table),
         x="threshold",
         reference="treat_all",
     )
@@ -122,10 +122,6 @@ def net_benefit(frame: pl.DataFrame | pl.LazyFrame) -> Chart:
     return chart(
         panel for title, rows in tidy.blocks(points) for panel in lines(rows, title, note, plane)
     )
-
-
-def _model(table: pl.DataFrame) -> pl.Expr:
-    return tidy.shown(pl.col("model")) if "model" in table.columns else pl.lit("")
 
 
 def _curves(frame: pl.DataFrame | pl.LazyFrame) -> pl.LazyFrame:

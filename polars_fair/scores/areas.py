@@ -1,7 +1,5 @@
 """AUROC and average precision from bins, in which the order of the patients is not known."""
 
-from collections.abc import Sequence
-
 import polars as pl
 
 from polars_fair.definitions import CLASSES, SCORE_SUMS
@@ -15,10 +13,8 @@ TOO_COARSE = "the scores are too close together for the bins"
 _TIED = 1e-7
 
 
-def areas(
-    table: ScoreTable, plan: pl.LazyFrame, keys: Sequence[str], *more: pl.Expr, **named: pl.Expr
-) -> pl.LazyFrame:
-    """A row for each of `keys`, whose bins ascend in `plan`, with any other aggregations.
+def areas(table: ScoreTable, plan: pl.LazyFrame, *more: pl.Expr) -> pl.LazyFrame:
+    """A row for each `order`, whose bins ascend in `plan`, with any other aggregations.
 
     It has the columns of `stats.auroc.Area`, the bounds, `average_precision`, and the classes'
     masses `events` and `others`.
@@ -32,14 +28,14 @@ def areas(
     beaten, beating = (below + controls / 2) / others, (above + cases / 2) / events
     plan = (
         plan.with_columns(
-            events=cases.sum().over(keys),
-            others=controls.sum().over(keys),
-            below=controls.cum_sum().shift(fill_value=0).over(keys),
-            above=cases.cum_sum(reverse=True).shift(-1, fill_value=0).over(keys),
-            flagged=(cases + controls).cum_sum(reverse=True).over(keys),
+            events=cases.sum().over("order"),
+            others=controls.sum().over("order"),
+            below=controls.cum_sum().shift(fill_value=0).over("order"),
+            above=cases.cum_sum(reverse=True).shift(-1, fill_value=0).over("order"),
+            flagged=(cases + controls).cum_sum(reverse=True).over("order"),
         )
         .with_columns(pairs=cases / events * controls / others)
-        .with_columns(auroc=(cases / events * beaten).sum().over(keys))
+        .with_columns(auroc=(cases / events * beaten).sum().over("order"))
     )
     sums = {
         "auroc_min": cases / events * below / others,
@@ -52,8 +48,8 @@ def areas(
         sums[f"spread_{own}"] = table.mass(name, "w2") * (share - pl.col("auroc")) ** 2
     totals = (
         plan.with_columns(**sums)
-        .group_by(keys)
-        .agg(pl.col("events", "others", "auroc").first(), pl.col(*sums).sum(), *more, **named)
+        .group_by("order")
+        .agg(pl.col("events", "others", "auroc").first(), pl.col(*sums).sum(), *more)
         .with_columns(cases=events**2 / pl.col("cases"), controls=others**2 / pl.col("controls"))
     )
     variances = [

@@ -34,13 +34,12 @@ def auroc_gaps(table: ScoreTable, options: Comparing) -> pl.LazyFrame:
     comparison = resolve_comparison(options)
     alpha, keys = comparison.alpha, [*table.keys, "group"]
     sums = (pl.col(keys).first(), pl.col("n", "excluded").sum())
-    if comparison.pairing.mode == "rest":
-        table = replace(table, plan=table.plan.cache())
-        rest = areas(table, _rest(table), ["order"])
-        rest = rest.select("order", pl.col(_FACTS).name.prefix("rest_"))
-        groups = areas(table, table.plan, ["order"], *sums).join(rest, on="order")
-    else:
-        groups = areas(table, table.plan, ["order"], *sums)
+    against_rest = comparison.pairing.mode == "rest"
+    table = replace(table, plan=table.plan.cache()) if against_rest else table
+    groups = areas(table, table.plan, *sums)
+    if against_rest:
+        rest = areas(table, _rest(table)).select("order", pl.col(_FACTS).name.prefix("rest_"))
+        groups = groups.join(rest, on="order")
     summed = table.of(groups, ["n", "excluded"])
     usable = pl.col("usable_1") & pl.col("usable_2")
     gap = pl.when(usable).then((pl.col("auroc_1") - pl.col("auroc_2")).abs())

@@ -58,7 +58,6 @@ def summaries_of_table(
     groups = areas(
         table,
         plan,
-        ["order"],
         pl.col(*table.keys, "group", "probabilities").first(),
         pl.col("n", "excluded", "total", "misses").sum(),
         pl.col("errors").sum().clip(0),
@@ -82,8 +81,8 @@ def _published(
     table: Table, chosen: Sequence[str], alpha: float | None, bounds: Sequence[str]
 ) -> pl.LazyFrame:
     plan, beside = table.plan, [*bounds]
-    if with_interval := alpha is not None and "auroc" in chosen:
-        plan = with_auroc_limits(plan, tail((alpha or 0) / 2), Area())
+    if alpha is not None and "auroc" in chosen:
+        plan = with_auroc_limits(plan, tail(alpha / 2), Area())
         beside += ["auroc_low", "auroc_high"]
     events, total = pl.col("events"), pl.col("total")
     mass = events + pl.col("others")
@@ -92,7 +91,7 @@ def _published(
         brier=pl.when(probable).then(pl.col("errors") / mass),
         observed_expected=pl.when(probable & (total > 0)).then(events / total),
         ece=pl.when(probable & ~pl.col("cut")).then(pl.col("misses") / mass),
-        note=_note(chosen, with_interval=with_interval),
+        note=_note(chosen, with_interval=alpha is not None),
     )
     columns = (name for own in chosen for name in (own, *beside * (own == "auroc")))
     return table.publish(plan, ["group", "n", *columns, "excluded", "note"])

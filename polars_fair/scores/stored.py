@@ -10,7 +10,6 @@ from polars_fair.counting.table import Table
 from polars_fair.definitions import BIN_COLUMNS, CLASSES, SCORE_COUNTS, SCORE_SUMS, SCORE_WEIGHTS
 from polars_fair.errors import InputError, arg, either, quoted
 from polars_fair.plans import Check, fault, guard
-from polars_fair.request.attributes import stratum_keys
 from polars_fair.request.columns import Source
 from polars_fair.tables import stored
 
@@ -38,16 +37,10 @@ class ScoreTable(Table):
 
 def open_scores(frame: pl.DataFrame | pl.LazyFrame, by: Strata = None) -> ScoreTable:
     """Check a score table, and add up its rows with equal keys. `by` names the strata to keep."""
-    source = Source(frame)
-    types = score_types(source.schema)
+    types = score_types(Source(frame).schema)
     variants = ("model",) * ("model" in types)
     values = tuple(name for name in types if name not in ("model", "attribute", "group"))
-    strata = stored.kept_strata(source.schema, stored.strata_of(frame), by)
-    private = stratum_keys(len(strata))
-    plan = source.plan.select(
-        *(source.named(name).expr.alias(key) for name, key in zip(strata, private, strict=True)),
-        *(pl.col(name).cast(dtype) for name, dtype in types.items()),
-    )
+    plan, strata = stored.selected(frame, types, by)
     table = ScoreTable(plan, strata, variants, values)
     faults = [check.fault(check.rows.sum()) for check in _checks(table)]
     merged = (

@@ -15,6 +15,7 @@ from polars_fair.request.grid import is_off_grid, no_edge
 from polars_fair.request.models import thresholds_in
 from polars_fair.request.scores import edges_reached
 from polars_fair.scores.stored import ScoreTable, open_scores
+from polars_fair.tables.pairs import listing
 
 _MODEL = pl.col("model")
 
@@ -103,8 +104,7 @@ def _numbered(
         raise bad_argument("threshold", "by name needs a table of named models, and their names.")
     names = [*threshold]
     unequal = ~_MODEL.is_in(names).all() | _MODEL.n_unique().is_between(1, len(names) - 1)
-    found = ("'" + _MODEL.unique(maintain_order=True) + "'").str.join(", ")
     text = f"{arg('threshold')} names {quoted(names)}, but the table's models are "
-    plan = guard(plan, [fault(unequal, text, found, ".", argument="threshold")])
+    plan = guard(plan, [fault(unequal, text, listing(_MODEL), argument="threshold")])
     number = _MODEL.replace_strict(names, range(len(names)), default=0, return_dtype=pl.Int64)
     return plan.with_columns(model=number), [*map(thresholds_in, threshold.values())]

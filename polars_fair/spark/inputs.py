@@ -22,7 +22,7 @@ from polars_fair.request.binning import Binning
 from polars_fair.request.doubts import score_kinds
 from polars_fair.request.outcomes import SPELLINGS, UNREADABLE, Reading
 from polars_fair.request.sampling import LARGEST_FREQUENCY, LARGEST_WEIGHT
-from polars_fair.request.scores import widened
+from polars_fair.request.scores import score_values, widened
 from polars_fair.spark.call import Call
 
 # A tree of conditions is fastest, until it is too large to compile.
@@ -112,7 +112,7 @@ def _labels_among(texts: Sequence[str], dtype: pl.DataType) -> list[str]:
 def _level(call: Call, reading: Reading, thresholds: Sequence[float]) -> Column:
     """How many of the ascending thresholds a score reaches, compared in its own float type."""
     column = reading.column
-    dtype = column.dtype if column.dtype.is_float() else pl.Float64()
+    _, dtype = score_values(column)
     edges = pl.Series(thresholds, dtype=pl.Float64).cast(dtype).to_list()
     score = call.value(column).cast("double")
 
@@ -145,7 +145,7 @@ def _stepped(score: Column, edges: Sequence[float]) -> Column:
 def _score(call: Call, column: columns.Column) -> Column:
     """A score to add up, with 0 for none. It is null outside 0 to 1, if no range was given."""
     request, score = cast(Binning, call.request), _recorded(call, column).cast("double")
-    dtype = column.dtype if column.dtype.is_float() else pl.Float64()
+    _, dtype = score_values(column)
     inside = sql.when(score.between(*widened(request.limits, dtype)), score)
     return inside.when(score.isNull(), 0.0) if request.assumed else inside.otherwise(0.0)
 

@@ -221,11 +221,11 @@ def _unknown_groups(pairing: Pairing) -> list[pl.Expr]:
         groups = _GROUP.filter(_ATTRIBUTE == attribute)
         no_attribute = sentence(
             f"{arg(argument)} names the attribute {attribute!r}, but the attributes are ",
-            _listing(_ATTRIBUTE),
+            listing(_ATTRIBUTE),
         )
         no_group = sentence(
             f"{arg(argument)} names the group {group!r}, but the groups of {attribute!r} are ",
-            _listing(groups),
+            listing(groups),
         )
         found = groups.eq_missing(pl.lit(group, pl.String)).any()
         text = pl.when(groups.len() == 0).then(no_attribute).otherwise(no_group)
@@ -233,7 +233,8 @@ def _unknown_groups(pairing: Pairing) -> list[pl.Expr]:
     return faults
 
 
-def _listing(labels: pl.Expr) -> pl.Expr:
+def listing(labels: pl.Expr) -> pl.Expr:
+    """The first distinct labels, in quotes, as the end of a sentence."""
     distinct = labels.unique(maintain_order=True)
     shown = ("'" + distinct + "'").fill_null("None").head(_GROUPS_LISTED).str.join(", ")
     more = (

@@ -1,6 +1,6 @@
 """Open a counts table that may have been stored, edited or concatenated."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import polars as pl
 
@@ -43,17 +43,12 @@ def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: Strata = None) -> Table:
 
     `by` keeps only the strata it names. Models and attributes stay in order of first appearance.
     """
-    source = Source(frame)
-    values, types = _value_columns(source.schema), format_types(source.schema)
-    variants = tuple(name for name in VARIANT_COLUMNS if name in source.schema)
-    strata = kept_strata(source.schema, strata_of(frame), by)
-    private = stratum_keys(len(strata))
-    plan = source.plan.select(
-        *(source.named(name).expr.alias(key) for name, key in zip(strata, private, strict=True)),
-        *(pl.col(name).cast(dtype) for name, dtype in types.items()),
-    )
+    schema = Source(frame).schema
+    values = _value_columns(schema)
+    variants = tuple(name for name in VARIANT_COLUMNS if name in schema)
+    plan, strata = selected(frame, format_types(schema), by)
     plan = guard(plan, [check.fault(check.rows.sum()) for check in _checks(values)])
-    keys = [*private, *variants, "attribute"]
+    keys = [*stratum_keys(len(strata)), *variants, "attribute"]
     merged = (
         plan.with_row_index("seen")
         .group_by(*keys, "group")
@@ -61,6 +56,20 @@ def open_counts(frame: pl.DataFrame | pl.LazyFrame, by: Strata = None) -> Table:
     )
     overlapping = Design(pl.col, values).clustered and len(strata) < len(strata_of(frame))
     return Table(as_first_seen(merged, keys), strata, variants, values, overlapping)
+
+
+def selected(
+    frame: pl.DataFrame | pl.LazyFrame, types: Mapping[str, type[pl.DataType]], by: Strata
+) -> tuple[pl.LazyFrame, tuple[str, ...]]:
+    """A format's columns in their `types`, and the strata that `by` keeps under private names."""
+    source = Source(frame)
+    strata = _strata(source.schema, strata_of(frame), by)
+    private = stratum_keys(len(strata))
+    plan = source.plan.select(
+        *(source.named(name).expr.alias(key) for name, key in zip(strata, private, strict=True)),
+        *(pl.col(name).cast(dtype) for name, dtype in types.items()),
+    )
+    return plan, strata
 
 
 def as_first_seen(merged: pl.LazyFrame, keys: Sequence[str], *after: str) -> pl.LazyFrame:
@@ -119,8 +128,7 @@ def _value_columns(schema: pl.Schema) -> tuple[str, ...]:
     return tuple(values)
 
 
-def kept_strata(schema: pl.Schema, present: list[str], by: Strata) -> tuple[str, ...]:
-    """Those of the strata `present` that `by` names."""
+def _strata(schema: pl.Schema, present: list[str], by: Strata) -> tuple[str, ...]:
     if by is None:
         return tuple(present)
     for name in as_list(by):

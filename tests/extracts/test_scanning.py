@@ -13,11 +13,6 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 @pytest.fixture
-def read(tmp_path):
-    return lambda content, **options: scan(save(tmp_path, "x", content), **options).collect()
-
-
-@pytest.fixture
 def large(monkeypatch):
     """Treat any file as too large to choose types from every row."""
     monkeypatch.setattr(extract, "SMALL_EXTRACT", 0)

@@ -8,18 +8,13 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from polars_fair import InputError, InputWarning, read_counts, scan
+from polars_fair import InputError, InputWarning, read_counts
 from tests.extracts.forms import BODY, CLEAN, FRAME, HEADER, NAMES, ROWS, save, text, workbook
 
 pytestmark = pytest.mark.filterwarnings("error::polars_fair.InputWarning")
 
 FLAGS = ["--y-true", "y", "--y-score", "risk", "--threshold", "0.5", "--format", "json"]
 RACE = [*FLAGS, "--sensitive", "race"]
-
-
-@pytest.fixture
-def read(tmp_path):
-    return lambda content, **options: scan(save(tmp_path, "x", content), **options).collect()
 
 
 def sheet(fill):
