@@ -146,12 +146,13 @@ def _parsed(block: bytes, layout: Layout, fields: list[str]) -> tuple[pa.Table |
 
 def _has_filler(rows: pa.Table, layout: Layout) -> bool:
     """Whether a row may be empty, a footer or the header again. Most fail at one column."""
-    known = [None, "", *(own for n in layout.names for own in (n, n.upper(), n.lower()))]
+    spellings = [None, "", *(own for n in layout.names for own in (n, n.upper(), n.lower()))]
+    known = pc.ascii_lower(pa.array(spellings, pa.string()))
     for field in sorted(rows.column_names, key=lambda field: field == "0"):
         cells = rows[field]
         if field == "0":
             cells = pc.replace_substring_regex(pc.utf8_trim(cells, '\ufeff"'), FOOTER.pattern, "")
-        if not pc.any(found := pc.is_in(cells, pa.array(known, pa.string()))).as_py():
+        if not pc.any(found := pc.is_in(pc.ascii_lower(cells), known)).as_py():
             return False
         rows = rows.filter(found)
     return True

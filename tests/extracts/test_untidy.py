@@ -48,6 +48,10 @@ def test_files_that_were_joined_end_to_end_give_their_rows(read, mark, end):
     assert read((mark + CLEAN + end) * 2).equals(pl.concat([FRAME] * 2))
 
 
+def test_a_header_that_returns_in_another_case_is_no_patient(read):
+    assert read(CLEAN + text([HEADER.title(), *BODY])).equals(pl.concat([FRAME] * 2))
+
+
 def test_a_header_that_returns_in_another_order_is_refused(read):
     with pytest.raises(InputError, match=r"Line 8 .* repeats the header in another order"):
         read(CLEAN + "y,ward,risk,race\n1,7,0.5,White\n")
