@@ -1,18 +1,26 @@
-"""The errors and the warning that polars-fair gives, and the wording they share."""
+"""The errors and the warning that polars-fair gives, and the wording that they share.
+
+An argument is `min_count=11` in Python and `--min-count 11` in the command. Code that raises an
+error does not know who called it, so a message holds both spellings, side by side: see `two_ways`.
+`str(error)` gives the Python one, and the command prints `for_command(error.wording)`.
+"""
 
 import json
+import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from inspect import currentframe
 from itertools import takewhile
 from traceback import walk_stack
+from typing import Any
 
 import polars as pl
 
-# Like a locale, this holds for the whole process: Polars builds some messages on its own threads.
-_in_command = False
+# Unicode keeps these three code points free for a program's internal use.
+_START, _MIDDLE, _END = "\ufdd0", "\ufdd1", "\ufdd2"
+# Matches the result of `two_ways`. Group 1 is the Python wording, and group 2 the command's.
+TWO_WAYS_PATTERN = f"{_START}([^{_MIDDLE}]*){_MIDDLE}([^{_END}]*){_END}"
 
 
 class InputError(ValueError):
@@ -25,17 +33,31 @@ class InputError(ValueError):
 
     def __init__(
         self,
-        *message: object,
+        wording: str = "",
+        *,
         column: str | None = None,
         argument: str | None = None,
         rows: int | None = None,
     ) -> None:
-        super().__init__(*message)
-        self.column, self.argument, self.rows = column, argument, rows
+        super().__init__(for_python(wording))
+        self.wording, self.column, self.argument, self.rows = wording, column, argument, rows
+
+    def after(self, place: str) -> "InputError":
+        """The same error, with a message that starts by saying where the fault is."""
+        facts: dict[str, Any] = {
+            "column": self.column,
+            "argument": self.argument,
+            "rows": self.rows,
+        }
+        return InputError(place + self.wording, **facts)
 
 
 class InputWarning(UserWarning):
     """A doubt about input that can still be audited. A lazy plan cannot warn of what it reads."""
+
+    def __init__(self, wording: str = "") -> None:
+        super().__init__(for_python(wording))
+        self.wording = wording
 
 
 class FairnessError(ValueError):
@@ -44,20 +66,20 @@ class FairnessError(ValueError):
     `table` holds every row of the check, or what is in the way in each stratum and model.
     """
 
-    def __init__(self, message: str, table: pl.DataFrame) -> None:
-        super().__init__(message)
-        self.table = table
+    def __init__(self, wording: str, table: pl.DataFrame) -> None:
+        super().__init__(for_python(wording))
+        self.wording, self.table = wording, table
 
     def __reduce__(self) -> tuple[type["FairnessError"], tuple[str, pl.DataFrame]]:
         # Schedulers pickle errors between workers, and the default would lose the table.
-        return type(self), (str(self), self.table)
+        return type(self), (self.wording, self.table)
 
 
 def warn(message: str) -> None:
     """Warn at the caller's own line. Python shows a warning once for each line that it blames."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
     ours = takewhile(lambda module: module.partition(".")[0] == __package__, modules)
-    warnings.warn(message, InputWarning, stacklevel=len([*ours]) + 1)
+    warnings.warn(InputWarning(message), stacklevel=len([*ours]) + 1)
 
 
 def quoted(names: Iterable[object]) -> str:
@@ -65,7 +87,7 @@ def quoted(names: Iterable[object]) -> str:
     return ", ".join(repr(name) for name in names)
 
 
-def kind_of(value: object) -> str:
+def type_name(value: object) -> str:
     """A value's type with its library, since several have a DataFrame, a Series or a Column."""
     library, name = type(value).__module__.partition(".")[0], type(value).__name__
     return name if library == "builtins" else f"a {library} {name}"
@@ -120,39 +142,38 @@ def missing_extra(feature: str, extra: str) -> ImportError:
     return ImportError(f"{feature} needs the {extra} extra: pip install 'polars-fair[{extra}]'")
 
 
-@contextmanager
-def as_flags() -> Iterator[None]:
-    """Spell arguments as flags meanwhile."""
-    global _in_command
-    before, _in_command = _in_command, True
-    try:
-        yield
-    finally:
-        _in_command = before
+def two_ways(python: str, command: str) -> str:
+    """A piece of a message that reads one way in Python, and another in the command."""
+    return f"{_START}{python}{_MIDDLE}{command}{_END}"
 
 
-def either(python: str, command: str) -> str:
-    """The wording that suits the caller."""
-    return command if _in_command else python
+def for_python(wording: str) -> str:
+    """A message as a caller in Python reads it."""
+    return re.sub(TWO_WAYS_PATTERN, r"\1", wording)
 
 
-def flag(name: str) -> str:
+def for_command(wording: str) -> str:
+    """A message as a user of the command reads it."""
+    return re.sub(TWO_WAYS_PATTERN, r"\2", wording)
+
+
+def dashed(name: str) -> str:
     """An argument's name on the command line."""
     return "--" + name.replace("_", "-")
 
 
-def bare(name: str) -> str:
+def argument_name(name: str) -> str:
     """An argument's name alone."""
-    return either(name, flag(name))
+    return two_ways(name, dashed(name))
 
 
 def arg(name: str, value: object = None) -> str:
     """An argument, and perhaps a value for it, as the caller would type them."""
     if value is None:
-        return either(f"{name}=", flag(name))
+        return two_ways(f"{name}=", dashed(name))
     if isinstance(value, bool):
-        return either(f"{name}={value}", flag(name if value else f"no_{name}"))
-    return either(f"{name}={_code(value)}", f"{flag(name)} {_words(value)}")
+        return two_ways(f"{name}={value}", dashed(name if value else f"no_{name}"))
+    return two_ways(f"{name}={_code(value)}", f"{dashed(name)} {_words(value)}")
 
 
 def _code(value: object) -> str:
@@ -171,3 +192,7 @@ def _words(value: object) -> str:
     if isinstance(value, str):
         return value if value.isalnum() else repr(value)
     return str(value).lower()
+
+
+# How a message tells the caller to do without intervals.
+NO_CONFIDENCE = two_ways("confidence=None", "--confidence none")

@@ -7,13 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from polars_fair import api, plots, remedy_api, score_api
-from polars_fair.display import styling
+from polars_fair import plots
+from polars_fair.api import counts as rows
+from polars_fair.api import gate, remedies, scores, showing, tables
 from polars_fair.errors import refuse_keywords
-from polars_fair.gate import check, enforce
-from polars_fair.scores import thresholds
-from polars_fair.tables import compare, net_benefit, pool, rates, worst
-from polars_fair.watch import trend
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -62,26 +59,26 @@ class FairNamespace:
         """Plots of this table, such as its gaps, rates, calibration or ROC curves."""
         return PlotNamespace(self._frame)
 
-    independence = _method(api.independence)
-    equalized_odds = _method(api.equalized_odds)
-    overall_accuracy_equality = _method(api.overall_accuracy_equality)
-    sufficiency = _method(api.sufficiency)
-    audit = _method(api.audit)
-    counts = _method(api.counts)
-    rates = _method(rates.rates)
-    compare = _method(compare.compare)
-    pool_small = _method(pool.pool_small)
-    trend = _method(trend.trend)
-    style = _method(styling.style)
-    worst = _method(worst.worst)
-    enforce = _method(enforce.enforce)
-    check = _method(check.check)
-    calibration = _method(score_api.calibration)
-    compare_calibration = _method(score_api.compare_calibration)
-    score_metrics = _method(score_api.score_metrics)
-    score_counts = _method(score_api.score_counts)
-    compare_scores = _method(score_api.compare_scores)
-    at_thresholds = _method(thresholds.at_thresholds)
-    net_benefit = _method(net_benefit.net_benefit)
-    compare_models = _method(remedy_api.compare_models)
-    choose_thresholds = _method(remedy_api.choose_thresholds)
+    independence = _method(rows.independence)
+    equalized_odds = _method(rows.equalized_odds)
+    overall_accuracy_equality = _method(rows.overall_accuracy_equality)
+    sufficiency = _method(rows.sufficiency)
+    audit = _method(rows.audit)
+    counts = _method(rows.counts)
+    rates = _method(tables.rates)
+    compare = _method(tables.compare)
+    pool_small = _method(tables.pool_small)
+    trend = _method(tables.trend)
+    style = _method(showing.style)
+    worst = _method(tables.worst)
+    enforce = _method(gate.enforce)
+    check = _method(gate.check)
+    calibration = _method(scores.calibration)
+    compare_calibration = _method(scores.compare_calibration)
+    score_metrics = _method(scores.score_metrics)
+    score_counts = _method(scores.score_counts)
+    compare_scores = _method(scores.compare_scores)
+    at_thresholds = _method(scores.at_thresholds)
+    net_benefit = _method(tables.net_benefit)
+    compare_models = _method(remedies.compare_models)
+    choose_thresholds = _method(remedies.choose_thresholds)

@@ -9,7 +9,7 @@ import pytest
 
 import polars_fair
 from polars_fair import InputError, InputWarning
-from polars_fair.plans import recovered
+from polars_fair.lazy.guards import recovered
 from tests.frames import run
 
 ROWS = pl.DataFrame({"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "g": ["a", "a", "b", "c"]})

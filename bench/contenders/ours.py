@@ -6,7 +6,7 @@ import polars as pl
 
 import polars_fair
 from bench.worker import Task
-from polars_fair.plans import recovered
+from polars_fair.lazy.guards import recovered
 
 
 def cells(counts: pl.DataFrame) -> list[list[Any]]:

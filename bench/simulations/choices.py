@@ -9,7 +9,7 @@ import polars as pl
 
 import polars_fair
 from bench.simulations.models import gap
-from polars_fair.definitions import CELLS, METRICS, OUTCOME_AND_PREDICTION
+from polars_fair.metrics import CELLS, METRICS, OUTCOME_AND_PREDICTION
 
 # One figure varies a little from group to group. A tuple gives each group its own.
 Prevalence = float | tuple[float, ...]

@@ -13,9 +13,9 @@ import polars as pl
 
 import polars_fair
 from polars_fair.cli.main import main
-from polars_fair.report.brief import resolve_brief
-from polars_fair.report.data import gather
-from polars_fair.report.sources import from_stored
+from polars_fair.report.inputs import from_stored
+from polars_fair.report.options import resolve_report_options
+from polars_fair.report.tables import gather
 
 TOLERANCE = 0.1
 _CELLS = ("tp", "fp", "fn", "tn")
@@ -69,7 +69,7 @@ def _from_the_command(counts: pl.DataFrame, metrics: list[str] | None) -> str:
 
 
 def _in_the_report(counts: pl.DataFrame, metrics: list[str] | None) -> str:
-    brief = resolve_brief({"tolerance": TOLERANCE, "metrics": metrics})
+    brief = resolve_report_options({"tolerance": TOLERANCE, "metrics": metrics})
     return _outcome(gather(from_stored(counts, brief), brief).pairs["verdict"])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 import polars_fair
-from polars_fair.definitions import METRICS, OUTCOME_AND_PREDICTION
+from polars_fair.metrics import METRICS, OUTCOME_AND_PREDICTION
 
 USUAL = [metric for metric in METRICS if metric.default]
 # Group 2's recall and false positive rate under the baseline, and under the other model.

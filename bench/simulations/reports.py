@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from polars_fair.report.brief import resolve_brief
-from polars_fair.report.data import gather
 from polars_fair.report.findings import find
-from polars_fair.report.sources import from_rows, resolve_rows
+from polars_fair.report.inputs import from_rows, resolve_rows
+from polars_fair.report.options import resolve_report_options
+from polars_fair.report.tables import gather
 
 RACES = {"A": 5_000, "B": 2_000, "C": 900, "D": 400, "E": 150, "F": 60, "G": 30, "H": 15, None: 300}
 
@@ -24,7 +24,7 @@ def cohort(seed: int, missed: float) -> pl.DataFrame:
 def findings(missed: float, runs: int, **options) -> dict[str, float]:
     """The share of reports with `any` finding, and whose `first` is the cases missed in race B."""
     arguments = {"y_true": "y", "y_pred": "p", "sensitive": ["race", "sex", "age"], **options}
-    brief, first = resolve_brief(arguments), []
+    brief, first = resolve_report_options(arguments), []
     for seed in range(runs):
         sources = from_rows(resolve_rows(cohort(seed, missed), brief.counting, brief), brief)
         first += [own.said for own in find(gather(sources, brief), brief)[0][:1]]

@@ -7,19 +7,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from polars_fair.cli.parser import COMMANDS, Arguments, Command
-from polars_fair.definitions import SCORE_GAPS
+from polars_fair.cli.command import DEFINITION, Arguments, Command
+from polars_fair.cli.commands import COMMANDS
+from polars_fair.comparing.tolerances import gaps_named
 from polars_fair.errors import InputError, quoted, suggestion
 from polars_fair.extracts.decoding import blocks
 from polars_fair.extracts.paths import named, reading
+from polars_fair.metrics import SCORE_GAPS
 from polars_fair.options import Counting, Preparing, ReadOptions
-from polars_fair.sections import Option
-from polars_fair.tables.tolerances import gaps_named
+from polars_fair.options.declaring import Option
 
 _PATHS = ("files", "counts", "output", "report")
 _LARGEST = 2**20
-# What the file says of patient rows, when stored counts are read in their place.
-DEFINITION = "definition"
 
 
 def with_config(command: Command, given: Arguments) -> Arguments:
@@ -59,7 +58,7 @@ def _arguments(command: Command, keys: Mapping[str, Any], path: Path) -> dict[st
         words = {o.name: _words(o, keys[o.name]) for o in command.options if o.name in keys}
         return dict(command.arguments(words))
     except InputError as error:
-        raise InputError(f"In {named(path)}: {error}", **vars(error)) from None
+        raise error.after(f"In {named(path)}: ") from None
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -81,8 +80,8 @@ def _keys_in(
 ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """The top's keys, and those of each table that is named after a command."""
     known = {
-        name: {option.name for option in own.options if option.flag} - {"config"}
-        for name, (own, _) in COMMANDS.items()
+        name: {option.name for option in own.options if option.syntax}
+        for name, own in COMMANDS.items()
     }
     tables = {
         key: own
@@ -114,7 +113,7 @@ def _spelled(table: Mapping[str, Any], known: set[str], path: Path, fault: str) 
 
 def _words(option: Option, value: object) -> object:
     """What argparse would have found."""
-    settings, name = option.flag.settings if option.flag else {}, option.name
+    settings, name = option.syntax.settings if option.syntax else {}, option.name
 
     def wrong(expected: str) -> InputError:
         return InputError(f"The key {name!r} takes {expected}.", argument=name)

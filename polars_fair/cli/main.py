@@ -6,13 +6,14 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from polars_fair.cli import commands, remedy_commands, watch_commands  # noqa: F401
+from polars_fair.cli.command import BAD_INPUT
 from polars_fair.cli.config import with_config
-from polars_fair.cli.declarations import BAD_INPUT
-from polars_fair.cli.parser import COMMANDS, build_parser
+from polars_fair.cli.options import TABLE_OUTPUT
+from polars_fair.cli.parser import build_parser, parse
 from polars_fair.cli.prepared import with_strata
 from polars_fair.cli.process import tell
-from polars_fair.errors import InputError, as_flags, bad_argument
+from polars_fair.errors import InputError, InputWarning, bad_argument, for_command
+from polars_fair.storage.export import suffix_of
 
 # What a shell reports for a program that SIGINT or SIGPIPE ends.
 INTERRUPTED, CLOSED_PIPE = 130, 141
@@ -21,8 +22,7 @@ INTERRUPTED, CLOSED_PIPE = 130, 141
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit code."""
     try:
-        with as_flags():
-            return _run(sys.argv[1:] if argv is None else argv)
+        return _run(sys.argv[1:] if argv is None else argv)
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else BAD_INPUT
     except KeyboardInterrupt:
@@ -37,33 +37,40 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str]) -> int:
-    configured = any(word.partition("=")[0] == "--config" for word in argv)
-    parser = build_parser(lenient=configured)
     if not argv:
-        parser.print_help(sys.stderr)
+        build_parser().print_help(sys.stderr)
         return BAD_INPUT
-    words = vars(parser.parse_args(argv))
-    command, run = COMMANDS[words["command"]]
+    command, arguments = parse(argv)
     told: set[str] = set()
 
     def show_once(message: Warning | str, *_: object) -> None:
-        if str(message) not in told:
-            told.add(str(message))
-            tell(f"polars-fair: warning: {message}")
+        text = for_command(message.wording) if isinstance(message, InputWarning) else str(message)
+        if text not in told:
+            told.add(text)
+            tell(f"polars-fair: warning: {text}")
 
     with warnings.catch_warnings(action="ignore"):
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show_once  # type: ignore[assignment]
-        arguments = command.arguments(words)
         if "config" in arguments:
             arguments = with_config(command, arguments)
         for name in (name for name in command.required if name not in arguments):
-            raise bad_argument(name, "is needed, as a flag or as a key of the configuration file.")
-        return run(with_strata(arguments))
+            raise bad_argument(
+                name, "is needed, as an option or as a key of the configuration file."
+            )
+        if (
+            TABLE_OUTPUT in command.options
+            and "partition_by" not in arguments
+            and "output" in arguments
+        ):
+            suffix_of(arguments["output"])
+        return command.run(with_strata(arguments))
 
 
 def _explained(error: BaseException) -> str:
-    if isinstance(error, InputError | ImportError):
+    if isinstance(error, InputError):
+        return for_command(error.wording)
+    if isinstance(error, ImportError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}{f': {error.filename!r}' if error.filename else ''}."

@@ -1,107 +1,89 @@
-"""From the declarations of the commands and their options to argparse, and back to arguments."""
+"""From the declarations of the commands to argparse, and from the command line to arguments."""
 
 import argparse
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import takewhile
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 from polars_fair import __version__
-from polars_fair.errors import InputError, flag, quoted, suggestion
-from polars_fair.flags import one
-from polars_fair.sections import Option, Section
+from polars_fair.cli.command import Arguments, Command
+from polars_fair.cli.commands import COMMANDS
+from polars_fair.errors import InputError, dashed, quoted, suggestion, unknown_name
+from polars_fair.options.command_line import SWITCH, Syntax
+from polars_fair.options.declaring import Option
 
-Arguments: TypeAlias = Mapping[str, Any]
-Runner: TypeAlias = Callable[[Arguments], int]
-
-COMMANDS: dict[str, tuple["Command", Runner]] = {}
-_CONFIG = Option(
-    "A TOML file with any flags as its keys. Flags override it.", one("FILE"), name="config"
-)
 _EXIT_CODES = """exit codes:
   0  success, or the check passed
   1  the check failed, a trend has an alarm, or no threshold will do
   2  bad input or usage, or any other error
   3  the check or the trend was inconclusive or undefined"""
-_STYLE: Arguments = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
+_STYLE: dict[str, Any] = {
+    "formatter_class": argparse.RawDescriptionHelpFormatter,
+    "allow_abbrev": False,
+}
 
 
-@dataclass(frozen=True)
-class Command:
-    """Each of the `examples` follows the command's name. `required` names some of the options.
-
-    A command passes over the keys of a configuration file that it lacks, but for those that it
-    `refuses`, each with the reason.
-    """
-
-    name: str
-    summary: str
-    examples: Sequence[str]
-    options: Sequence[Option]
-    required: Sequence[str] = ()
-    refuses: Mapping[str, str] = field(default_factory=dict)
-
-    def __call__(self, run: Runner) -> None:
-        """As a decorator, add this command with the function that runs it."""
-        COMMANDS[self.name] = replace(self, options=[*self.options, _CONFIG]), run
-
-    def arguments(self, words: Arguments) -> Arguments:
-        """The flags that were given, with each value in the form that the library takes."""
-        given = (option for option in self.options if option.name in words)
-        return {o.name: o.flag.read(o.name, words[o.name]) for o in given if o.flag}
-
-
-def picked(arguments: Arguments, *sections: type[Section]) -> dict[str, Any]:
-    """The arguments that belong to some sections."""
-    names = (option.name for section in sections for option in section.options())
-    return {name: arguments[name] for name in names if name in arguments}
-
-
-def exact_labels(arguments: Arguments) -> bool:
-    """Whether groups with nearly the same label stay apart."""
-    return bool(arguments.get("exact_labels"))
+# argparse would take a value such as -1=false for an option. So such a word gets a prefix, which no
+# real word can have, and loses it again when it is converted.
+_NEGATIVE, _SHIELD = re.compile(r"-\.?\d"), "\0"
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+        message = message.replace(_SHIELD, "")
+        stop = "" if message.endswith("?") else "."
+        raise InputError(f"{message[0].upper()}{message[1:]}{stop} See {self.prog} --help.")
 
-    def _check_value(self, action: argparse.Action, value: Any) -> None:
-        if action.choices is not None and value not in action.choices:
-            hint = suggestion(value, action.choices) or f" Choose from {quoted(action.choices)}."
-            name = "/".join(action.option_strings) or action.dest
-            raise InputError(f"{value!r} is an invalid choice of {name}.{hint}")
 
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        """Name a mistyped flag first. argparse would only miss the required one that was meant."""
-        known = self._option_string_actions
-        for word in takewhile(lambda word: word != "--", () if self._subparsers else args):
-            name = word.partition("=")[0]
-            if re.fullmatch(r"--?[A-Za-z][\w-]+", name) and name not in known:
-                hint = suggestion(name, known, 0.7) or f" See {self.prog} --help."
-                raise InputError(f"{self.prog} has no flag {name}.{hint}")
-        return super().parse_known_args(args, namespace)
+def parse(argv: Sequence[str]) -> tuple[Command, Arguments]:
+    """The command that some words name, and the options that they give it."""
+    if not argv[0].startswith("-"):
+        if argv[0] not in COMMANDS:
+            raise unknown_name("command", argv[0], COMMANDS, None)
+        _refuse_unknown_options(COMMANDS[argv[0]], argv[1:])
+    configured = any(word.partition("=")[0] == "--config" for word in argv)
+    shielded = [_SHIELD + word if _NEGATIVE.match(word) else word for word in argv]
+    words = vars(build_parser(lenient=configured).parse_args(shielded))
+    command = COMMANDS[words["command"]]
+    return command, command.arguments(words)
+
+
+def _refuse_unknown_options(command: Command, words: Sequence[str]) -> None:
+    """Name a mistyped option. argparse would only say that the one which was meant is missing."""
+    known = ["--help"]
+    for option, syntax in command.syntaxes:
+        known += _spellings(option, syntax)
+        if syntax is SWITCH:
+            known.append(dashed(f"no_{option.name}"))
+    for word in takewhile(lambda word: word != "--", words):
+        name = word.partition("=")[0]
+        if re.fullmatch(r"--?[A-Za-z][\w-]+", name) and name not in known:
+            options = [spelling for spelling in known if spelling.startswith("-")]
+            hint = suggestion(name, options, 0.7) or f" See polars-fair {command.name} --help."
+            raise InputError(f"polars-fair {command.name} has no option {name}.{hint}")
 
 
 def build_parser(*, lenient: bool = False) -> argparse.ArgumentParser:
-    """Every option is absent from the result unless it is given, so the library's default holds.
+    """An option is absent from the result unless it is given, so the library's default holds.
 
-    A `lenient` parser requires no flag, since a configuration file may give it.
+    A `lenient` parser requires no option, since a configuration file may give it.
     """
     parser = _Parser(
         prog="polars-fair",
         description="Does a classifier treat groups of patients alike?",
-        epilog=_epilog(f"{own.name} {own.examples[0]}" for own, _ in COMMANDS.values()),
+        epilog=_epilog(f"{name} {command.examples[0]}" for name, command in COMMANDS.items()),
         **_STYLE,
     )
     parser.add_argument("--version", action="version", version=f"polars-fair {__version__}")
     choices = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, (command, _) in COMMANDS.items():
+    for name, command in COMMANDS.items():
         names = {option.name for option in command.options}
         files = "(FILE ... | --counts FILE ...)" if "counts" in names else "FILE ..."
-        own = choices.add_parser(
+        command_parser = choices.add_parser(
             name,
             help=command.summary,
             usage=f"%(prog)s {files} [options]" if "files" in names else None,
@@ -110,22 +92,40 @@ def build_parser(*, lenient: bool = False) -> argparse.ArgumentParser:
             argument_default=argparse.SUPPRESS,
             **_STYLE,
         )
-        # By default only a bare negative number is a value, and -1=false would be a flag.
-        own._negative_number_matcher = re.compile(r"-\.?\d")
-        _add_options(own, replace(command, required=()) if lenient else command)
+        _add_options(command_parser, replace(command, required=()) if lenient else command)
     return parser
 
 
 def _add_options(parser: argparse.ArgumentParser, command: Command) -> None:
     headings = dict.fromkeys(option.heading for option in command.options if option.heading)
     groups = {heading: parser.add_argument_group(heading) for heading in headings}
-    for name, option in ((option.name, option) for option in command.options):
-        if option.flag:
-            names = [name] if name == "files" else [flag(name), *option.flag.aliases]
-            default = f"By default {option.default}." if option.default else ""
-            text = f"{option.help} {option.flag.hint} {default}".replace("%", "%%")
-            add = groups.get(option.heading, parser).add_argument
-            add(*names, help=text, **option.flag.settings).required = name in command.required
+    for option, syntax in command.syntaxes:
+        default = f"By default {option.default}." if option.default else ""
+        text = f"{option.help} {syntax.hint} {default}".replace("%", "%%")
+        settings = dict(syntax.settings)
+        if syntax is not SWITCH:
+            settings["type"] = partial(_converted, syntax)
+        add = groups.get(option.heading, parser).add_argument
+        action = add(*_spellings(option, syntax), help=text, **settings)
+        action.required = option.name in command.required
+
+
+def _spellings(option: Option, syntax: Syntax) -> list[str]:
+    """The files follow the command with no option before them."""
+    return ["files"] if option.name == "files" else [dashed(option.name), *syntax.aliases]
+
+
+def _converted(syntax: Syntax, word: str) -> object:
+    """One value of an option, in its type."""
+    word = word.removeprefix(_SHIELD)
+    kind, choices = syntax.settings.get("type", str), syntax.settings.get("choices")
+    if choices and word not in choices:
+        hint = suggestion(word, choices) or f" Choose from {quoted(choices)}."
+        raise argparse.ArgumentTypeError(f"{word!r} is an invalid choice.{hint.removesuffix('.')}")
+    try:
+        return kind(word)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"invalid {kind.__name__} value: {word!r}") from None
 
 
 def _epilog(examples: Iterable[str]) -> str:

@@ -5,19 +5,18 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_fair.arguments import as_list
-from polars_fair.cli.config import DEFINITION
-from polars_fair.cli.parser import Arguments
-from polars_fair.derive.bands import bands
-from polars_fair.derive.boxes import one_of
+from polars_fair.api.inputs import bands, one_of
+from polars_fair.cli.command import DEFINITION, Arguments
 from polars_fair.derive.periods import PERIODS, period_of
-from polars_fair.errors import bad_argument, flag, unknown_name, warn
+from polars_fair.errors import bad_argument, dashed, unknown_name, warn
 from polars_fair.extracts.values import ABSENT
-from polars_fair.labels import is_text, label, likeness, likeness_of
+from polars_fair.formats.labels import is_text, label
+from polars_fair.formats.spellings import likeness, likeness_of
 from polars_fair.options import Preparing
+from polars_fair.options.declaring import Role
+from polars_fair.options.values import as_list
 from polars_fair.request.attributes import without_missing_codes
-from polars_fair.request.columns import Column, Source
-from polars_fair.sections import Role
+from polars_fair.request.columns import Column, InputFrame
 
 _IMPLYING = ("standardize", "partition_by", "over")
 
@@ -70,7 +69,7 @@ class Prepared:
         """For each column that is made, those that it is read from."""
         for option in ("bands", "one_of"):
             for name in self.arguments.get(option, {}).keys() - {*self.used}:
-                warn(f"{flag(option)} makes {name!r}, which neither --sensitive nor --by names.")
+                warn(f"{dashed(option)} makes {name!r}, which neither --sensitive nor --by names.")
         return {
             **{name: {name: "number"} for name in self._made("bands")},
             **{n: dict.fromkeys(own.values(), "label") for n, own in self._made("one_of").items()},
@@ -78,7 +77,7 @@ class Prepared:
         }
 
     def added_to(self, rows: pl.LazyFrame) -> pl.LazyFrame:
-        source, options = Source(rows), Preparing.of(self.arguments)
+        source, options = InputFrame(rows), Preparing.of(self.arguments)
         schema = source.schema
         columns = []
         for name, edges in self._made("bands").items():
@@ -106,8 +105,13 @@ class Prepared:
         """A column without its values in `--missing`: an age of -1 belongs in no band."""
         missing, dtype = self.arguments.get("missing", []), column.dtype
         value = without_missing_codes(column, missing).expr
+        codes = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
         if is_text(dtype):
-            return pl.when(~value.cast(pl.String).is_in([*missing, *ABSENT])).then(value)
+            text = value.cast(pl.String).str.strip_chars()
+            named = text.is_in([*missing, *ABSENT])
+            if len(codes):
+                named |= text.cast(pl.Float64, strict=False).is_in(codes.implode()).fill_null(False)
+            return pl.when(~named).then(value)
         if isinstance(dtype, pl.List):
             text = label(pl.element(), dtype.inner).str.strip_chars()  # type: ignore[arg-type]
             unrecorded = text.is_in([*ABSENT]) | likeness(text).is_in(likeness_of(missing))
@@ -118,6 +122,5 @@ class Prepared:
             return pl.when(~value.dt.date().is_in(days.implode())).then(value)
         if not (dtype.is_numeric() or dtype == pl.Null):
             return value
-        codes = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
         value = value.cast(pl.Int64) if dtype == pl.Null else value
         return pl.when(~value.cast(pl.Float64).is_in(codes.implode())).then(value)

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
-from polars_fair.display.text import printable
+from polars_fair.formats.text import printable
 
 _QUIET_SECONDS = 1.0
 _PIPED_WIDTH = 100

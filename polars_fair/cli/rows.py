@@ -1,85 +1,108 @@
-"""Read and count the patient rows that the flags name."""
+"""Open the patient rows that the options name, so that a command can count them in one pass."""
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, get_args
+from typing import Generic, TypeVar, get_args
 
 import polars as pl
 
-from polars_fair.arguments import as_list
-from polars_fair.cli.parser import Arguments
+from polars_fair.cli.command import Arguments
+from polars_fair.cli.paths import input_paths
 from polars_fair.cli.prepared import Prepared
-from polars_fair.counting.counts import count
-from polars_fair.counting.score_counts import count_scores
-from polars_fair.counting.table import Table
-from polars_fair.errors import InputError, flag, warn
-from polars_fair.extracts.extract import Uses, open_extract
+from polars_fair.cli.process import progress
+from polars_fair.cli.usage import check_usage
+from polars_fair.errors import InputError, dashed, warn
+from polars_fair.extracts.extract import ColumnRoles, open_extract
 from polars_fair.extracts.listing import expand
 from polars_fair.extracts.paths import corrupt, format_of, named, reading
 from polars_fair.extracts.values import with_typed_strata
-from polars_fair.labels import is_text, likeness, parts_of
-from polars_fair.options import Counting, ReadOptions
-from polars_fair.plans import collect
+from polars_fair.formats.labels import is_text
+from polars_fair.formats.spellings import likeness
+from polars_fair.formats.stored import Collected
+from polars_fair.lazy.collecting import collect
+from polars_fair.options.declaring import Role
+from polars_fair.options.rows import Counting, ReadOptions
+from polars_fair.options.values import as_list
 from polars_fair.request.attributes import Grouping
-from polars_fair.request.binning import resolve_binning
-from polars_fair.request.resolve import resolve_request
-from polars_fair.sections import Role
+from polars_fair.request.resolve import Request
+
+Resolved = TypeVar("Resolved", bound=Request)
 
 
 @dataclass(frozen=True)
-class Counter:
-    """A way to count rows: how its arguments are checked, its table, and the flags it `needs`.
+class PatientRows(Generic[Resolved]):
+    """Some files, ready to be counted.
 
-    If it `keeps_scores`, a stored score table is not cut at a configuration file's threshold.
+    Attributes:
+        request: What to count of them.
+        no_rows: The error for an extract that turns out to be empty.
+        untyped: Whether every value was read as text, as from a CSV file.
     """
 
-    resolve: Callable[..., Any]
-    count: Callable[[Any], Table]
-    needs: tuple[str, ...] = ("sensitive",)
-    keeps_scores: bool = False
+    request: Resolved
+    no_rows: InputError
+    untyped: bool
 
-    def with_outcomes(self) -> "Counter":
-        return replace(self, needs=tuple(dict.fromkeys(("y_true", *self.needs))))
+    def tidied(self, table: Collected) -> Collected:
+        """`tidied_frame` for a counts or score table."""
+        return replace(table, frame=self.tidied_frame(table.frame))
+
+    def tidied_frame(self, table: pl.DataFrame) -> pl.DataFrame:
+        """What was counted, unless it is empty. Strata that were read as text get their types."""
+        if table.is_empty():
+            raise self.no_rows
+        grouping = self.request.grouping
+        _warn_of_strata(table, grouping)
+        strata = [column.name for column in grouping.strata]
+        return with_typed_strata(table, strata) if self.untyped else table
 
 
-COUNTS = Counter(resolve_request, count)
-SCORES = Counter(
-    resolve_binning, count_scores, ("y_true", "y_score", "sensitive"), keeps_scores=True
-)
+@contextmanager
+def patient_rows(
+    arguments: Arguments, resolve: Callable[..., Resolved], needed: Sequence[str]
+) -> Iterator[PatientRows[Resolved]]:
+    """Open the rows. Count them inside the block, which explains any failure to read them.
 
-
-def count_rows(files: Sequence[str], arguments: Arguments, counter: Counter) -> pl.DataFrame:
-    """The table of some files."""
-    if absent := [flag(name) for name in counter.needs if name not in arguments]:
+    Args:
+        arguments: The command's.
+        resolve: Takes a frame, the `Counting` options and `now`, and gives the request.
+        needed: The options that the count cannot do without.
+    """
+    check_usage(arguments)
+    if absent := [dashed(name) for name in needed if name not in arguments]:
         raise InputError(
             f"Patient rows need {' and '.join(absent)}. For stored counts, pass --counts FILE."
         )
-    wanted, uses, prepared = _columns(arguments)
+    wanted, roles, prepared = _columns(arguments)
     options, counting = ReadOptions.of({**arguments, "wanted": wanted}), Counting.of(arguments)
-    # The arguments are checked before a large file is read.
-    empty = prepared.added_to(pl.LazyFrame(schema=dict.fromkeys(wanted, pl.Null)))
-    count_with = partial(_count, files, prepared, counting, counter)
-    grouping, paths = counter.resolve(empty, counting).grouping, expand(files)
-    try:
-        table = count_with(options, uses)
-    except InputError as error:
-        if error.argument != "infer_all":
+    with input_paths(arguments) as copies, progress("Counting"):
+        # The arguments are checked before a large file is read.
+        resolve(
+            prepared.added_to(pl.LazyFrame(schema=dict.fromkeys(wanted, pl.Null))),
+            counting,
+            now=False,
+        )
+        files = [copies[name] for name in arguments["files"]]
+        paths, rows = expand(files), prepared.added_to(open_extract(files, options, roles))
+        others = ", like the other files," if len(paths) > 1 else ""
+        no_rows = InputError(f"{named(paths[0])}{others} has no patient rows. Check the export.")
+        try:
+            request = resolve(rows, counting, now=True)
+            request = replace(request, grouping=replace(request.grouping, trim=True))
+            yield PatientRows(request, no_rows, format_of(paths[0]) in ("text", "excel"))
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+            raise _unreadable(paths) from None
+        except InputError as error:
+            if error.argument == "decimal":
+                # Looking at every row gives an error that says how many are at fault, and where.
+                open_extract(files, replace(options, infer_all=True), roles)
             raise
-        table = count_with(replace(options, infer_all=True), uses)
-    if table.is_empty():
-        others = ", like the other files," * (len(paths) > 1)
-        raise InputError(f"{named(paths[0])}{others} has no patient rows. Check the export.")
-    _warn_of_strata(table, grouping)
-    if format_of(paths[0]) in ("text", "excel"):
-        table = with_typed_strata(table, arguments.get("by", []))
-    return table
 
 
-def _columns(arguments: Arguments) -> tuple[tuple[str, ...], Uses, Prepared]:
+def _columns(arguments: Arguments) -> tuple[tuple[str, ...], ColumnRoles, Prepared]:
     """The columns to load and their uses, from the role that each option gives its columns."""
     named: dict[Role, dict[str, list[str]]] = {role: {} for role in get_args(Role)}
     for option in Counting.options():
@@ -101,38 +124,13 @@ def _columns(arguments: Arguments) -> tuple[tuple[str, ...], Uses, Prepared]:
         named[role].setdefault(column, [])
     wanted = tuple(dict.fromkeys(chain(*named.values())))
     banded = dict.fromkeys(arguments.get("bands", ()), as_list(arguments.get("missing")))
-    return wanted, Uses(named["label"], named["number"], named["outcome"], banded), prepared
-
-
-def _count(
-    files: Sequence[str],
-    prepared: Prepared,
-    counting: Counting,
-    counter: Counter,
-    options: ReadOptions,
-    uses: Uses,
-) -> pl.DataFrame:
-    rows = prepared.added_to(open_extract(files, options, uses))
-    try:
-        with warnings.catch_warnings(record=True) as doubts:
-            request = counter.resolve(rows, counting, now=True)
-            table = collect(counter.count(request).counts())
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise _unreadable(expand(files)) from None
-    if not uses.trim and _has_padding(table, request.grouping):
-        return _count(files, prepared, counting, counter, options, replace(uses, trim=True))
-    # A count that is done again could warn of what trimming mends.
-    for doubt in doubts:
-        warn(str(doubt.message))
-    return table
-
-
-def _has_padding(table: pl.DataFrame, grouping: Grouping) -> bool:
-    texts = {text for c in grouping.strata if is_text(c.dtype) for text in table[c.name]}
-    joined = {attribute.name for attribute in grouping.attributes if len(attribute.parts) > 1}
-    for attribute, label in table.select("attribute", "group").drop_nulls().unique().iter_rows():
-        texts.update(parts_of(label) if attribute in joined else [label])
-    return any(text and text != text.strip() for text in texts)
+    # A patient's rows must meet under one spelling of a stratum before their totals are squared.
+    trimmed = arguments.get("by", ()) if "cluster" in arguments else ()
+    return (
+        wanted,
+        ColumnRoles(named["label"], named["number"], named["outcome"], banded, trimmed),
+        prepared,
+    )
 
 
 def _unreadable(paths: Sequence[Path]) -> InputError:
@@ -141,7 +139,7 @@ def _unreadable(paths: Sequence[Path]) -> InputError:
         return corrupt(paths[0])
     for path in paths:
         with reading(path):
-            collect(open_extract(path, ReadOptions(), Uses()).select(pl.all().hash().max()))
+            collect(open_extract(path, ReadOptions(), ColumnRoles()).select(pl.all().hash().max()))
     return corrupt(paths[0], "does not fit the other files, or changed while it was read")
 
 

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_fair.arguments import as_list
-from polars_fair.cli.config import DEFINITION
-from polars_fair.cli.parser import Arguments
+from polars_fair.cli.command import DEFINITION, Arguments
 from polars_fair.errors import InputError, arg, bad_argument
 from polars_fair.extracts.listing import expand
 from polars_fair.extracts.paths import named
 from polars_fair.options import Counting, Preparing
+from polars_fair.options.values import as_list
 from polars_fair.storage.deliveries import rows_in
 from polars_fair.storage.store import (
     Settings,

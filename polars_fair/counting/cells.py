@@ -4,23 +4,28 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
-from polars_fair.counting.states import Digit, decoded
-from polars_fair.definitions import OUTCOME_AND_PREDICTION
+from polars_fair.counting.states import Family, decoded
 from polars_fair.errors import arg
-from polars_fair.plans import fault, guard, lookup, sum_where
+from polars_fair.lazy.expressions import lookup, sum_where
+from polars_fair.lazy.guards import fault, guard
+from polars_fair.metrics import OUTCOME_AND_PREDICTION
 
 MOST_SWEPT_ROWS = 10_000_000
 
 
 def to_cells(
-    tallied: pl.LazyFrame, digits: Sequence[Digit], keys: Sequence[str], measures: Mapping[str, str]
+    tallied: pl.LazyFrame,
+    families: Sequence[Family],
+    keys: Sequence[str],
+    measures: Mapping[str, str],
 ) -> pl.LazyFrame:
     """Add up the cells for each of `keys`, `model` number and threshold number (`step`).
 
     `measures` maps each column to add up to its cells' prefix. That with no prefix is people.
     """
     people = next(name for name, prefix in measures.items() if not prefix)
-    plan = _by_model(tallied, digits)
+    digits = [digit for family in families for digit in family.digits]
+    plan = _by_model(tallied, families)
     outcome, level = pl.col("outcome"), pl.col("level")
     excluded = sum_where(people, outcome.is_null()).alias("excluded")
     if all(digit.levels == 2 for digit in digits):
@@ -50,14 +55,14 @@ def sides(prefixes: Iterable[str]) -> dict[str, tuple[str, bool]]:
     }
 
 
-def _by_model(tallied: pl.LazyFrame, digits: Sequence[Digit]) -> pl.LazyFrame:
+def _by_model(tallied: pl.LazyFrame, families: Sequence[Family]) -> pl.LazyFrame:
     """One row for each model of a row's family, with its `level` and the `outcome`."""
     model, (outcome, level) = pl.col("model"), decoded(pl.col("state"))
+    digits = [digit for family in families for digit in family.digits]
     if len(digits) == 1:
         plan = tallied.with_columns(model=pl.lit(0, pl.Int64))
     else:
-        families = [digit.family for digit in digits]
-        starts = [*(families.index(family) for family in range(families[-1] + 1)), len(digits)]
+        starts = [*(family.digits[0].model for family in families), len(digits)]
         bounds = (lookup(starts, pl.col("family") + offset, pl.Int64) for offset in (0, 1))
         plan = tallied.with_columns(model=pl.int_ranges(*bounds)).explode("model")
         level //= lookup([digit.unit for digit in digits], model, pl.Int64)

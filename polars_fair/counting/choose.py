@@ -8,12 +8,13 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_fair.counting.codes import code_for, levels_of
+from polars_fair.counting.job import Job, States
 from polars_fair.counting.packing import Budget, Packing
-from polars_fair.counting.states import States
-from polars_fair.counting.strategies import Job, Reducer
+from polars_fair.counting.strategies import Reducer
 from polars_fair.counting.strategies.batches import in_batches
 from polars_fair.counting.strategies.masks import with_masks
-from polars_fair.plans import collect
+from polars_fair.counting.strategies.ranks import with_ranks
+from polars_fair.lazy.collecting import collect
 from polars_fair.request.attributes import Grouping
 
 # Each budget, and what one of its blocks costs. A hash table should stay in the processor's cache,
@@ -40,7 +41,7 @@ class Keyed(NamedTuple):
 def choose(rows: pl.LazyFrame, job: Job, height: int | None) -> Keyed | pl.DataFrame:
     """Keys, or for a frame in memory that repeats itself, its distinct rows and their number."""
     grouping = job.grouping
-    plain = not (job.sums or job.reducer)
+    plain = not (job.sums or job.ranked_by)
     typed = all(levels_of(column.dtype) is not None for column in grouping.columns)
     if plain and height is not None and (not typed or height <= _TOO_SMALL_FOR_MASKS):
         distinct = _few_distinct(rows, height, len(grouping.attributes) * len(job.families))
@@ -48,8 +49,8 @@ def choose(rows: pl.LazyFrame, job: Job, height: int | None) -> Keyed | pl.DataF
             return distinct
     pack = packer(grouping, job.families, len(job.checks))
     alone = pack(None)
-    if job.reducer:
-        return Keyed(alone, job.reducer)
+    if job.ranked_by:
+        return Keyed(alone, with_ranks)
     budgets = _BUDGETS | (_FOR_INTERSECTIONS if plain and grouping.width > 1 else {})
     costs = {pack(budget): cost for budget, cost in budgets.items()}
     together = min(costs, key=lambda packing: len(packing.blocks) * costs[packing])

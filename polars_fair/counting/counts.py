@@ -5,14 +5,19 @@ from itertools import accumulate
 import polars as pl
 
 from polars_fair.counting.cells import to_cells
+from polars_fair.counting.job import job_of
 from polars_fair.counting.patients import cells_by_patient, totals_by_patient
-from polars_fair.counting.states import digits_of, families_of
-from polars_fair.counting.strategies import Job
-from polars_fair.counting.table import Table, in_order
+from polars_fair.counting.states import families_of
 from polars_fair.counting.tally import read, tally
-from polars_fair.definitions import CELLS
-from polars_fair.formats import CLUSTER_MOMENTS, COUNT_COLUMNS, WEIGHT_COLUMNS
-from polars_fair.plans import collect, lookup
+from polars_fair.formats.counts import (
+    COUNT_COLUMNS,
+    COUNTS,
+    COUNTS_WITHOUT_OUTCOMES,
+)
+from polars_fair.formats.table import Table, in_order
+from polars_fair.lazy.collecting import collect
+from polars_fair.lazy.expressions import lookup
+from polars_fair.metrics import CELLS
 from polars_fair.request.resolve import Request
 
 
@@ -29,16 +34,18 @@ def count_with_patients(request: Request) -> tuple[Table, int]:
 
 def count(request: Request) -> Table:
     """The counts table, as the first steps of a plan."""
-    sampling, digits = request.sampling, digits_of(request.models)
+    sampling, families = request.sampling, families_of(request)
     rows = read(request.source, request.inputs())
     if sampling.cluster:
         cells = cells_by_patient(totals_by_patient(rows, request), request)
     else:
-        measures = sampling.totals()
-        families = families_of(digits, drop_incomplete=request.drop_incomplete)
-        job = Job(request.grouping, families, request.checks(), [measures] * len(families))
         keys = [*request.grouping.strata_keys, "attribute", "group"]
-        cells = to_cells(tally(rows, job, request.source), digits, keys, sampling.prefixes())
+        cells = to_cells(
+            tally(rows, job_of(request, families), request.source),
+            families,
+            keys,
+            sampling.prefixes(),
+        )
     return finish(request, cells)
 
 
@@ -62,10 +69,6 @@ def finish(request: Request, cells: pl.LazyFrame) -> Table:
     if sampling.frequency:
         somebody = pl.col("n") + pl.col("excluded") > 0
         plan = plan.filter(somebody).with_columns(pl.col(COUNT_COLUMNS).cast(pl.Int64))
-    values = (
-        *COUNT_COLUMNS,
-        *(WEIGHT_COLUMNS if sampling.weight else ()),
-        *(CLUSTER_MOMENTS if sampling.cluster else ()),
-    )
+    kind = COUNTS if request.outcomes else COUNTS_WITHOUT_OUTCOMES
     strata = tuple(column.name for column in grouping.strata)
-    return Table(plan, strata, tuple(variants), values, outcomes=request.outcomes)
+    return Table(plan, strata, tuple(variants), kind.values(*sampling.given), kind=kind)

@@ -9,11 +9,14 @@ from collections.abc import Collection, Mapping, Sequence
 import polars as pl
 
 from polars_fair.counting.codes import Code, fresh_categories, levels_of
+from polars_fair.counting.missing import is_missing, mistyped_missing
 from polars_fair.counting.packing import Packing, Place
-from polars_fair.counting.spellings import is_missing, mistyped_missing, with_one_spelling
 from polars_fair.errors import InputError, arg, quoted
-from polars_fair.labels import INTERSECTION, distinct_values, intersection_part, is_text
-from polars_fair.plans import guard, lookup, refusal, stated
+from polars_fair.formats.intersections import INTERSECTION, intersection_part
+from polars_fair.formats.labels import is_text
+from polars_fair.formats.spellings import with_one_spelling
+from polars_fair.lazy.expressions import distinct_values, lookup
+from polars_fair.lazy.guards import as_fault, guard, row_guard
 from polars_fair.request.attributes import MOST_GROUPS, Grouping
 from polars_fair.request.columns import Column
 
@@ -37,6 +40,8 @@ def name_groups(
     """
     labels = [pl.col(f"part{position}") for position in range(grouping.width)]
     columns = [pl.col(f"column{position}") for position in range(grouping.width)]
+    if grouping.trim:
+        plan = _trimmed(plan, grouping)
     if grouping.missing:
         every = pl.concat([*map(distinct_values, labels)])
         plan = guard(plan, mistyped_missing(every, grouping, matched))
@@ -50,7 +55,7 @@ def name_groups(
         plan = refuse_crowds(plan, grouping, list(crowded))
     if grouping.strata:
         many = pl.struct(grouping.strata_keys).n_unique() > grouping.max_strata
-        plan = guard(plan, [pl.when(many).then(pl.lit(stated(too_many_strata(grouping))))])
+        plan = guard(plan, [pl.when(many).then(pl.lit(as_fault(too_many_strata(grouping))))])
     if grouping.width == 1:
         return plan.with_columns(group=labels[0])
     known = pl.all_horizontal(
@@ -62,6 +67,18 @@ def name_groups(
     return plan.with_columns(
         group=pl.when(columns[1].is_null()).then(labels[0]).when(known).then(joined)
     )
+
+
+def _trimmed(plan: pl.LazyFrame, grouping: Grouping) -> pl.LazyFrame:
+    """Trim the labels and the strata. Doing so on every row would double the time of a count."""
+    columns = [pl.col(f"part{position}").str.strip_chars() for position in range(grouping.width)]
+    for key, stratum in zip(grouping.strata_keys, grouping.strata, strict=True):
+        dtype, text = stratum.dtype, pl.col(key).cast(pl.String).str.strip_chars()
+        if isinstance(dtype, pl.String | pl.Categorical):
+            columns.append(text.cast(dtype))
+        elif isinstance(dtype, pl.Enum) and any(name != name.strip() for name in dtype.categories):
+            columns.append(text)
+    return plan.with_columns(columns)
 
 
 def with_usual_parts(plan: pl.LazyFrame, grouping: Grouping, size: pl.Expr) -> pl.LazyFrame:
@@ -81,7 +98,7 @@ def refuse_crowds(
 ) -> pl.LazyFrame:
     """Fail if any of `crowded` holds the number of a column."""
     found = pl.concat(crowded).unique().sort()
-    faults = [stated(_too_many(grouping, column)) for column in grouping.columns]
+    faults = [as_fault(_too_many(grouping, column)) for column in grouping.columns]
     every = lookup(faults, found, pl.String).str.join(" ")
     return guard(plan, [pl.when(found.len() > 0).then(every)])
 
@@ -116,7 +133,7 @@ def tripwires(
             seen = pl.when(sampled).then(mark).cast(pl.String).cast(fresh_categories())
             tripped.append(pl.when(sampled).then(seen.to_physical() > _TRIPS))
         if tripped:
-            faults.append(pl.when(pl.any_horizontal(tripped)).then(pl.lit(stated(error))))
+            faults.append(pl.when(pl.any_horizontal(tripped)).then(pl.lit(as_fault(error))))
 
     if strata:
         watch(
@@ -132,8 +149,7 @@ def tripwires(
         )
     if not faults:
         return pl.lit(True)
-    found = pl.coalesce(faults)
-    return pl.when(found.is_not_null()).then(refusal(found)).otherwise(True)
+    return row_guard(pl.coalesce(faults))
 
 
 def too_many_strata(grouping: Grouping) -> InputError:

@@ -1,16 +1,20 @@
 """Count what a baseline and each other model said of the same rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import combinations_with_replacement, product
 
 import polars as pl
 
 from polars_fair.counting import patients
-from polars_fair.counting.states import EXCLUDED, Digit, encoded, family_states
-from polars_fair.counting.strategies import Job
-from polars_fair.counting.table import Table, in_order
+from polars_fair.counting.job import Job, job_of
+from polars_fair.counting.states import EXCLUDED, Digit, Family, encoded
 from polars_fair.counting.tally import read, tally
-from polars_fair.plans import lookup
+from polars_fair.formats.counts import CLUSTER_MOMENTS, COUNTS
+from polars_fair.formats.strata import stratum_keys
+from polars_fair.formats.table import Table, in_order
+from polars_fair.lazy.expressions import lookup, total
+from polars_fair.metrics import CELLS, OUTCOME_AND_PREDICTION
 from polars_fair.request.resolve import Request
 
 # A joint cell is an outcome, the baseline's prediction and the other model's.
@@ -22,33 +26,24 @@ def moment(first: str, second: str) -> str:
     return "_by_".join(sorted((first, second)))
 
 
-_TOTALS = ("n", "excluded", *JOINT)
 _MOMENTS = {moment(a, b): (a, b) for a, b in combinations_with_replacement(JOINT, 2)}
 
 
 def count_jointly(request: Request, baseline: int, *, precise: bool) -> Table:
     """For each other model and group: `n`, `excluded`, each joint cell's weight, and any moments.
 
+    With weights, each joint cell also has `people_` and `w2_` columns.
     There are moments only if `precise`. Those of two different cells are 0 without clusters, and
     are then left out.
     """
     grouping, sampling = request.grouping, request.sampling
-    readings = [pl.col(f"m{index}") for index in range(len(request.models))]
-    others = [index for index in range(len(readings)) if index != baseline]
-    families = [
-        family_states(
-            [(readings[baseline], Digit(0, 1, 2)), (readings[index], Digit(0, 2, 2))],
-            readings,
-            drop_incomplete=request.drop_incomplete,
-        )
-        for index in others
-    ]
-    measures = sampling.totals()
-    job = Job(grouping, families, request.checks(), [measures] * len(families))
+    others = [index for index in range(len(request.models)) if index != baseline]
+    job = job_of(request, [Family((Digit(baseline, 1, 2), Digit(index, 2, 2))) for index in others])
     keys = [*grouping.strata_keys, "family", "attribute", "group"]
     rows = read(request.source, request.inputs())
     if sampling.cluster and precise:
-        cells, values = _by_patient(rows, request, job, keys), (*_TOTALS, *_MOMENTS)
+        cells = _by_patient(rows, request, job, keys)
+        values = (*_sums(request, pl.col("state"), pl.col, precise=False), *_MOMENTS)
     else:
         sums = _sums(request, pl.col("state"), pl.col, precise=precise)
         totals = tally(rows, job, request.source).group_by(keys)
@@ -73,6 +68,10 @@ def _sums(
         "excluded": measure(people) * (state == EXCLUDED),
     }
     sums |= {cell: measure(mass).cast(pl.Float64) * own for cell, own in inside.items()}
+    if request.sampling.weight:
+        for cell, is_inside in inside.items():
+            sums[f"people_{cell}"] = measure(people) * is_inside
+            sums[f"w2_{cell}"] = measure("w2") * is_inside
     if precise:
         sums |= {moment(c, c): measure(squares).cast(pl.Float64) * own for c, own in inside.items()}
     return sums
@@ -96,12 +95,12 @@ def _by_patient(rows: pl.LazyFrame, request: Request, job: Job, keys: list[str])
         request, pl.col("state"), lambda n: one if n == "rows" else pl.col(n), precise=False
     )
     products = {name: pl.col(a) * pl.col(b) for name, (a, b) in _MOMENTS.items()}
-    totals = pl.col(*_TOTALS, *_MOMENTS, *checks).sum()
+    totals = pl.col(*sums, *_MOMENTS, *checks).sum()
     unsettled = pl.when(pl.any_horizontal(pl.col(*odd) != 0)).then(cluster)
     joined = (
         stacked.with_columns(**sums, turn=pl.col("variable").cast(pl.UInt32))
         .group_by(*kept, "turn")
-        .agg(pl.col(*_TOTALS, *checks).sum())
+        .agg(pl.col(*sums, *checks).sum())
         .with_columns(**strata)
         .with_columns(**odd)
         .with_columns(unsettled, **products)
@@ -122,3 +121,39 @@ def _by_patient(rows: pl.LazyFrame, request: Request, job: Job, keys: list[str])
         .group_by(keys)
         .agg(totals)
     )
+
+
+def cells_within(cells: Iterable[str], side: int) -> tuple[str, ...]:
+    """The joint cells that make up some cells of the baseline (side 0) or the other model (1)."""
+    wanted = [OUTCOME_AND_PREDICTION[cell] for cell in cells]
+    return tuple(name for name, (y, *said) in JOINT.items() if (y, said[side]) in wanted)
+
+
+def separate_counts(joint: Table, request: Request, baseline: str) -> Table:
+    """Each model's own counts table, from joint counts. With clusters, those must be `precise`."""
+    sampling, model = request.sampling, pl.col("model")
+    prefixes = {"": "people_", "w_": "", "w2_": "w2_"} if sampling.weight else {"": ""}
+
+    def totals(side: int) -> dict[str, pl.Expr]:
+        columns = {
+            prefix + cell: total(pl.col(source + name) for name in cells_within([cell], side))
+            for prefix, source in prefixes.items()
+            for cell in CELLS
+        }
+        for name, cells in CLUSTER_MOMENTS.items() if sampling.cluster else ():
+            pairs = product(*(cells_within([cell], side) for cell in cells))
+            columns[name] = total(pl.col(moment(*pair)) for pair in pairs)
+        return columns
+
+    # The baseline has the same counts beside every other model.
+    of_baseline = joint.plan.filter(model == model.first()).with_columns(
+        **totals(0), model=pl.lit(baseline)
+    )
+    both = pl.concat([of_baseline, joint.plan.with_columns(**totals(1))]).cast(
+        dict.fromkeys(CELLS, pl.Int64)
+    )
+    position = model.cast(pl.Enum([str(each.name) for each in request.models]))
+    plan = both.sort(
+        *stratum_keys(len(joint.strata)), position, nulls_last=True, maintain_order=True
+    )
+    return replace(joint, plan=plan, values=COUNTS.values(*sampling.given))

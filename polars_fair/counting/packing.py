@@ -17,8 +17,8 @@ from math import prod
 import polars as pl
 
 from polars_fair.counting.codes import Code, unsigned
-from polars_fair.counting.states import States
-from polars_fair.plans import lookup
+from polars_fair.counting.job import States
+from polars_fair.lazy.expressions import lookup
 from polars_fair.request.attributes import Attribute
 
 _WIDEST_WORD = 128

@@ -16,12 +16,15 @@ from polars_fair.counting.cells import accumulate, sides
 from polars_fair.counting.choose import packer
 from polars_fair.counting.codes import unsigned
 from polars_fair.counting.groups import name_groups, tripwires
+from polars_fair.counting.job import POLARS, States
 from polars_fair.counting.packing import Budget, Packing
-from polars_fair.counting.states import States
+from polars_fair.counting.states import families_of, measures_of
 from polars_fair.counting.tally import decode
-from polars_fair.definitions import OUTCOME_AND_PREDICTION
-from polars_fair.formats import CLUSTER_MOMENTS
-from polars_fair.plans import collect, faults_of, guard, sum_where
+from polars_fair.formats.counts import CLUSTER_MOMENTS
+from polars_fair.lazy.collecting import collect
+from polars_fair.lazy.expressions import sum_where
+from polars_fair.lazy.guards import faults_of, guard
+from polars_fair.metrics import OUTCOME_AND_PREDICTION
 from polars_fair.request.resolve import Request
 
 _CLUSTER = pl.col("cluster")
@@ -111,7 +114,10 @@ def _by_level(
     narrow = unsigned(max(own.levels for own in request.readings().values()).bit_length())
     complete = pl.all_horizontal(pl.col(readings).is_not_null())
     kinds = {f"y{y}": complete & (pl.col("y") == y) for y in (0, 1)}
-    values, measures = faulty(request) | {n: pl.col(n) for n in also}, request.sampling.totals()
+    values, measures = (
+        faulty(request) | {n: pl.col(n) for n in also},
+        measures_of(families_of(request)[0], request, POLARS),
+    )
     for name, prefix in request.sampling.prefixes().items():
         for kind, own in (kinds if prefix else kinds | {"excluded": ~complete}).items():
             values[prefix + kind] = own if name == "rows" else measures[name] * own.fill_null(False)

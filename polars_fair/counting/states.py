@@ -1,51 +1,124 @@
-"""A row's *state*: one small number for its outcome and what some models said of it.
+"""What is counted of each row, described once for every engine.
 
-A model's reading is one digit of that number. A few models share a state, as a *family*: more would
-multiply the keys too far. `encoded` takes the columns of Polars or of Spark alike.
+A row's *state* is one small number that holds its outcome and what some models said of it. Each
+model's reading is one *digit* of that number. A few models share a state, as a *family*.
+More models would multiply the number of distinct keys too far.
+
+A row's *measures* are what is added up beside its count, such as its weight.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import polars as pl
 
-from polars_fair.counting.codes import unsigned
-from polars_fair.request.models import Model
-from polars_fair.request.sampling import Number
+from polars_fair.options.values import Number
+from polars_fair.request.binning import ScoreRequest
+from polars_fair.request.resolve import Request
 
+# The state of a row that lacks its outcome or any model's reading.
 EXCLUDED = 0
 _LEVELS_PER_FAMILY = 32
 
 
-@dataclass(frozen=True, eq=False)
-class States:
-    """A number for each row that says which cell it belongs to, and the values it can take."""
-
-    expr: pl.Expr
-    values: range
-    bits: int
-
-
 @dataclass(frozen=True)
 class Digit:
-    """Where one model's reading sits in a state."""
+    """Where one model's reading sits in a state.
 
-    family: int
+    Attributes:
+        model: The model's position in the request.
+        unit: What one step of the reading is worth, like the 10 of a decimal digit.
+        levels: How many values the reading can have.
+    """
+
+    model: int
     unit: int
     levels: int
 
 
-def digits_of(models: Sequence[Model]) -> list[Digit]:
-    """Share the models out among families."""
-    digits = []
-    family, unit = 0, 1
-    for model in models:
+@dataclass(frozen=True)
+class Family:
+    """The models that share a state, from its lowest digit to its highest."""
+
+    digits: tuple[Digit, ...]
+
+    @property
+    def states(self) -> int:
+        """How many states there are, that of an excluded row included."""
+        return 2 * self.digits[-1].unit * self.digits[-1].levels + 1
+
+    @property
+    def bits(self) -> int:
+        return (self.states - 1).bit_length()
+
+
+class Engine(Protocol[Number]):
+    """The few steps that each engine spells in its own way. The names are of `Request.inputs`."""
+
+    def column(self, name: str) -> Number:
+        """An input."""
+
+    def reading(self, name: str, levels: int, bits: int) -> Number:
+        """An input with so many `levels`, in a type that can hold a state of so many `bits`."""
+
+    def people(self) -> Number:
+        """The input `frequency`, in a type whose sum cannot overflow."""
+
+    def or_excluded(self, state: Number, others: Sequence[str]) -> Number:
+        """The state, or `EXCLUDED` where it is null or any of some other inputs is."""
+
+
+def families_of(request: Request) -> list[Family]:
+    """Share the models out among families. Each has its own if its scores are added up."""
+    most = 0 if isinstance(request, ScoreRequest) else _LEVELS_PER_FAMILY
+    families: list[list[Digit]] = []
+    unit = 1
+    for index, model in enumerate(request.models):
         levels = model.reading.levels
-        if unit > 1 and unit * levels > _LEVELS_PER_FAMILY:
-            family, unit = family + 1, 1
-        digits.append(Digit(family, unit, levels))
+        if not families or unit * levels > most:
+            families.append([])
+            unit = 1
+        families[-1].append(Digit(index, unit, levels))
         unit *= levels
-    return digits
+    return [Family(tuple(digits)) for digits in families]
+
+
+def state_of(family: Family, request: Request, engine: Engine[Number]) -> Number:
+    """Each row's state. A row that one model cannot judge is excluded for all of them."""
+    digits = {f"m{digit.model}": digit for digit in family.digits}
+    readings = (
+        (engine.reading(name, digit.levels, family.bits), digit.unit)
+        for name, digit in digits.items()
+    )
+    state = encoded(engine.reading("y", 2, family.bits), readings)
+    others = [name for name in request.readings() if name not in ("y", *digits)]
+    return engine.or_excluded(state, others)
+
+
+def measures_of(family: Family, request: Request, engine: Engine[Number]) -> dict[str, Number]:
+    """Each row's measures.
+
+    They are `people` with a frequency, `w` and its square `w2` with a weight, and for a score table
+    the score in `total`, with its square in `squares` if the request is `exact`.
+    """
+    sampling, measures = request.sampling, {}
+
+    def for_all_people(value: Number) -> Number:
+        total: Number = value * engine.column("frequency") if sampling.frequency else value
+        return total
+
+    if sampling.frequency:
+        measures["people"] = engine.people()
+    if sampling.weight:
+        measures["w"] = for_all_people(engine.column("weight"))
+        measures["w2"] = measures["w"] * engine.column("weight")
+    if isinstance(request, ScoreRequest):
+        score = engine.column(f"score{family.digits[0].model}")
+        measures["total"] = score * measures["w"] if sampling.weight else for_all_people(score)
+        if request.exact:
+            measures["squares"] = measures["total"] * score
+    return measures
 
 
 def encoded(outcome: Number, readings: Iterable[tuple[Number, int]]) -> Number:
@@ -57,38 +130,3 @@ def encoded(outcome: Number, readings: Iterable[tuple[Number, int]]) -> Number:
 def decoded(state: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     """The outcome, which is null for an excluded row, and the digits as one number."""
     return pl.when(state != EXCLUDED).then((state - 1) % 2), (state - 1).clip(lower_bound=0) // 2
-
-
-def state_count(levels: int) -> int:
-    """How many states there are, that of an excluded row included."""
-    return 2 * levels + 1
-
-
-def families_of(digits: Sequence[Digit], *, drop_incomplete: bool) -> list[States]:
-    """Each family's states, from the outcome `y` and the readings `m0`, `m1` and so on."""
-    readings = [pl.col(f"m{index}") for index in range(len(digits))]
-    paired = list(zip(readings, digits, strict=True))
-    return [
-        family_states(
-            [(r, d) for r, d in paired if d.family == family],
-            readings,
-            drop_incomplete=drop_incomplete,
-        )
-        for family in range(digits[-1].family + 1)
-    ]
-
-
-def family_states(
-    own: Sequence[tuple[pl.Expr, Digit]], readings: Sequence[pl.Expr], *, drop_incomplete: bool
-) -> States:
-    """The states of some readings. A row is excluded if any of all the `readings` is null."""
-    count = state_count(own[-1][1].unit * own[-1][1].levels)
-    bits = (count - 1).bit_length()
-    # An unreadable value is refused later. Until then it must not spill out of the state.
-    state = encoded(
-        (pl.col("y") & 1).cast(unsigned(bits)),
-        (((r & 1 if d.levels == 2 else r).cast(unsigned(bits)), d.unit) for r, d in own),
-    )
-    if len(own) < len(readings):
-        state = pl.when(pl.all_horizontal(r.is_not_null() for r in readings)).then(state)
-    return States(state.fill_null(EXCLUDED), range(not drop_incomplete, count), bits)

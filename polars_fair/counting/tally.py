@@ -6,25 +6,27 @@ import polars as pl
 
 from polars_fair.counting.choose import Keyed, choose
 from polars_fair.counting.groups import name_groups
+from polars_fair.counting.job import Job
 from polars_fair.counting.packing import Packing
-from polars_fair.counting.strategies import Job
 from polars_fair.counting.strategies.distinct import stack_attributes
-from polars_fair.labels import label
-from polars_fair.plans import collect, faults_of, guard, lookup, sum_where
+from polars_fair.formats.labels import label
+from polars_fair.lazy.collecting import collect
+from polars_fair.lazy.expressions import lookup, sum_where
+from polars_fair.lazy.guards import faults_of, guard
 from polars_fair.request.attributes import Grouping
-from polars_fair.request.columns import Source
+from polars_fair.request.columns import InputFrame
 
 
-def read(source: Source, inputs: Mapping[str, pl.Expr]) -> pl.LazyFrame:
+def read(source: InputFrame, inputs: Mapping[str, pl.Expr]) -> pl.LazyFrame:
     """The caller's columns under our own names, with any constant repeated for every row."""
     return source.plan.with_columns(**inputs).select(list(inputs))
 
 
-def tally(rows: pl.LazyFrame, job: Job, source: Source) -> pl.LazyFrame:
+def tally(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
     """Count `rows`, and refuse them if a check finds any.
 
     The result has the strata, the `attribute` number, the `group` label, the `family` number, the
-    `state`, `rows`, the measures and any extra. Equal keys may repeat, since different values can
+    `state`, `rows`, the measures and any `ranks`. Equal keys may repeat, since different values can
     share a label. An eager `source` is read now.
     """
     grouping, way = job.grouping, choose(rows, job, source.height)
@@ -36,7 +38,8 @@ def tally(rows: pl.LazyFrame, job: Job, source: Source) -> pl.LazyFrame:
         labelled = stack_attributes(validated, grouping, job.families)
     keys = [*grouping.strata_keys, "attribute", "group", "family", "state"]
     people = pl.col("people" if "people" in job.sums else "rows")
-    return name_groups(labelled, grouping, people).select(*keys, "rows", *job.sums, *job.extra)
+    ranks = ["ranks"] if job.ranked_by else []
+    return name_groups(labelled, grouping, people).select(*keys, "rows", *job.sums, *ranks)
 
 
 def _through_keys(rows: pl.LazyFrame, job: Job, way: Keyed, *, eager: bool) -> pl.LazyFrame:

@@ -7,13 +7,14 @@ from itertools import pairwise
 import polars as pl
 import polars.selectors as cs
 
-from polars_fair.arguments import IntoColumn, numbers_in
 from polars_fair.errors import InputError, bad_column
-from polars_fair.labels import NOT_RECORDED, label_of, likeness, likeness_of
-from polars_fair.plans import or_refuse
+from polars_fair.formats.labels import NOT_RECORDED, label_of
+from polars_fair.formats.spellings import likeness, likeness_of
+from polars_fair.formats.value_labels import code_and_label, is_labelled
+from polars_fair.lazy.guards import or_refuse
+from polars_fair.options.values import IntoColumn, numbers_in
 from polars_fair.request.columns import expression
 from polars_fair.request.scores import edges_reached_by_any
-from polars_fair.value_labels import code_and_label, is_labelled
 
 # Such as "> 89", "90+" and "90 years or older", or "<1" and "under 1 year".
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
@@ -27,22 +28,8 @@ _UNDER = rf"(?i)^(?:<|under|below|less than)\s*{_NUMBER}{_YEARS}$"
 _SURVEY_CODE = r"^(?:-\d+|7{2,}|8{2,}|9+[6-9])$"
 
 
-def bands(column: IntoColumn, edges: Sequence[float]) -> pl.Expr:
-    """A number in bands that each hold their lower edge, as an Enum of the same name.
-
-    The labels sort in numeric order in every table. Null and NaN stay missing, and so does a value
-    that is written or labelled Unknown, Refused or the like. Text such as "> 89" is in the last
-    band, unless an edge is above it.
-
-    Args:
-        column: A name or an expression.
-        edges: Ascending numbers. There is also a band below the first.
-
-    Examples:
-        >>> df = pl.DataFrame({"age": [17, 18, 39.5, 65, None]}, strict=False)
-        >>> df.select(polars_fair.bands("age", [18, 40, 65]))["age"].to_list()
-        ['(under 18)', '18 to <40', '18 to <40', '65 and over', None]
-    """
+def in_bands(column: IntoColumn, edges: Sequence[float]) -> pl.Expr:
+    """The expression of `bands`."""
     numbers = numbers_in(edges) or []
     if not numbers or not all(a < b for a, b in pairwise([-math.inf, *numbers, math.inf])):
         message = "The edges of bands must be ascending numbers, such as 18, 40, 65."
@@ -59,16 +46,27 @@ def _band_numbers(value: pl.Expr, name: str, edges: Sequence[float]) -> pl.Expr:
     """Polars skips a branch that no row of a batch takes, so plain numbers pay nothing for text."""
     is_number = pl.dtype_of(value).matches(cs.numeric() | cs.boolean())
     number = pl.when(is_number).then(value)
-    plain = value.is_null() | (is_number & ~is_labelled(name))
-    of_numbers = edges_reached_by_any(number, edges)
-    return pl.when(plain).then(of_numbers).otherwise(_band_of_words(value, number, name, edges))
+    in_text = pl.when(_is_text(value)).then(value).cast(pl.String).cast(pl.Float64, strict=False)
+    unlabelled = ~is_labelled(name)
+    return (
+        pl.when(value.is_null() | (is_number & unlabelled))
+        .then(edges_reached_by_any(number, edges))
+        .when(in_text.is_not_null() & unlabelled)
+        .then(edges_reached_by_any(in_text, edges))
+        .otherwise(_band_of_words(value, number, name, edges))
+    )
+
+
+def _is_text(value: pl.Expr) -> pl.Expr:
+    return pl.dtype_of(value).matches(cs.string(include_categorical=True) | cs.enum())
 
 
 def _band_of_words(value: pl.Expr, number: pl.Expr, name: str, edges: Sequence[float]) -> pl.Expr:
     """The band of text, or of a code that has a label."""
-    is_text = pl.dtype_of(value).matches(cs.string(include_categorical=True) | cs.enum())
     code, its_label = code_and_label(value, name)
-    words = pl.coalesce(its_label, pl.when(is_text).then(value).cast(pl.String).str.strip_chars())
+    words = pl.coalesce(
+        its_label, pl.when(_is_text(value)).then(value).cast(pl.String).str.strip_chars()
+    )
     bounds = (words.str.extract(_OR_MORE, group).cast(pl.Float64) for group in (1, 2))
     least, limit = pl.coalesce(bounds), words.str.extract(_UNDER).cast(pl.Float64)
     # A column that shows its labels is one of categories, whose codes are not amounts.

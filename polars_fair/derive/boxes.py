@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 import polars.selectors as cs
 
-from polars_fair.arguments import IntoColumn, as_list, repeated
 from polars_fair.errors import InputError, bad_argument, bad_column, quoted
-from polars_fair.labels import likeness
-from polars_fair.plans import or_refuse
+from polars_fair.formats.spellings import likeness
+from polars_fair.formats.value_labels import code_and_label, is_labelled
+from polars_fair.lazy.guards import or_refuse
+from polars_fair.options.values import IntoColumn, as_list, repeated
 from polars_fair.request.columns import expression
 from polars_fair.request.outcomes import SPELLINGS
-from polars_fair.value_labels import code_and_label, is_labelled
 
 SEVERAL = "Two or more"
 _TICKS = {text.lower(): truth for text, truth in SPELLINGS.items()}
@@ -22,30 +22,10 @@ _TICKS |= {"nan": False, "selected": True, "not selected": False, "ticked": True
 _CHOICE = re.compile(r".*\(choice=(.+)\)", re.DOTALL)
 
 
-def one_of(
-    columns: Mapping[str, IntoColumn] | Sequence[str] | IntoColumn,
-    *,
-    name: str | None = None,
-    several: str = SEVERAL,
+def group_ticked(
+    columns: Mapping[str, IntoColumn] | Sequence[str] | IntoColumn, name: str | None, several: str
 ) -> pl.Expr:
-    """One group for each person, from boxes to tick: the one ticked, `several`, or null for none.
-
-    A box is Boolean, 0/1, or text such as yes/no, x, checked/unchecked or its own label. Null is
-    not ticked, and any other value is an error.
-
-    Args:
-        columns: A dict of group label to its box, a list of boxes that are their own labels, or one
-            List column that holds each person's labels. Padding and blanks in it are dropped. The
-            label of `Race (choice=White)` is White.
-        name: The attribute's name. For a List column, by default its own.
-        several: The group of those who ticked more than one.
-
-    Examples:
-        >>> df = pl.DataFrame({"w": [1, 0, 1, 0], "b": [0, 1, 1, 0]})
-        >>> race = polars_fair.one_of({"White": "w", "Black": "b"}, name="race")
-        >>> df.select(race)["race"].to_list()
-        ['White', 'Black', 'Two or more', None]
-    """
+    """The expression of `one_of`."""
     if not isinstance(several, str):
         raise bad_argument("several", "takes a label, such as 'Two or more'.")
     if isinstance(columns, str | pl.Expr):

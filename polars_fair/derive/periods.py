@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from polars_fair.dates import first_day
 from polars_fair.errors import arg, bad_argument, bad_column
-from polars_fair.labels import label
-from polars_fair.plans import or_refuse
+from polars_fair.formats.dates import first_day
+from polars_fair.formats.labels import label
+from polars_fair.lazy.guards import or_refuse
 
 PERIODS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 

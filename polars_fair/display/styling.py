@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from polars_fair.arguments import is_whole
-from polars_fair.definitions import GAP_TITLES, RATES
 from polars_fair.display import tidy
-from polars_fair.display.text import NOBODY, check_about, heading_of, printable
 from polars_fair.errors import InputError, bad_argument, missing_extra
-from polars_fair.formats import GATE_COLUMNS
-from polars_fair.labels import EVERYONE, label
-from polars_fair.plans import collect, lazy
+from polars_fair.formats.comparison import GATE_COLUMNS, has_no_partner
+from polars_fair.formats.labels import EVERYONE, label
+from polars_fair.formats.numbers import interval, p_value, with_interval
+from polars_fair.formats.text import NOBODY, check_about, heading_of, printable
+from polars_fair.lazy.collecting import collect, lazy
+from polars_fair.metrics import GAP_TITLES, RATES
+from polars_fair.options.values import is_whole
 
 if TYPE_CHECKING:
     from great_tables import GT
@@ -25,28 +26,13 @@ _TITLES |= {cell: cell.upper() for cell in ("tp", "fp", "fn", "tn")}
 _EXACT = ("threshold", "tolerance", "since", "bin_low", "bin_high", "range_low", "range_high")
 
 
-def style(
+def styled_table(
     frame: pl.DataFrame | pl.LazyFrame,
-    *,
-    decimals: int = 2,
-    title: str | None = None,
-    about: Mapping[str, str] | None = None,
+    decimals: int,
+    title: str | None,
+    about: Mapping[str, str] | None,
 ) -> "GT":
-    """Any result table as a Great Tables object, with `0.28 (0.25 to 0.31)` in one cell.
-
-    `as_raw_html()` and `as_latex()` write it, and every label stays text in both. An undefined
-    value says so. It needs the `report` extra.
-
-    Args:
-        decimals: How many to show.
-        title: The table's heading.
-        about: Notes under it, such as `{"Model": "version 2.1"}`.
-
-    Examples:
-        >>> df = pl.DataFrame({"p": [1, 1, 0, 0], "g": ["a", "a", "a", "b"]})
-        >>> result = df.fair.independence(y_pred="p", sensitive="g", confidence=0.95)
-        >>> latex = result.fair.style(title="Independence").as_latex()
-    """
+    """The result of `style`."""
     try:
         from great_tables import GT
     except ImportError:
@@ -101,29 +87,32 @@ def _cells(table: pl.DataFrame, name: str, limits: list[str] | None, decimals: i
         if column.dtype.is_integer():
             return ["" if value is None else f"{value:,}" for value in column]
         if name == "p" or name.endswith("_p"):
-            return ["" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}" for p in column]
+            return ["" if p is None else p_value(p) for p in column]
         rows = zip(column.fill_nan(None), *(table[end] for end in limits or ()), strict=True)
-        return [_estimate(row, decimals) for row in rows]
+        return [_estimate(decimals, *row) for row in rows]
     text = label(pl.col("value"), column.dtype)
     if name.startswith("group") or _is_key(name, table):
         text = tidy.shown(text)
     if name in ("metric", "rate"):
         text = text.replace(_TITLES)
-    texts = column.to_frame().select(text.fill_null("undefined" * (name == "alarm"))).to_series()
+    texts = (
+        column.to_frame().select(text.fill_null("undefined" if name == "alarm" else "")).to_series()
+    )
     if name == "group" and "attribute" in table:
         texts = texts.scatter(table["attribute"].is_null().arg_true(), EVERYONE)
-    if name == "group_2" and "n_2" in table:
-        texts = texts.scatter(
-            (column.is_null() & (table["n_2"].fill_null(0) == 0)).arg_true(), NOBODY
-        )
+    if name == "group_2":
+        alone = table.select(has_no_partner(table.columns)).to_series()
+        texts = texts.scatter(alone.arg_true(), NOBODY)
     return [_inert(printable(own)) for own in texts]
 
 
-def _estimate(row: tuple[float | None, ...], decimals: int) -> str:
-    if row[0] is None:
+def _estimate(
+    decimals: int, value: float | None, low: float | None = None, high: float | None = None
+) -> str:
+    if value is None:
         return "undefined"
-    value, *ends = (f"{own:z,.{decimals}f}" for own in row if own is not None)
-    return f"{value} ({ends[0]} to {ends[1]})" if ends[1:] else value
+    show = f"{{:z,.{decimals}f}}".format
+    return with_interval(show(value), interval(low, high, show))
 
 
 def _inert(text: str) -> str:

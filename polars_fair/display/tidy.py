@@ -4,22 +4,23 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from polars_fair.arguments import as_list, is_whole
-from polars_fair.definitions import RATES, Rate, rate_named
-from polars_fair.display.text import NOBODY
 from polars_fair.errors import InputError, bad_argument, quoted
-from polars_fair.formats import VARIANT_COLUMNS
-from polars_fair.labels import AMBIGUOUS, EVERYONE, MISSING, label
-from polars_fair.plans import collect, sentence
-from polars_fair.request.columns import Source
+from polars_fair.formats.comparison import has_no_partner
+from polars_fair.formats.counts import VARIANT_COLUMNS
+from polars_fair.formats.labels import AMBIGUOUS, EVERYONE, MISSING, label
+from polars_fair.formats.results import LIMITS
+from polars_fair.formats.text import NOBODY
+from polars_fair.lazy.collecting import collect, lazy
+from polars_fair.lazy.expressions import sentence
+from polars_fair.metrics import CELLS, Rate, rate_named
+from polars_fair.options.values import as_list, is_whole
+from polars_fair.request.columns import InputFrame
 
 # Labels that would look like the missing group, like another label, or like nothing.
 _DECEPTIVE = r'^"|^\s|\s$|^$|^\(missing\)$'
 
 BLOCK = ("stratum", "attribute")
 PAIR = ("first", "second")
-LIMITS = ("", "_low", "_high")
-RATE_COLUMNS = ("group", "n", "excluded", *(rate.name + s for rate in RATES for s in LIMITS))
 
 
 def shown(text: pl.Expr, in_quotes: str = _DECEPTIVE) -> pl.Expr:
@@ -34,7 +35,7 @@ def tidy(frame: pl.DataFrame | pl.LazyFrame, columns: Sequence[str]) -> pl.DataF
     Any other column is a stratum, and goes into the text `stratum`. `series` names the model and
     threshold, as far as they vary. Both are "" where there is nothing to tell apart.
     """
-    source = Source(frame)
+    source = InputFrame(frame)
     kept = [name for name in source.schema if name in (*VARIANT_COLUMNS, "attribute", *columns)]
     strata = [
         sentence(f"{c.name}: ", shown(label(c.expr, c.dtype), AMBIGUOUS))
@@ -76,7 +77,7 @@ def is_sweep(table: pl.DataFrame) -> bool:
 
 def require(frame: pl.DataFrame | pl.LazyFrame, columns: Sequence[str], made_by: str) -> None:
     """Refuse a table that a plot does not belong to."""
-    schema = Source(frame).schema
+    schema = InputFrame(frame).schema
     if absent := [name for name in ("attribute", *columns) if name not in schema]:
         raise InputError(f"This table lacks {quoted(absent)}. Plot the result of {made_by}.")
 
@@ -128,9 +129,8 @@ def check_top(top: object) -> None:
 
 
 def named_pairs(table: pl.DataFrame) -> pl.DataFrame:
-    """Add `first` and `second`. A null `group_2` is the missing group only if somebody is in it."""
-    sizes = [name for name in ("n_2", "excluded_2") if name in table.columns]
-    alone = pl.col("group_2").is_null() & (pl.sum_horizontal(sizes) == 0 if sizes else False)
+    """Add `first` and `second`: the two groups as a reader sees them."""
+    alone = has_no_partner(table.columns)
     return table.with_columns(
         first=shown(pl.col("group_1")),
         second=pl.when(alone).then(pl.lit(NOBODY)).otherwise(shown(pl.col("group_2"))),
@@ -159,3 +159,8 @@ def leading(rows: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, str]:
     if undefined := pairs[top:]["undefined"].sum():
         note += f" Undefined among the others: {undefined:,}."
     return pairs.head(top).select(PAIR).join(rows, on=PAIR, maintain_order="left_right"), note
+
+
+def has_cells(frame: pl.DataFrame | pl.LazyFrame) -> bool:
+    """Whether a plot was given a counts table, in place of a result that is made from one."""
+    return CELLS[0] in lazy(frame).collect_schema()

@@ -8,27 +8,31 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_fair.arguments import as_list
 from polars_fair.errors import InputError, arg, bad_column, quoted, suggestion, unknown_column, warn
 from polars_fair.extracts import values
 from polars_fair.extracts.header import folded
 from polars_fair.extracts.listing import listed, refuse_repeats
 from polars_fair.extracts.partitions import folders_of
-from polars_fair.extracts.parts import Part, open_parts
 from polars_fair.extracts.paths import Paths, named, reading
-from polars_fair.extracts.values import TEXT, Form
-from polars_fair.labels import is_text, label
+from polars_fair.extracts.source_files import SourceFiles, open_files
+from polars_fair.extracts.values import TEXT, ColumnFormat
+from polars_fair.formats.labels import is_text, label
+from polars_fair.formats.value_labels import both_name, both_of
+from polars_fair.lazy.collecting import collect
+from polars_fair.lazy.guards import or_refuse
 from polars_fair.options import ReadOptions
-from polars_fair.plans import or_refuse
-from polars_fair.request.columns import Source
-from polars_fair.value_labels import both_name, both_of
+from polars_fair.options.values import as_list
+from polars_fair.request.columns import InputFrame
+from polars_fair.request.outcomes import SPELLINGS
 
 # Up to here, reading everything once more to choose the types takes a moment.
 SMALL_EXTRACT = 64 * 2**20
+# A small file that unpacks to more rows than this is read again, and not held in memory.
+_MOST_ROWS_HELD = 2_000_000
 
 
 @dataclass(frozen=True)
-class Uses:
+class ColumnRoles:
     """What columns are for.
 
     Attributes:
@@ -36,17 +40,17 @@ class Uses:
         numbers: Scores, weights and frequencies.
         outcomes: Outcomes and predictions, each with the values that its coding names.
         banded: Numbers that go into bands, each with the words that stand for none.
-        trim: Whether the text of typed files is trimmed, which doubles their time.
+        trimmed: Those whose text is trimmed even in a typed file, which doubles its time.
     """
 
     text: Collection[str] = ()
     numbers: Collection[str] = ()
     outcomes: Mapping[str, Collection[str]] = field(default_factory=dict)
     banded: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    trim: bool = False
+    trimmed: Collection[str] = ()
 
 
-def open_extract(source: Paths, options: ReadOptions, uses: Uses) -> pl.LazyFrame:
+def open_extract(source: Paths, options: ReadOptions, uses: ColumnRoles) -> pl.LazyFrame:
     """The wanted columns under the caller's spellings, or all under those of the first file."""
     found = listed(source)
     refuse_repeats([path for path, _ in found])
@@ -55,27 +59,40 @@ def open_extract(source: Paths, options: ReadOptions, uses: Uses) -> pl.LazyFram
     with reading(found[0][0]):
         size = sum(math.inf if path.is_dir() else path.stat().st_size for path in files)
     every_row = options.infer_all or size <= SMALL_EXTRACT
-    parts = list(open_parts(files, options, every_row))
+    parts = list(open_files(files, options, every_row))
     names = options.wanted or _shared_names(parts)
     for name in uses.text:
         if name not in names:
             raise unknown_column("text= column", name, names, "text")
     parts = _with_labels([_with_columns(part, names) for part in parts], options, uses)
+    if options.wanted and size <= SMALL_EXTRACT:
+        parts = [*map(_in_memory, parts)]
     try:
         forms = [_choose_forms(part, names, options, uses, every_row) for part in parts]
     except InputError:
         # Tiny files were judged together. Each alone shows which is at fault.
         for path in (p for part in parts if part.files[1:] and not part.typed for p in part.files):
-            (single,) = open_parts({path: files[path]}, options, every_row)
+            (single,) = open_files({path: files[path]}, options, every_row)
             _choose_forms(_with_columns(single, names), names, options, uses, every_row)
         raise
     for name in names:
         _agree(name, [own for own in forms if name in own], uses)
-    plans = [_read(part, own, uses, every_row) for part, own in zip(parts, forms, strict=True)]
+    plans = [
+        _read(part, own, options, uses, every_row) for part, own in zip(parts, forms, strict=True)
+    ]
     return plans[0] if len(plans) == 1 else _joined(parts, plans)
 
 
-def _shared_names(parts: Sequence[Part]) -> list[str]:
+def _in_memory(part: SourceFiles) -> SourceFiles:
+    """Hold the wanted columns of a text file, so that choosing their types is no second reading."""
+    if part.typed:
+        return part
+    with reading(part.path):
+        rows = collect(part.plan.head(_MOST_ROWS_HELD + 1))
+    return part if rows.height > _MOST_ROWS_HELD else replace(part, plan=rows.lazy())
+
+
+def _shared_names(parts: Sequence[SourceFiles]) -> list[str]:
     names = parts[0].plan.collect_schema().names()
     known = {*map(folded, names)}
     for part in parts[1:]:
@@ -87,8 +104,8 @@ def _shared_names(parts: Sequence[Part]) -> list[str]:
     return names
 
 
-def _with_columns(part: Part, names: Sequence[str]) -> Part:
-    source = Source(part.plan)
+def _with_columns(part: SourceFiles, names: Sequence[str]) -> SourceFiles:
+    source = InputFrame(part.plan)
     if source.schema.names() == list(names):
         return part
     spellings: dict[str, list[str]] = {}
@@ -118,7 +135,9 @@ def _with_columns(part: Part, names: Sequence[str]) -> Part:
     return replace(part, plan=plan, labels=labels)
 
 
-def _with_labels(parts: Sequence[Part], options: ReadOptions, uses: Uses) -> list[Part]:
+def _with_labels(
+    parts: Sequence[SourceFiles], options: ReadOptions, uses: ColumnRoles
+) -> list[SourceFiles]:
     """Show the labels that are wanted, and add the columns that hold codes and labels together.
 
     A column whose use is not known, or that goes into bands, shows its labels if most of its values
@@ -128,9 +147,10 @@ def _with_labels(parts: Sequence[Part], options: ReadOptions, uses: Uses) -> lis
     if not labelled:
         return [*parts]
 
-    def codes_in(part: Part) -> dict[str, pl.Expr]:
+    def codes_in(part: SourceFiles) -> dict[str, pl.Expr]:
         return {
-            own.name: label(own.expr, own.dtype) for own in map(Source(part.plan).named, labelled)
+            own.name: label(own.expr, own.dtype)
+            for own in map(InputFrame(part.plan).named, labelled)
         }
 
     shown = {name for name in labelled if name not in uses.numbers or name in uses.banded}
@@ -139,7 +159,7 @@ def _with_labels(parts: Sequence[Part], options: ReadOptions, uses: Uses) -> lis
         sample = values.first_rows(part.plan.select(**codes_in(part)))
         shown -= {n for n in unsure & {*part.labels} if not _mostly_in(sample[n], part.labels[n])}
 
-    def with_labels(part: Part) -> Part:
+    def with_labels(part: SourceFiles) -> SourceFiles:
         codes, labels = codes_in(part), {name: part.labels.get(name, {}) for name in labelled}
         both = {both_name(name): both_of(codes[name], labels[name]) for name in labelled}
         texts = (codes[name].replace(labels[name]).alias(name) for name in shown)
@@ -153,7 +173,9 @@ def _mostly_in(codes: pl.Series, labelled: Collection[str]) -> bool:
     return 2 * len(seen - {*labelled}) <= len(seen)
 
 
-def _candidates(name: str, part: Part, options: ReadOptions, uses: Uses) -> list[Form]:
+def _candidates(
+    name: str, part: SourceFiles, options: ReadOptions, uses: ColumnRoles
+) -> list[ColumnFormat]:
     if name in uses.numbers:
         # `bands` also reads text such as "> 89".
         others = [values.words(values.ABSENT)] if name in uses.banded else []
@@ -166,10 +188,14 @@ def _candidates(name: str, part: Part, options: ReadOptions, uses: Uses) -> list
 
 
 def _choose_forms(
-    part: Part, names: Sequence[str], options: ReadOptions, uses: Uses, every_row: bool
-) -> dict[str, Form | None]:
+    part: SourceFiles,
+    names: Sequence[str],
+    options: ReadOptions,
+    uses: ColumnRoles,
+    every_row: bool,
+) -> dict[str, ColumnFormat | None]:
     """The form of each column of text that is to be read, or None for one that has no values."""
-    source = Source(part.plan)
+    source = InputFrame(part.plan)
     candidates = {
         name: forms
         for name, dtype in source.schema.items()
@@ -194,7 +220,7 @@ def _choose_forms(
     return {name: forms[0] if forms else None for name, forms in remaining.items()}
 
 
-def _agree(name: str, parts: Sequence[dict[str, Form | None]], uses: Uses) -> None:
+def _agree(name: str, parts: Sequence[dict[str, ColumnFormat | None]], uses: ColumnRoles) -> None:
     """Read a column as text in every file if it is text in any."""
     found = [form for own in parts if (form := own[name])]
     fallback = TEXT
@@ -211,7 +237,7 @@ def _agree(name: str, parts: Sequence[dict[str, Form | None]], uses: Uses) -> No
         own[name] = (own[name] or found[0]) if alike and found else fallback
 
 
-def _text(part: Part, source: Source, name: str, uses: Uses) -> pl.Expr:
+def _text(part: SourceFiles, source: InputFrame, name: str, uses: ColumnRoles) -> pl.Expr:
     text = source.named(name).expr
     text = values.trimmed(text.cast(pl.String)) if part.typed else text
     if words := uses.banded.get(name):
@@ -220,9 +246,13 @@ def _text(part: Part, source: Source, name: str, uses: Uses) -> pl.Expr:
 
 
 def _read(
-    part: Part, forms: Mapping[str, Form | None], uses: Uses, every_row: bool
+    part: SourceFiles,
+    forms: Mapping[str, ColumnFormat | None],
+    options: ReadOptions,
+    uses: ColumnRoles,
+    every_row: bool,
 ) -> pl.LazyFrame:
-    source, columns, checks = Source(part.plan), [], []
+    source, columns, checks = InputFrame(part.plan), [], []
     for index, (name, dtype) in enumerate(source.schema.items()):
         if (form := forms.get(name)) and form is not TEXT:
             text = _text(part, source, name, uses)
@@ -230,16 +260,43 @@ def _read(
             if every_row or form.dtype == pl.String:
                 columns.append(value.alias(name))
                 continue
+            if name in uses.numbers or name in uses.outcomes:
+                number = values.any_number(text, form, options, part.separator)
+                columns.append(number.alias(parsed := f"\0{index}"))
+                checks.append(_with_late_words(part, name, text, pl.col(parsed), uses).alias(name))
+                continue
             # In a column of its own, a number is parsed once for both its value and its check.
             columns.append(value.alias(parsed := f"\0{index}"))
             checks.append(values.checked(part.path, name, text, pl.col(parsed), form).alias(name))
-        elif uses.trim and is_text(dtype):
+        elif name in uses.trimmed and is_text(dtype):
             columns.append(source.named(name).expr.cast(pl.String).str.strip_chars())
     plan = part.plan.with_columns(columns) if columns else part.plan
     return plan.with_columns(checks).select(pl.nth(range(len(source.schema)))) if checks else plan
 
 
-def _joined(parts: Sequence[Part], plans: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
+def _with_late_words(
+    part: SourceFiles, name: str, text: pl.Expr, number: pl.Expr, uses: ColumnRoles
+) -> pl.Expr:
+    """A column that began with numbers, and may hold words after its first rows.
+
+    Such words mean what they would have meant in the first rows, so the file is never read again.
+    """
+    word = pl.when(number.is_null()).then(pl.when(~text.is_in(sorted(values.ABSENT))).then(text))
+    if name in uses.banded:
+        # `bands` reads text such as "> 89", and numbers with a decimal point.
+        is_plain = text.str.contains(r"^\d+$")
+        return pl.when(is_plain).then(text).otherwise(pl.coalesce(number.cast(pl.String), word))
+    if name in uses.numbers:
+        return or_refuse(number, word.is_not_null(), values.late_misfit(part.path, name))
+    meanings = (
+        {} if uses.outcomes[name] else {text: float(truth) for text, truth in SPELLINGS.items()}
+    )
+    # Counting refuses infinity, as it does any other value that is neither yes nor no.
+    meant = word.replace_strict(meanings, default=math.inf, return_dtype=pl.Float64)
+    return pl.when(word.is_null()).then(number).otherwise(meant)
+
+
+def _joined(parts: Sequence[SourceFiles], plans: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
     """Join parts whose types differ only in ways that change no value."""
     schemas = [plan.collect_schema() for plan in plans]
     as_text = []

@@ -8,10 +8,10 @@ from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
-from polars_fair.arguments import as_list
-from polars_fair.errors import InputError, kind_of
+from polars_fair.errors import InputError, type_name
 from polars_fair.extracts.lakes import is_table, refuse_inside_tables
 from polars_fair.extracts.paths import Paths, named, reading
+from polars_fair.options.values import as_list
 
 _WILD = re.compile(r"[*?[]")
 # Hidden and lock files, and the markers and working folders of jobs and desktops. As in Spark, a
@@ -33,7 +33,7 @@ def listed(source: Paths) -> list[tuple[Path, Path]]:
     files: list[tuple[Path, Path]] = []
     for item in as_list(source):
         if not isinstance(item, str | os.PathLike):
-            raise InputError(f"Expected a path, not {kind_of(item)}.")
+            raise InputError(f"Expected a path, not {type_name(item)}.")
         text = os.path.expanduser(os.fspath(item))
         if re.match(r"\w{2,}://", text):
             raise InputError(

@@ -9,12 +9,12 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from polars_fair.dates import without_midnight
 from polars_fair.errors import InputError
 from polars_fair.extracts.header import folded
 from polars_fair.extracts.paths import named, reading
-from polars_fair.labels import as_if_typed, label
-from polars_fair.plans import collect
+from polars_fair.formats.dates import without_midnight
+from polars_fair.formats.labels import as_if_typed, label
+from polars_fair.lazy.collecting import collect
 
 _PLAIN = re.compile(r"\w[\w -]*=[\w .-]+")
 

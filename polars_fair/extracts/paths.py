@@ -12,7 +12,7 @@ from zlib import error as ZlibError  # noqa: N812
 import polars as pl
 
 from polars_fair.errors import InputError
-from polars_fair.plans import recovered
+from polars_fair.lazy.guards import recovered
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Format: TypeAlias = Literal[

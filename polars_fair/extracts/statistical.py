@@ -16,7 +16,7 @@ from polars_fair.extracts.paths import corrupt, named, reading
 from polars_fair.extracts.statistical_dates import date_reader
 from polars_fair.extracts.streaming import scan_batches
 from polars_fair.extracts.values import trimmed
-from polars_fair.labels import label
+from polars_fair.formats.labels import label
 
 # By column, the label of each code. A code is the text that it has as a group.
 ValueLabels: TypeAlias = Mapping[str, Mapping[str, str]]

@@ -13,8 +13,9 @@ import polars as pl
 
 from polars_fair.errors import InputError, arg, bad_column
 from polars_fair.extracts.paths import named
+from polars_fair.lazy.collecting import collect
+from polars_fair.lazy.guards import or_refuse
 from polars_fair.options import ReadOptions
-from polars_fair.plans import collect, or_refuse
 
 # "None" is not here: it is too often an answer.
 ABSENT = frozenset(
@@ -22,13 +23,14 @@ ABSENT = frozenset(
 )
 
 _FIRST_ROWS = 2_000
+_NAME_THE_MARK = f"Name the decimal mark with {arg('decimal', '.')} or {arg('decimal', ',')}."
 _GAP = "[ '\u2019\xa0\u202f]"
 _DIGITS = "[+-]?[0-9]+"
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"
 
 
 @dataclass(frozen=True, eq=False)
-class Form:
+class ColumnFormat:
     """One way of writing values. `read` gives null for text in another form."""
 
     pattern: str
@@ -62,7 +64,7 @@ def _plain(point: str) -> str:
     return rf"[+-]?(?:(?:{digits}){_EXPONENT}|[Ii]nf)"
 
 
-def _grouped(point: str, thousands: str) -> Form:
+def _grouped(point: str, thousands: str) -> ColumnFormat:
     """Numbers that may have leading zeros, a typographic minus, or marks between thousands."""
     between = f"(?:[{thousands}]|{_GAP})"
     whole = rf"(?:[1-9][0-9]{{0,2}}(?:{between}[0-9]{{3}})+|[0-9]+)"
@@ -72,7 +74,7 @@ def _grouped(point: str, thousands: str) -> Form:
         bare = text.str.replace_all(between, "").str.replace_many([point, "\u2212"], [".", "-"])
         return pl.when(text.str.contains(f"^(?:{pattern})$")).then(_float(bare))
 
-    return Form(pattern, pl.Float64, read)
+    return ColumnFormat(pattern, pl.Float64, read)
 
 
 def _read_comma(text: pl.Expr) -> pl.Expr:
@@ -85,26 +87,28 @@ def _read_boolean(text: pl.Expr) -> pl.Expr:
     return pl.when(true | text.is_in(["false", "False", "FALSE"])).then(true)
 
 
-def words(absent: Collection[str], pattern: str = "(?s:.*)") -> Form:
+def words(absent: Collection[str], pattern: str = "(?s:.*)") -> ColumnFormat:
     """Text in which `absent` means that nothing was recorded."""
     listed = sorted(absent)
-    return Form(pattern, pl.String, lambda text: pl.when(~text.is_in(listed)).then(text), absent)
+    return ColumnFormat(
+        pattern, pl.String, lambda text: pl.when(~text.is_in(listed)).then(text), absent
+    )
 
 
-def _either(mark: str) -> Form:
+def _either(mark: str) -> ColumnFormat:
     """Numbers such as 1,234, in which the mark may be decimal or may separate thousands."""
     return replace(TEXT, pattern=rf"[+-]?(?:[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}|[0-9]{{1,3}})")
 
 
-TEXT = Form("(?s:.*)", pl.String, lambda text: text)
-_WHOLE = Form("0|-?[1-9][0-9]{0,17}", pl.Int64, _whole)
-_BOOLEAN = Form("true|True|TRUE|false|False|FALSE", pl.Boolean, _read_boolean)
+TEXT = ColumnFormat("(?s:.*)", pl.String, lambda text: text)
+_WHOLE = ColumnFormat("0|-?[1-9][0-9]{0,17}", pl.Int64, _whole)
+_BOOLEAN = ColumnFormat("true|True|TRUE|false|False|FALSE", pl.Boolean, _read_boolean)
 _YES_NO = words(ABSENT, "(?i:yes|no|y|n|true|false|t|f|1|0)")
 # The numbers of the boxes that were ticked. As decimals, 2,1 and 2,10 would be one.
 _BOXES = replace(TEXT, pattern="0|[1-9][0-9]?(?:,[1-9][0-9]?)*")
 _PLAIN = {
-    ".": Form(_plain("."), pl.Float64, _float),
-    ",": Form(_plain(","), pl.Float64, _read_comma),
+    ".": ColumnFormat(_plain("."), pl.Float64, _float),
+    ",": ColumnFormat(_plain(","), pl.Float64, _read_comma),
 }
 _GROUPED = {".": _grouped(".", ","), ",": _grouped(",", ".")}
 NUMBER = _PLAIN["."]
@@ -115,12 +119,12 @@ def _marks(options: ReadOptions) -> str:
     return options.decimal or ".,"
 
 
-def _doubts(options: ReadOptions, separator: str) -> list[Form]:
+def _doubts(options: ReadOptions, separator: str) -> list[ColumnFormat]:
     """A point is in doubt only where semicolons suggest a country that writes 1.234,5."""
     return [] if options.decimal else [EITHER[m] for m in (".," if separator == ";" else ",")]
 
 
-def any_forms(options: ReadOptions, separator: str) -> list[Form]:
+def any_forms(options: ReadOptions, separator: str) -> list[ColumnFormat]:
     """For a column whose use is not known."""
     numbers = [_PLAIN[mark] for mark in _marks(options)]
     grouped = [_GROUPED[options.decimal]] if options.decimal else []
@@ -139,7 +143,7 @@ def any_forms(options: ReadOptions, separator: str) -> list[Form]:
     ]
 
 
-def number_forms(options: ReadOptions, separator: str) -> list[Form]:
+def number_forms(options: ReadOptions, separator: str) -> list[ColumnFormat]:
     """For a score, a frequency or a weight. It must be a number."""
     marks = _marks(options)
     return [
@@ -151,7 +155,7 @@ def number_forms(options: ReadOptions, separator: str) -> list[Form]:
     ]
 
 
-def outcome_forms(options: ReadOptions, coding: Collection[str]) -> list[Form]:
+def outcome_forms(options: ReadOptions, coding: Collection[str]) -> list[ColumnFormat]:
     """For an outcome or a prediction, of which the caller's `coding` may name some values."""
     text = words(ABSENT - {*coding})
     if not all(re.fullmatch(_PLAIN["."].pattern, key) for key in coding):
@@ -167,10 +171,10 @@ def first_rows(plan: pl.LazyFrame) -> pl.DataFrame:
 def choose(
     plan: pl.LazyFrame,
     sample: pl.DataFrame,
-    candidates: Mapping[str, Sequence[Form]],
+    candidates: Mapping[str, Sequence[ColumnFormat]],
     *,
     every_row: bool,
-) -> dict[str, Sequence[Form] | None]:
+) -> dict[str, Sequence[ColumnFormat] | None]:
     """The forms that remain for each column, best first, or None if it has no value to judge by."""
     seen = {name: {*sample[name].to_list()} - {None} for name in candidates}
     forms = {name: _fitting(candidates[name], seen[name]) for name in candidates}
@@ -195,13 +199,13 @@ def choose(
     return {name: None if seen[name] <= ABSENT else forms[name] for name in forms}
 
 
-def _stranger(text: pl.Expr, form: Form, seen: set[str]) -> pl.Expr:
+def _stranger(text: pl.Expr, form: ColumnFormat, seen: set[str]) -> pl.Expr:
     """A value that is not in the form, or any value if none has been seen."""
     new = ~text.is_in(sorted(ABSENT)) if seen <= ABSENT else form.misfit(text)
     return pl.when(new).then(text).max()
 
 
-def _fitting(forms: Sequence[Form], values: set[str]) -> list[Form]:
+def _fitting(forms: Sequence[ColumnFormat], values: set[str]) -> list[ColumnFormat]:
     texts = pl.Series(sorted(values - ABSENT), dtype=pl.String)
     for index, form in enumerate(forms):
         if texts.str.contains(f"^(?:{form.pattern})$").all():
@@ -209,7 +213,7 @@ def _fitting(forms: Sequence[Form], values: set[str]) -> list[Form]:
     return []
 
 
-def read_quickly(text: pl.Expr, form: Form) -> pl.Expr:
+def read_quickly(text: pl.Expr, form: ColumnFormat) -> pl.Expr:
     """The form's `read`. Outcomes are nearly all 0 or 1, which need no parsing."""
     if form is not _WHOLE:
         return form.read(text)
@@ -218,7 +222,38 @@ def read_quickly(text: pl.Expr, form: Form) -> pl.Expr:
     return pl.when(one | (text == "0")).then(one.cast(pl.Int64)).otherwise(form.read(text))
 
 
-def checked(path: Path, name: str, text: pl.Expr, value: pl.Expr, form: Form) -> pl.Expr:
+def any_number(text: pl.Expr, form: ColumnFormat, options: ReadOptions, separator: str) -> pl.Expr:
+    """Read a column whose first rows are numbers in some `form`, and whose others may differ.
+
+    Whole numbers do not show the decimal mark, so later ones may have either. It gives null for a
+    number such as 1,234 that could then be read in two ways.
+    """
+    marks = [mark for mark in ".," if form in (_PLAIN[mark], _GROUPED[mark])]
+    usual = read_quickly(text, form if marks else _WHOLE).cast(pl.Float64)
+    doubts = [] if marks else _doubts(options, separator)
+    in_doubt = (
+        text.str.contains(f"^(?:{doubt.pattern})$") & text.str.contains("[.,]") for doubt in doubts
+    )
+    other = pl.coalesce(_GROUPED[mark].read(text) for mark in marks or _marks(options))
+    # Polars skips a branch that no row of a batch takes.
+    unusual = usual.is_null() & text.is_not_null()
+    return (
+        pl.when(unusual)
+        .then(pl.when(~pl.any_horizontal(False, *in_doubt)).then(other))
+        .otherwise(usual)
+    )
+
+
+def late_misfit(path: Path, name: str) -> InputError:
+    """The error for a value that `any_number` cannot read."""
+    fault = (
+        f"of {named(path)} has a value after its first rows that is no number, or that could have "
+        "three decimals or a thousands separator."
+    )
+    return bad_column(name, "decimal", f"{fault} {_NAME_THE_MARK}")
+
+
+def checked(path: Path, name: str, text: pl.Expr, value: pl.Expr, form: ColumnFormat) -> pl.Expr:
     """The `value` that was read from some text, unless any text was in another form."""
     remedy = f"Pass {arg('infer_all', True)} to choose its type from every row."
     fault = f"of {named(path)} changes its form after the first rows. {remedy}"
@@ -230,8 +265,7 @@ def in_doubt(path: Path, name: str) -> str:
     """What to say of a column that stays text because it is in one of the `EITHER` forms."""
     return (
         f"Column {name!r} of {named(path)} is not read as numbers, since they could have three "
-        "decimals or a thousands separator. "
-        f"Name the decimal mark with {arg('decimal', '.')} or {arg('decimal', ',')}."
+        f"decimals or a thousands separator. {_NAME_THE_MARK}"
     )
 
 

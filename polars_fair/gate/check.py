@@ -1,79 +1,63 @@
-"""Hold every gap to a tolerance."""
+"""Bring a counts table, a score table or a comparison to its verdicts."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
 
-from polars_fair.arguments import Adjust, Groups, Strata, Tolerance, Versus
-from polars_fair.gate.comparisons import to_judge
+from polars_fair.comparing.comparison import compared_counts
+from polars_fair.comparing.tolerances import gaps_named
+from polars_fair.errors import InputError, bad_argument
+from polars_fair.formats.opening import open_scores
+from polars_fair.formats.scores import SCORES
+from polars_fair.formats.stored import AnyStored, StoredTable
 from polars_fair.gate.verdicts import judged
-from polars_fair.options import Checking, Comparing, documented
-from polars_fair.plans import Frame, collect_if_eager
+from polars_fair.metrics import AUROC_GAP, CALIBRATION_GAP, SCORE_GAPS
+from polars_fair.options import Comparing
+from polars_fair.options.tables import Checking
+from polars_fair.options.values import Strata, as_list
+from polars_fair.scores.calibration import calibration_gaps
+from polars_fair.scores.coarse import calibration_bins
+from polars_fair.scores.compare_scores import auroc_gaps
 
-
-@documented
-def check(
-    frame: Frame,
-    *,
-    tolerance: Tolerance,
-    confidence: float | None = 0.95,
-    max_excluded: float | None = None,
-    by: str | Sequence[str] | None = None,
-    versus: Versus = "pairs",
-    groups: Groups | None = None,
-    metrics: str | Sequence[str] | None = None,
-    parts: bool = False,
-    ratios: bool = False,
-    adjust: Adjust | None = None,
-    simultaneous: bool = False,
-    standardize: str | Sequence[str] | None = None,
-    exact_labels: bool = False,
-) -> Frame:
-    """From a counts table, a score table or a comparison, a `verdict` for each pair and metric.
-
-    It is "pass" if the gap is clearly within the tolerance, "fail" if it is clearly beyond, and
-    otherwise "inconclusive". A null gap is "undefined". So is one that cannot be trusted: that of
-    a model no better than chance, or of a group with over a tenth of its rows excluded.
-
-    Args:
-        confidence: If every true gap is within the tolerance, the chance that no row fails. With
-            None, each value decides, and small groups fail or pass by chance.
-        by: Of a table's strata, those to keep; the others are pooled. By default all are kept.
-        metrics: By default those that `tolerance` names, or else the usual four. On a score table,
-            "auroc_gap", which is the default there, or "calibration_gap".
-        parts: As in `compare`, and of no effect on a verdict. Nor are `ratios` and `adjust`.
-        ratios: See `parts`.
-        adjust: See `parts`.
-        simultaneous: Not needed: a gate always allows for the number of its gaps.
-        ...
-
-    Examples:
-        >>> patients = polars_fair.datasets.glaucoma()  # synthetic
-        >>> counts = patients.fair.counts(
-        ...     y_true="surgery", y_score="risk_b", threshold=0.2, sensitive="race"
-        ... )
-        >>> result = counts.fair.check(tolerance={"equalized_odds": 0.1}, versus="largest")
-        >>> result.select("group_1", "group_2", "verdict")
-        shape: (4, 3)
-        ┌──────────┬─────────┬─────────┐
-        │ group_1  ┆ group_2 ┆ verdict │
-        │ ---      ┆ ---     ┆ ---     │
-        │ str      ┆ str     ┆ str     │
-        ╞══════════╪═════════╪═════════╡
-        │ Asian    ┆ White   ┆ pass    │
-        │ Black    ┆ White   ┆ fail    │
-        │ Hispanic ┆ White   ┆ pass    │
-        │ null     ┆ White   ┆ pass    │
-        └──────────┴─────────┴─────────┘
-    """
-    plan = checked(frame, by, Comparing.of(locals()), Checking.of(locals()))
-    return collect_if_eager(frame, plan)
+_USUAL_BINS = 10
 
 
 def checked(
-    frame: pl.DataFrame | pl.LazyFrame, by: Strata, comparing: Comparing, options: Checking
+    table: AnyStored | pl.LazyFrame, by: Strata, comparing: Comparing, options: Checking
 ) -> pl.LazyFrame:
-    """The plan of `check`."""
+    """The plan of `check`, from a stored table or from a comparison."""
     comparing = replace(comparing, simultaneous=False, adjust=None)
-    return judged(to_judge(frame, by, comparing, options.tolerance), options, comparing.confidence)
+    if isinstance(table, StoredTable):
+        if comparing.metrics is None:
+            comparing = replace(comparing, metrics=gaps_named(options.tolerance) or None)
+        table = comparison_of(table, by, comparing)
+    else:
+        given = [*comparing.given(), *(["by"] if by is not None else [])]
+        if stray := [name for name in given if name != "confidence"]:
+            fault = "applies to a counts or score table, and this is a comparison."
+            raise bad_argument(stray[0], fault)
+    return judged(table, options, comparing.confidence)
+
+
+def comparison_of(table: AnyStored, by: Strata, options: Comparing) -> pl.LazyFrame:
+    """Compare either kind of table. Scores give the gap in AUROC by default."""
+    gap = score_gap(options.metrics)
+    if not gap and (options.metrics is not None or table.kind is not SCORES):
+        return compared_counts(table, by, options)
+    if stray := [name for name in ("parts", "ratios", "standardize") if name in options.given()]:
+        raise bad_argument(stray[0], f"does not apply to {gap or AUROC_GAP}. Leave it out.")
+    scores = open_scores(table, by, exact_labels=options.exact_labels)
+    options = replace(options, metrics=None)
+    if gap == CALIBRATION_GAP:
+        return calibration_gaps(calibration_bins(scores, _USUAL_BINS), options)
+    return auroc_gaps(scores, options)
+
+
+def score_gap(metrics: object) -> str | None:
+    """The gap between scores that `metrics` names, if any."""
+    names = as_list(metrics)
+    gap = next((name for name in names if isinstance(name, str) and name in SCORE_GAPS), None)
+    if gap and any(name != gap for name in names):
+        message = f"{gap} compares the scores themselves. Ask for it alone."
+        raise InputError(message, argument="metrics")
+    return gap

@@ -5,72 +5,23 @@ from typing import Any, get_args
 
 import polars as pl
 
-from polars_fair.arguments import Adjust, Allowed, Groups, Tolerance, Versus, as_list
-from polars_fair.display.text import printable
-from polars_fair.errors import FairnessError, arg, unknown_name
-from polars_fair.formats import GATE_CAUSE, VARIANT_COLUMNS
-from polars_fair.gate.check import checked
-from polars_fair.gate.verdicts import EXCLUDED, NEVER_ALLOWED
-from polars_fair.options import Checking, Comparing, documented
-from polars_fair.plans import collect
-from polars_fair.tables import model_states as states
+from polars_fair.errors import arg, unknown_name
+from polars_fair.formats import model_states as states
+from polars_fair.formats.comparison import COMPARISON_COLUMNS, GATE_CAUSE, has_no_partner
+from polars_fair.formats.counts import VARIANT_COLUMNS
+from polars_fair.formats.numbers import interval, with_interval
+from polars_fair.formats.verdicts import (
+    EXCLUDED,
+    FAIL,
+    NEVER_ALLOWED,
+    PASS,
+    UNDEFINED,
+    VERDICT_COLUMNS,
+)
+from polars_fair.options.values import Allowed, as_list
 
 _ROWS_LISTED = 10
 _CAUSE = pl.col(GATE_CAUSE)
-
-
-@documented
-def enforce(
-    frame: pl.DataFrame | pl.LazyFrame,
-    *,
-    tolerance: Tolerance,
-    allow: Allowed | Sequence[Allowed] = (),
-    confidence: float | None = 0.95,
-    max_excluded: float | None = None,
-    by: str | Sequence[str] | None = None,
-    versus: Versus = "pairs",
-    groups: Groups | None = None,
-    metrics: str | Sequence[str] | None = None,
-    parts: bool = False,
-    ratios: bool = False,
-    adjust: Adjust | None = None,
-    simultaneous: bool = False,
-    standardize: str | Sequence[str] | None = None,
-    exact_labels: bool = False,
-) -> pl.DataFrame:
-    """Run `check`, and raise `FairnessError` unless every row passes. Returns the check's table.
-
-    Whatever is allowed, these never pass: an empty table, an attribute whose rows for a model are
-    all undefined, a model no better than chance, and a group with too many rows excluded.
-
-    Args:
-        confidence: If every true gap is within the tolerance, the chance that no row fails. With
-            None, each value decides, and small groups fail or pass by chance.
-        by: Of a table's strata, those to keep; the others are pooled. By default all are kept.
-        metrics: By default those that `tolerance` names, or else the usual four. On a score table,
-            "auroc_gap", which is the default there, or "calibration_gap".
-        parts: As in `compare`, and of no effect on a verdict. Nor are `ratios` and `adjust`.
-        ratios: See `parts`.
-        adjust: See `parts`.
-        simultaneous: Not needed: a gate always allows for the number of its gaps.
-        ...
-
-    Examples:
-        >>> patients = polars_fair.datasets.glaucoma()  # synthetic
-        >>> counts = patients.fair.counts(
-        ...     y_true="surgery", y_score="risk_b", threshold=20, sensitive="sex"
-        ... )
-        >>> counts.fair.enforce(tolerance={"independence": 0.1})  # doctest: +ELLIPSIS
-        Traceback (most recent call last):
-        polars_fair.errors.FairnessError: 1 of 1 checks did not pass (1 undefined):
-        ...
-        Nothing can pass for threshold 20.0: the model flags nobody. Is the threshold on ...
-    """
-    allowed = allowed_verdicts(allow)
-    table = collect(checked(frame, by, Comparing.of(locals()), Checking.of(locals())))
-    if lines := objections(table, allowed):
-        raise FairnessError("\n".join(map(printable, lines)), table)
-    return table
 
 
 def allowed_verdicts(allow: Allowed | Sequence[Allowed]) -> list[str]:
@@ -88,27 +39,28 @@ def objections(table: pl.DataFrame, allowed: Sequence[str]) -> list[str]:
 def _stopped(table: pl.DataFrame, allowed: Sequence[str]) -> list[str]:
     """The lines on rows that do not pass, the clearest failures first."""
     verdict = pl.col("verdict")
+    # The strata are left out: they are patients' cells, and may have any name.
+    known = [name for name in table.columns if name in (*COMPARISON_COLUMNS, *VERDICT_COLUMNS)]
     stopped = (
-        table.with_columns(pl.struct(row=pl.int_range(pl.len()), verdict=verdict).alias("verdict"))
-        .filter(
-            ~verdict.struct.field("verdict").is_in(["pass", *allowed]) | _CAUSE.is_in(NEVER_ALLOWED)
-        )
+        table.select(known)
+        .with_columns(row=pl.int_range(pl.len()), alone=has_no_partner(known))
+        .filter(~verdict.is_in([PASS, *allowed]) | _CAUSE.is_in(NEVER_ALLOWED))
         .sort(
-            verdict.struct.field("verdict") == "fail",
+            verdict == FAIL,
             pl.col("value") - pl.col("tolerance"),
             descending=True,
             nulls_last=True,
             maintain_order=True,
         )
     )
-    lines = []
-    if stopped.height:
-        kinds = stopped["verdict"].struct.field("verdict").value_counts().sort("verdict")
-        tally = ", ".join(f"{count} {kind}" for kind, count in kinds.iter_rows())
-        lines = [f"{stopped.height} of {table.height} checks did not pass ({tally}):"]
-        lines += [_line(row) for row in stopped.head(_ROWS_LISTED).iter_rows(named=True)]
-        if stopped.height > _ROWS_LISTED:
-            lines.append(f"  and {stopped.height - _ROWS_LISTED} more in the table.")
+    if stopped.is_empty():
+        return []
+    kinds = stopped["verdict"].value_counts().sort("verdict")
+    tally = ", ".join(f"{count} {kind}" for kind, count in kinds.iter_rows())
+    lines = [f"{stopped.height} of {table.height} checks did not pass ({tally}):"]
+    lines += [_line(row) for row in stopped.head(_ROWS_LISTED).iter_rows(named=True)]
+    if stopped.height > _ROWS_LISTED:
+        lines.append(f"  and {stopped.height - _ROWS_LISTED} more in the table.")
     return lines
 
 
@@ -122,14 +74,14 @@ def unchecked(table: pl.DataFrame) -> list[str]:
         subject = "A stratum cannot" if state == states.WEAK_STRATUM else "Nothing can"
         subject += f" pass for {whose}" if whose else " pass"
         lines.append(f"{subject}: {states.in_words(state)}. {states.advice(state)}")
-    if pairs := table.filter(_CAUSE == EXCLUDED, verdict="undefined").height:
+    if pairs := table.filter(_CAUSE == EXCLUDED, verdict=UNDEFINED).height:
         lines.append(
             f"In {pairs:,} of the checks, over a tenth of a group's rows were excluded, which can "
             f"hide a gap. Find those rows' values, or set the share in {arg('max_excluded')}."
         )
     keys = [name for name in ("model", "attribute") if name in table.columns]
     explained = _CAUSE.is_in(NEVER_ALLOWED).fill_null(False)
-    untold = (pl.col("verdict") == "undefined").all() & ~explained.any()
+    untold = (pl.col("verdict") == UNDEFINED).all() & ~explained.any()
     blind = table.filter(untold.over(keys)).select(keys)
     for *model, attribute in blind.unique(maintain_order=True).iter_rows():
         whose = f" for model {model[0]!r}" if model else ""
@@ -144,19 +96,18 @@ def _line(row: Mapping[str, Any]) -> str:
         "the missing group" if row[name] is None else repr(row[name])
         for name in ("group_1", "group_2")
     )
-    if row["group_2"] is None and row.get("n_2") == 0:
+    if row["alone"]:
         second = "nobody"
     head = (
-        f"  row {row['verdict']['row']}, {row['verdict']['verdict']}: "
+        f"  row {row['row']}, {row['verdict']}: "
         f"{', '.join([*where, str(row['attribute'])])}, {first} against {second}: {row['metric']}"
     )
     note = f" ({row['note']})" if row.get("note") else ""
-    if row["value"] is None or row["verdict"]["verdict"] == "undefined":
+    if row["value"] is None or row["verdict"] == UNDEFINED:
         return head + note
-    limited = row.get("low") is not None and row.get("high") is not None
-    interval = f" ({row['low']:.3g} to {row['high']:.3g})" if limited else ""
+    limits = interval(row.get("low"), row.get("high"), "{:.3g}".format)
     excess = row["value"] - row["tolerance"]
     return (
-        f"{head} {row['value']:.3g}{interval} is {abs(excess):.3g} "
+        f"{head} {with_interval(format(row['value'], '.3g'), limits)} is {abs(excess):.3g} "
         f"{'over' if excess > 0 else 'under'} the tolerance of {row['tolerance']:g}{note}"
     )

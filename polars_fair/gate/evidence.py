@@ -5,55 +5,31 @@ shared among those gaps alone, which is Bonferroni's rule given that selection. 
 of two, which a two-sided limit has already paid.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
-from polars_fair.definitions import CALIBRATION_GAP
-from polars_fair.errors import InputError, arg, either, quoted
-from polars_fair.formats import GATE_FAMILY, GATE_LEVEL, GATE_MODEL, gate_coverage, gate_low
-from polars_fair.plans import fault, guard
+from polars_fair.formats.comparison import (
+    BY_VALUE,
+    GATE_FAMILY,
+    GATE_LEVEL,
+    GATE_MODEL,
+    ROUNDING,
+    parts_in,
+)
+from polars_fair.lazy.guards import fault, guard
+from polars_fair.metrics import CALIBRATION_GAP
 from polars_fair.stats.normal import z_above
 from polars_fair.stats.residuals import gap_limits
-from polars_fair.tables.results import ROUNDING, parts_in
 
-_SIZES = [f"{name}_{side}" for name in ("n", "excluded") for side in (1, 2)]
 _VALUE = pl.col("value")
-
-
-def require_evidence(columns: Collection[str], gaps: Sequence[str]) -> None:
-    """Refuse a comparison that has no intervals, or has lost a column that the gate needs."""
-    if not any(f"{gap}_{own}" in columns for gap in gaps for own in ("low", "high", "p")):
-        raise InputError(
-            "This comparison has no intervals, so chance alone could fail it or pass it. Check the "
-            f"counts table instead, or compare with {arg('confidence', 0.95)}. {_by_value()}",
-            argument="confidence",
-        )
-    needed = [*_SIZES, GATE_LEVEL]
-    for gap in gaps:
-        if gap == CALIBRATION_GAP:
-            needed += [f"{gap}_p", "coverage_1", "coverage_2"]
-        else:
-            needed += [f"{gap}_low", f"{gap}_high", gate_low(gap), GATE_FAMILY, GATE_MODEL]
-            needed += [gate_coverage(gap)] if "coverage_1" in columns else []
-    if lost := [name for name in dict.fromkeys(needed) if name not in columns]:
-        raise InputError(
-            f"This comparison has lost {quoted(lost)}, which a verdict rests on. Keep its columns, "
-            f"or check the counts table instead. {_by_value()}",
-            column=lost[0],
-            argument="confidence",
-        )
-
-
-def _by_value() -> str:
-    return f"To let the values alone decide, pass {either('confidence=None', '--confidence none')}."
 
 
 def with_limits(plan: pl.LazyFrame, gaps: Sequence[str], alpha: float) -> pl.LazyFrame:
     """Add `least` and `most`, at the stricter of `alpha` and the comparison's own level."""
     is_calibration = pl.col("metric") == CALIBRATION_GAP
     lost = pl.col(GATE_LEVEL).is_null() | (pl.col(GATE_MODEL).is_null() & ~is_calibration)
-    message = f"Some rows of this comparison have no intervals, or no {GATE_MODEL}. {_by_value()}"
+    message = f"Some rows of this comparison have no intervals, or no {GATE_MODEL}. {BY_VALUE}"
     plan = guard(plan, [fault((lost & _VALUE.is_not_null()).any(), message, argument="confidence")])
     parts = pl.col("metric").replace_strict({gap: float(parts_in(gap)) for gap in gaps})
     own_alpha, ways = 1 - pl.col(GATE_LEVEL), 3**parts - 1

@@ -5,11 +5,12 @@ from numbers import Real
 
 import polars as pl
 
-from polars_fair.counting.table import Table
-from polars_fair.errors import bad_argument, quoted
-from polars_fair.plans import collect, sentence
-from polars_fair.tables.pairs import group_name, note_of
-from polars_fair.tables.results import ROUNDING
+from polars_fair.errors import bad_argument
+from polars_fair.formats.comparison import ROUNDING
+from polars_fair.formats.labels import group_name
+from polars_fair.formats.table import Table
+from polars_fair.lazy.collecting import collect
+from polars_fair.lazy.expressions import note_of, sentence
 
 _SIDES = (1, 2)
 # By default, a pair cannot pass with more than this share of a group excluded. Fewer rows than
@@ -25,19 +26,18 @@ def check_limit(most: object) -> None:
         raise bad_argument("max_excluded", "takes a share from 0 to 1: 0.1 is 10%.")
 
 
-def require_sizes(schema: pl.Schema) -> None:
-    """Refuse a comparison that `max_excluded` cannot be applied to."""
-    needed = [f"{name}_{side}" for name in ("n", "excluded") for side in _SIDES]
-    if absent := [name for name in needed if name not in schema]:
-        raise bad_argument("max_excluded", f"needs the comparison's {quoted(absent)}.", absent[0])
-
-
 def is_too_many(left_out: pl.Expr, counted: pl.Expr, most: float | None) -> pl.Expr:
     """Whether a group lost more rows than `max_excluded`, or its default, allows."""
     share = (left_out / (left_out + counted)).fill_nan(0)
     if most is None:
         return (share > USUAL_SHARE + ROUNDING) & (left_out >= FEWEST_ROWS)
     return share > float(most) + ROUNDING
+
+
+def in_either_group(most: float | None) -> pl.Expr:
+    """On a comparison: whether either group of a pair lost too many rows."""
+    sides = (is_too_many(pl.col(f"excluded_{side}"), pl.col(f"n_{side}"), most) for side in _SIDES)
+    return pl.any_horizontal(sides).fill_null(False)
 
 
 def note(most: float | None) -> pl.Expr:

@@ -2,22 +2,36 @@
 
 import polars as pl
 
-from polars_fair.definitions import CALIBRATION_GAP
-from polars_fair.formats import GATE_CAUSE, GATE_MODEL
+from polars_fair.comparing.tolerances import tolerances
+from polars_fair.formats import model_states as states
+from polars_fair.formats.comparison import (
+    GATE_CAUSE,
+    GATE_MODEL,
+    LEAST_COVERAGE,
+    PAIR_COLUMNS,
+    ROUNDING,
+    gaps_in,
+    open_comparison,
+    require_evidence,
+    require_sizes,
+)
+from polars_fair.formats.verdicts import (
+    CASE_MIX,
+    EXCLUDED,
+    FAIL,
+    INCONCLUSIVE,
+    MERGED,
+    NEVER_ALLOWED,
+    PASS,
+    UNDEFINED,
+    VERDICT_COLUMNS,
+)
 from polars_fair.gate import excluded
-from polars_fair.gate.evidence import require_evidence, with_limits
-from polars_fair.labels import is_pool
+from polars_fair.gate.evidence import with_limits
+from polars_fair.lazy.expressions import note_of
+from polars_fair.metrics import CALIBRATION_GAP
 from polars_fair.options import Checking
 from polars_fair.stats.normal import alpha_of
-from polars_fair.tables import model_states as states
-from polars_fair.tables.pairs import note_of
-from polars_fair.tables.results import LEAST_COVERAGE, ROUNDING, gaps_in, open_comparison
-from polars_fair.tables.tolerances import tolerances
-
-# Besides the model's state, `gate_cause` may hold these.
-EXCLUDED, CASE_MIX, MERGED = "excluded", "case_mix", "pooled"
-# A row with one of these causes stops a program, whatever is allowed.
-NEVER_ALLOWED = (*states.BROKEN, EXCLUDED)
 
 _UNSURE = "too few patients to tell the calibration gap from the tolerance"
 # A comparison's own note tells of the other states.
@@ -36,10 +50,12 @@ def judged(
     schema, most = comparison.collect_schema(), options.max_excluded
     excluded.check_limit(most)
     if most is not None:
-        excluded.require_sizes(schema)
+        require_sizes(schema)
     table = open_comparison(comparison, list(limits))
     tolerance = pl.col("metric").replace_strict(limits, return_dtype=pl.Float64)
-    plan = table.plan.with_columns(tolerance=tolerance, left_out=excluded.note(most))
+    plan = table.plan.with_columns(
+        tolerance=tolerance, too_many_excluded=excluded.in_either_group(most)
+    )
     if alpha is None:
         plan = plan.with_columns(least="value", most="value")
     else:
@@ -47,21 +63,22 @@ def judged(
         plan = with_limits(plan, list(limits), alpha).with_columns(low="least", high="most")
     verdict = _verdict()
     if most is not None:
-        verdict = pl.when(pl.col("left_out").is_not_null()).then(pl.lit("fail")).otherwise(verdict)
+        verdict = pl.when("too_many_excluded").then(pl.lit(FAIL)).otherwise(verdict)
     note = pl.col("note").cast(pl.String) if "note" in table.values else pl.lit(None, pl.String)
-    unsure = pl.when(metric=CALIBRATION_GAP, verdict="inconclusive").then(pl.lit(_UNSURE))
+    unsure = pl.when(metric=CALIBRATION_GAP, verdict=INCONCLUSIVE).then(pl.lit(_UNSURE))
     merged = pl.when(_CAUSE == MERGED).then(pl.lit("merging small groups can hide their gaps"))
     plan = (
         plan.with_columns(_cause(by_value=alpha is None).alias(GATE_CAUSE))
         .with_columns(verdict=verdict)
         .with_columns(
             note=note_of(
-                states.state_note(_CAUSE, _NOTED), note, pl.col("left_out"), unsure, merged
+                states.state_note(_CAUSE, _NOTED), note, excluded.note(most), unsure, merged
             )
         )
     )
-    shown = [name for name in table.values if name != "note"]
-    return table.publish(plan, [*shown, "tolerance", "verdict", "note", GATE_CAUSE])
+    pair = [name for name in PAIR_COLUMNS if name in table.values]
+    absent = () if "low" in table.values else ("low", "high")
+    return table.publish(plan, [*pair, *(name for name in VERDICT_COLUMNS if name not in absent)])
 
 
 def _cause(*, by_value: bool) -> pl.Expr:
@@ -71,13 +88,13 @@ def _cause(*, by_value: bool) -> pl.Expr:
     return (
         pl.when(state.is_in(states.BROKEN))
         .then(state)
-        .when(pl.col("left_out").is_not_null())
+        .when("too_many_excluded")
         .then(pl.lit(EXCLUDED))
         .when(~state.is_in(sound))
         .then(state)
         .when(pl.col("gate_coverage") < LEAST_COVERAGE - ROUNDING, pl.col("value").is_not_null())
         .then(pl.lit(CASE_MIX))
-        .when(pl.any_horizontal(is_pool(pl.col(f"group_{side}")) for side in (1, 2)))
+        .when(pl.any_horizontal(pl.col("members_1", "members_2").is_not_null()))
         .then(pl.lit(MERGED))
     )
 
@@ -87,12 +104,12 @@ def _verdict() -> pl.Expr:
     within = pl.col("most") <= limit
     return (
         pl.when(pl.col("value").is_null())
-        .then(pl.lit("undefined"))
+        .then(pl.lit(UNDEFINED))
         .when(pl.col("least") > limit)
-        .then(pl.lit("fail"))
+        .then(pl.lit(FAIL))
         .when(_CAUSE.is_in(NEVER_ALLOWED) | (within & _CAUSE.is_in(states.UNANIMOUS_BY_CHANCE)))
-        .then(pl.lit("undefined"))
+        .then(pl.lit(UNDEFINED))
         .when(within, _CAUSE.is_null())
-        .then(pl.lit("pass"))
-        .otherwise(pl.lit("inconclusive"))
+        .then(pl.lit(PASS))
+        .otherwise(pl.lit(INCONCLUSIVE))
     )

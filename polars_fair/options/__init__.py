@@ -14,7 +14,7 @@ from polars_fair.options.rows import (
     ON_TABLES_TOO,
     Counting,
     CountOptions,
-    FlagOptions,
+    OptionsWithoutOutcome,
     Preparing,
     ReadOptions,
 )
@@ -28,7 +28,7 @@ __all__ = [
     "Comparing",
     "CountOptions",
     "Counting",
-    "FlagOptions",
+    "OptionsWithoutOutcome",
     "Preparing",
     "ReadOptions",
     "Reporting",

@@ -5,8 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Required, TypedDict, get_args
 
-from polars_fair import flags
-from polars_fair.arguments import (
+from polars_fair.errors import bad_argument, fixed_by
+from polars_fair.options import command_line
+from polars_fair.options.command_line import COLUMN, choice, many, one
+from polars_fair.options.declaring import Section, option
+from polars_fair.options.values import (
     Incomplete,
     IntoValues,
     Labels,
@@ -18,9 +21,6 @@ from polars_fair.arguments import (
     Thresholds,
     is_whole,
 )
-from polars_fair.errors import bad_argument, fixed_by
-from polars_fair.flags import COLUMN, choice, many, one
-from polars_fair.sections import Section, option
 
 SPARK = ("spark",)
 TABLES = (*SPARK, "a score table")
@@ -43,7 +43,7 @@ class Counting(Section):
     y_pred: Models | None = option(
         None,
         "Each model's prediction, in the same forms as an outcome.",
-        flags.MODELS,
+        command_line.MODELS,
         "Several models are a list, or a dict of name to column, and add a `model` column. An "
         "eager frame takes an array.",
         role="outcome", coded_by="pred_labels", on=SPARK,
@@ -51,7 +51,7 @@ class Counting(Section):
     y_score: Models | None = option(
         None,
         "Each model's score.",
-        flags.MODELS,
+        command_line.MODELS,
         "Several models are a list, or a dict of name to column.",
         role="number", on=EVERYWHERE,
     )  # fmt: skip
@@ -59,18 +59,18 @@ class Counting(Section):
         None,
         "A score at or above it, in the score's own float type, is positive. Several numbers make "
         "a sweep.",
-        flags.THRESHOLDS, "A dict by name gives each model its own.", on=SPARK,
+        command_line.THRESHOLDS, "A dict by name gives each model its own.", on=SPARK,
     )  # fmt: skip
     score_range: ScoreRange | None = option(
         None,
         "The lowest and the highest real score. Any other, such as a placeholder of -1, makes its "
         "row incomplete. Without it, a placeholder or a score on another scale is an error.",
-        flags.RANGE, "Such as `(0, 1)`. Either end may be infinite.", on=EVERYWHERE,
+        command_line.RANGE, "Such as `(0, 1)`. Either end may be infinite.", on=EVERYWHERE,
     )  # fmt: skip
     sensitive: Sensitive | None = option(
         None,
         "The attributes whose groups are compared.",
-        flags.ATTRIBUTES,
+        command_line.ATTRIBUTES,
         "Names, expressions or selectors of text, numbers, Booleans, dates or times. A tuple in "
         "the list is an intersection.",
         role="label", on=EVERYWHERE,
@@ -83,18 +83,20 @@ class Counting(Section):
     by: Strata = option(
         None,
         "Strata, such as site or year. Groups are compared within a stratum.",
-        flags.STRATA, "They keep their types, and may not have a result column's name.",
+        command_line.STRATA, "They keep their types, and may not have a result column's name.",
         role="label", on=EVERYWHERE,
     )  # fmt: skip
     labels: Labels | None = option(
         None,
         "Another coding of the outcome, in place of the usual ones.",
-        flags.CODING,
+        command_line.CODING,
         'Such as `{"Died": True, "Alive": False, "?": None}`. None marks a value as incomplete, '
         "and as a key says what null means.",
         on=EVERYWHERE,
     )  # fmt: skip
-    pred_labels: Labels | None = option(None, "The prediction's coding.", flags.CODING, on=SPARK)
+    pred_labels: Labels | None = option(
+        None, "The prediction's coding.", command_line.CODING, on=SPARK
+    )
     missing: Missing = option(
         None,
         'Values of any attribute that mean "not recorded". They join the missing group.',
@@ -104,7 +106,7 @@ class Counting(Section):
         False,
         "Keeps apart the groups whose labels differ only in case, spacing, Unicode form or a "
         "closing full stop. By default they are one group, under its commonest spelling.",
-        flags.SWITCH, on=EVERYWHERE,
+        command_line.SWITCH, on=EVERYWHERE,
     )  # fmt: skip
     incomplete: Incomplete = option(
         "raise",
@@ -140,7 +142,7 @@ class Counting(Section):
     )
 
 
-class FlagOptions(TypedDict, total=False):
+class OptionsWithoutOutcome(TypedDict, total=False):
     """The same for a type checker, where a function takes them as `**options`, but for `y_true`."""
 
     y_pred: Models | None
@@ -162,7 +164,7 @@ class FlagOptions(TypedDict, total=False):
     max_strata: int
 
 
-class CountOptions(FlagOptions):
+class CountOptions(OptionsWithoutOutcome):
     """With the outcome."""
 
     y_true: IntoValues
@@ -175,17 +177,17 @@ class Preparing(Section):
     heading = "columns to make"
 
     bands: Mapping[str, Sequence[float]] | None = option(
-        None, "Puts a number in bands that each hold their lower edge.", flags.BANDS
+        None, "Puts a number in bands that each hold their lower edge.", command_line.BANDS
     )
     one_of: Mapping[str, Mapping[str, str]] | None = option(
-        None, "Makes one attribute from boxes to tick, or from a list column.", flags.BOXES
+        None, "Makes one attribute from boxes to tick, or from a list column.", command_line.BOXES
     )
     several: str = option("Two or more", "The group of those who ticked several.", one("LABEL"))
     period: Mapping[str, str] | None = option(
         None,
         "Makes a stratum from a date: day, week, month, quarter or year. It is named after that "
         "unit, unless --by names the column.",
-        flags.PERIOD,
+        command_line.PERIOD,
     )
     date_format: str | None = option(
         None, "How dates are written, unless in ISO form, such as %d/%m/%Y.", one("FORMAT")
@@ -198,19 +200,19 @@ class ReadOptions(Section):
 
     heading = "how the file was saved (found by default)"
 
-    separator: str | None = option(None, "The character between cells.", flags.SEPARATOR)
+    separator: str | None = option(None, "The character between cells.", command_line.SEPARATOR)
     decimal: str | None = option(None, 'The mark, "." or ",", in a number like 1,234.', one("MARK"))
     encoding: str | None = option(None, "Unless it is UTF-8, UTF-16 or Windows-1252.", one("NAME"))
     header_line: int | None = option(
         None, "The header's line, from 1. With 0, the columns are column_1 and on.", one("N", int)
     )
     row_names: bool | None = option(
-        None, "For a header one field short: whether rows start with a name.", flags.SWITCH
+        None, "For a header one field short: whether rows start with a name.", command_line.SWITCH
     )
     quotes: bool | None = option(
         None,
         "Whether quotes enclose cells. By default they do, unless they seem stray.",
-        flags.SWITCH,
+        command_line.SWITCH,
     )
     sheet: str | None = option(None, "The sheet of a workbook that has several.", one("NAME"))
     infer_all: bool = option(

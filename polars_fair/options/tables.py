@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from polars_fair import flags
-from polars_fair.arguments import (
+from polars_fair.metrics import METRICS
+from polars_fair.options import command_line
+from polars_fair.options.command_line import COLUMN, SWITCH, choice, many, one
+from polars_fair.options.declaring import Section, option
+from polars_fair.options.values import (
     Adjust,
     Allowed,
     Groups,
     Tolerance,
     Versus,
 )
-from polars_fair.definitions import METRICS
-from polars_fair.flags import COLUMN, SWITCH, choice, many, one
-from polars_fair.sections import Section, option
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +27,13 @@ class Comparing(Section):
         "pairs",
         '"pairs" for every pair; "rest" for each group against all other known groups; "largest" '
         "for each against the largest.",
-        flags.VERSUS, 'A dict such as `{"race": "White"}` names a reference.',
+        command_line.VERSUS, 'A dict such as `{"race": "White"}` names a reference.',
     )  # fmt: skip
     groups: Groups | None = option(
-        None, "Keeps only the rows of these groups.", flags.GROUPS, 'Such as `{"race": "White"}`.'
+        None,
+        "Keeps only the rows of these groups.",
+        command_line.GROUPS,
+        'Such as `{"race": "White"}`.',
     )
     metrics: str | Sequence[str] | None = option(
         None,
@@ -42,7 +45,7 @@ class Comparing(Section):
     parts: bool = option(False, "Adds each rate's difference, group 1 minus 2: tpr_diff.", SWITCH)
     ratios: bool = option(False, "Adds each rate's ratio, group 1 over 2: tpr_ratio.", SWITCH)
     confidence: float | None = option(
-        None, "Adds intervals at this level, such as 0.95, and p-values.", flags.LEVEL
+        None, "Adds intervals at this level, such as 0.95, and p-values.", command_line.LEVEL
     )
     adjust: Adjust | None = option(
         None,
@@ -75,7 +78,7 @@ class Checking(Section):
         None,
         "The largest acceptable gap: 0.05 is five points. There is no default: it is your "
         "decision.",
-        flags.TOLERANCE, "A dict of metric to that checks only the metrics that it names.",
+        command_line.TOLERANCE, "A dict of metric to that checks only the metrics that it names.",
     )  # fmt: skip
     allow: Allowed | Sequence[Allowed] = option(
         (),
@@ -103,10 +106,10 @@ class Choosing(Section):
         one("COST", float),
     )
     at_least: Mapping[str, float] | None = option(
-        None, "Rates that every group must reach.", flags.BOUNDS, 'Such as `{"tpr": 0.8}`.'
+        None, "Rates that every group must reach.", command_line.BOUNDS, 'Such as `{"tpr": 0.8}`.'
     )
     at_most: Mapping[str, float] | None = option(
-        None, "Rates that no group may exceed.", flags.BOUNDS, 'Such as `{"fpr": 0.2}`.'
+        None, "Rates that no group may exceed.", command_line.BOUNDS, 'Such as `{"fpr": 0.2}`.'
     )
     capacity: float | None = option(
         None,
@@ -116,13 +119,13 @@ class Choosing(Section):
     per_group: str | tuple[str, ...] | None = option(
         None,
         "Each group of this attribute gets its own threshold. By default all share one.",
-        flags.ATTRIBUTE,
+        command_line.ATTRIBUTE,
     )
     exempt: Groups | None = option(
         None,
         "Groups too small to judge. No constraint holds for them, and they get the cheapest shared "
         "threshold in place of one of their own.",
-        flags.GROUPS, 'Such as `{"sex": ["Other", None]}`.',
+        command_line.GROUPS, 'Such as `{"sex": ["Other", None]}`.',
     )  # fmt: skip
 
 
@@ -159,5 +162,5 @@ class Reporting(Section):
         None,
         "What readers must know and the data cannot say: the model, the period, the intended use "
         "and anything else.",
-        flags.ABOUT, 'Such as `{"Model": "version 2.1", "Period": "2025"}`.',
+        command_line.ABOUT, 'Such as `{"Model": "version 2.1", "Period": "2025"}`.',
     )  # fmt: skip

@@ -4,18 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from polars_fair.arguments import Tolerance, as_list
-from polars_fair.definitions import GAP_TITLES, GAPS, metric_named
+from polars_fair.comparing.tolerances import tolerances
 from polars_fair.display import tidy
 from polars_fair.errors import fixed_by, quoted
-from polars_fair.formats import COMPARISON_COLUMNS
+from polars_fair.formats.comparison import COMPARISON_COLUMNS, gaps_in
+from polars_fair.formats.verdicts import VERDICT_COLUMNS, is_verdict_table
+from polars_fair.metrics import GAP_TITLES, GAPS, metric_named
+from polars_fair.options.values import Tolerance, as_list
 from polars_fair.plots.forest import Axis, forests, from_zero
 from polars_fair.plots.style import Chart, Spec, chart
-from polars_fair.request.columns import Source
-from polars_fair.tables.results import gaps_in
-from polars_fair.tables.tolerances import tolerances
-
-_CHECKED = ("metric", "value", "low", "high", "tolerance", "verdict")
+from polars_fair.request.columns import InputFrame
 
 
 def gaps(
@@ -57,11 +55,11 @@ def gaps(
 
 def open_gaps(frame: pl.DataFrame | pl.LazyFrame, tolerance: Tolerance | None) -> pl.DataFrame:
     """One row per pair and metric, for showing. `first` and `second` are the groups as text."""
-    if "verdict" in Source(frame).schema:
+    if is_verdict_table(InputFrame(frame).schema):
         if tolerance is not None:
             raise fixed_by("tolerance", "The result of check() has its own tolerance. Leave out")
         tidy.require(frame, ["group_1", "group_2", "metric", "value", "tolerance"], "check()")
-        table = tidy.tidy(frame, [*COMPARISON_COLUMNS, *_CHECKED])
+        table = tidy.tidy(frame, [*COMPARISON_COLUMNS, *VERDICT_COLUMNS])
     else:
         table = _stacked(frame, tolerance)
     limits = {name: pl.lit(None, pl.Float64) for name in ("low", "high") if name not in table}

@@ -5,20 +5,17 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_fair.definitions import FPR, GAP_TITLES, PPV, TPR
 from polars_fair.display import tidy
 from polars_fair.errors import bad_argument
+from polars_fair.formats.results import CALIBRATION_COLUMNS
+from polars_fair.metrics import FPR, GAP_TITLES, PPV, TPR
 from polars_fair.plots.comparisons import open_gaps
 from polars_fair.plots.forest import Axis, from_zero
 from polars_fair.plots.groups import SHARE, open_rates
 from polars_fair.plots.lines import Plane, lines
 from polars_fair.plots.style import Chart, Spec, chart
-from polars_fair.request.columns import Source
+from polars_fair.request.columns import InputFrame
 
-CALIBRATION_COLUMNS = (
-    *("group", "bin_low", "bin_high", "n", "mean_score", "excluded"),
-    *("observed_rate" + suffix for suffix in tidy.LIMITS),
-)
 _CALIBRATION = Plane(
     replace(SHARE, title="Risk that the model gave"),
     replace(SHARE, title="Share who had the outcome"),
@@ -64,7 +61,7 @@ def thresholds(
         >>> chart = sweep.fair.rates().fair.plot.thresholds(rates="tpr")
     """
     tidy.require(frame, ["threshold"], "a sweep: y_score=, with a list in threshold=")
-    if "group_1" in Source(frame).schema:
+    if "group_1" in InputFrame(frame).schema:
         if rates is not None:
             raise bad_argument("rates", "applies to rates. On a comparison, leave it out.")
         table = open_gaps(frame, None)

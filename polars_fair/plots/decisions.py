@@ -4,20 +4,23 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from polars_fair.arguments import Groups, Versus
-from polars_fair.definitions import CELLS, GAP_TITLES, metric_named, rate_named
+from polars_fair.comparing.comparison import compared_counts
+from polars_fair.comparing.rates import rates_of
+from polars_fair.comparing.worst import largest
 from polars_fair.display import tidy
 from polars_fair.errors import InputError
-from polars_fair.plans import collect
+from polars_fair.formats.model_states import state_note
+from polars_fair.formats.opening import open_counts
+from polars_fair.formats.results import CHANGE_COLUMNS, RATE_COLUMNS, UNANIMITY_COLUMNS
+from polars_fair.formats.stored import recognise
+from polars_fair.lazy.collecting import collect
+from polars_fair.metrics import CELLS, GAP_TITLES, metric_named, rate_named
+from polars_fair.options.tables import Comparing
+from polars_fair.options.values import Groups, Versus
 from polars_fair.plots.comparisons import only, pair_points
 from polars_fair.plots.forest import Axis, forests
 from polars_fair.plots.lines import Plane, lines
 from polars_fair.plots.style import Chart, Spec, chart
-from polars_fair.tables.changes import CHANGE_COLUMNS, UNANIMITY_COLUMNS
-from polars_fair.tables.compare import compare
-from polars_fair.tables.model_states import state_note
-from polars_fair.tables.rates import rates
-from polars_fair.tables.worst import worst
 
 _BALANCED = "balanced_accuracy"
 _DRAWN = ("series", "column", "x", "value", "low", "high", "name", "rank")
@@ -107,16 +110,14 @@ def tradeoff(
     if performance != _BALANCED:
         value, title = pl.col(performance), rate_named(performance, "performance").title
     tidy.require(frame, ["group", *CELLS], "counts()")
-    counts = collect(frame.lazy())
-    overall = rates(counts, overall=True).filter(pl.col("attribute").is_null())
-    gaps = worst(
-        compare(counts, metrics=gap.name, versus=versus, groups=groups, exact_labels=exact_labels)
-    )
+    counts = recognise(collect(frame.lazy()))
+    overall = rates_of(open_counts(counts, overall=True, exact_labels=False), None)
+    overall = overall.filter(pl.col("attribute").is_null())
+    options = Comparing(metrics=gap.name, versus=versus, groups=groups, exact_labels=exact_labels)
+    gaps = collect(largest(compared_counts(counts, None, options)), "in-memory")
     own = gaps.columns[gaps.columns.index("metric") :]
     points = tidy.tidy(gaps, own).join(
-        tidy.tidy(overall, tidy.RATE_COLUMNS).select(
-            "stratum", "series", "selection_rate", y=value
-        ),
+        tidy.tidy(overall, RATE_COLUMNS).select("stratum", "series", "selection_rate", y=value),
         on=["stratum", "series"],
         maintain_order="left",
     )

@@ -5,25 +5,21 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_fair.definitions import CELLS, FPR, TPR
+from polars_fair.comparing.net_benefit import net_benefits
+from polars_fair.comparing.rates import rates_of
 from polars_fair.display import tidy
-from polars_fair.formats import CLASSES
+from polars_fair.formats.opening import open_counts, open_scores
+from polars_fair.formats.results import BENEFIT_COLUMNS, RATE_COLUMNS, SCORE_METRIC_COLUMNS
+from polars_fair.formats.scores import CLASSES, SCORES
+from polars_fair.formats.stored import recognise
+from polars_fair.metrics import CELLS, FPR, TPR
 from polars_fair.plots.forest import Axis, forests
 from polars_fair.plots.groups import SHARE, group_points
 from polars_fair.plots.lines import Plane, lines
 from polars_fair.plots.style import Chart, Spec, chart
-from polars_fair.request.columns import Source
-from polars_fair.scores.score_metrics import summaries_of_table
-from polars_fair.scores.stored import open_scores
-from polars_fair.tables.net_benefit import net_benefit as benefits
-from polars_fair.tables.rates import rates
-from polars_fair.tables.stored import is_score_table
+from polars_fair.scores.score_metrics import resolve_summaries, summaries
 
 _ROC = Plane(replace(SHARE, title=FPR.title), replace(SHARE, title=TPR.title), True, dots=False)
-_SUMMARIES = (
-    *("group", "n", "excluded", "note", "brier", "observed_expected", "ece", "average_precision"),
-    *("auroc" + suffix for suffix in (*tidy.LIMITS, "_min", "_max")),
-)
 # A curve keeps a point for each such step along it.
 _STEP = 0.005
 _GROUP = tidy.shown(pl.col("group"))
@@ -77,10 +73,12 @@ def auroc(frame: pl.DataFrame | pl.LazyFrame) -> Chart:
         >>> df = pl.DataFrame({"y": [0, 1, 1], "s": [0.25, 0.5, 1.0], "g": "a"})
         >>> chart = df.fair.score_metrics(y_true="y", y_score="s", sensitive="g").fair.plot.auroc()
     """
-    if is_score_table(Source(frame).schema):
-        frame = summaries_of_table(open_scores(frame, exact_labels=False), 1, 0.95, "auroc")
+    if (stored := recognise(frame)).kind is SCORES:
+        frame = summaries(
+            open_scores(stored, exact_labels=False), resolve_summaries(1, 0.95, "auroc")
+        )
     tidy.require(frame, ["group", "auroc"], "score_metrics()")
-    table = tidy.tidy(frame, _SUMMARIES)
+    table = tidy.tidy(frame, SCORE_METRIC_COLUMNS)
     tidy.refuse_repeats(table, "group")
     points, series = group_points(table, {"auroc": ""}), tidy.distinct(table["series"])
     lowest = points.select(pl.min_horizontal(pl.col("value", "low").min(), 0.5)).item()
@@ -102,9 +100,10 @@ def net_benefit(frame: pl.DataFrame | pl.LazyFrame) -> Chart:
         >>> sweep = df.fair.counts(y_true="y", y_score="s", threshold=[0.2, 0.6], sensitive="g")
         >>> chart = sweep.fair.net_benefit().fair.plot.net_benefit()
     """
-    frame = benefits(frame.lazy()) if CELLS[0] in Source(frame).schema else frame
+    if tidy.has_cells(frame):
+        frame = net_benefits(open_counts(recognise(frame), exact_labels=False))
     tidy.require(frame, ["threshold", "group", "net_benefit", "treat_all"], "net_benefit()")
-    table = tidy.tidy(frame, ["group", "n", "net_benefit", "treat_all", "excluded", "note"])
+    table = tidy.tidy(frame, BENEFIT_COLUMNS)
     tidy.refuse_repeats(table, "group")
     note = "Dashed lines treat everyone. Treating nobody is 0."
     return chart(
@@ -137,14 +136,14 @@ def benefit_panels(table: pl.DataFrame, title: str, note: str, column: pl.Expr) 
 
 def _curves(frame: pl.DataFrame | pl.LazyFrame, exact_labels: bool) -> pl.LazyFrame:
     """Each group's `fpr` and `tpr` at each edge or threshold."""
-    schema = Source(frame).schema
-    if is_score_table(schema):
-        table = open_scores(frame, exact_labels=exact_labels)
+    stored = recognise(frame)
+    if stored.kind is SCORES:
+        table = open_scores(stored, exact_labels=exact_labels)
         shares = {
             name: (mass.cum_sum(reverse=True) / mass.sum()).over("order").clip(0, 1)
             for name, mass in zip(("tpr", "fpr"), map(table.mass, CLASSES), strict=True)
         }
         return table.publish(table.plan.with_columns(**shares), ["group", *shares])
     tidy.require(frame, ["threshold", *CELLS], "score_counts(), or the counts of a sweep")
-    others = {*tidy.RATE_COLUMNS, "threshold"} - {"group", "tpr", "fpr"}
-    return rates(frame.lazy(), exact_labels=exact_labels).drop(others, strict=False)
+    others = {*RATE_COLUMNS, "threshold"} - {"group", "tpr", "fpr"}
+    return rates_of(open_counts(stored, exact_labels=exact_labels), None).drop(others, strict=False)

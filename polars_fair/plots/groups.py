@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from polars_fair.definitions import CELLS, FPR, PPV, SELECTION_RATE, TPR, Rate
+from polars_fair.comparing.rates import rates_of
 from polars_fair.display import tidy
+from polars_fair.formats.opening import open_counts
+from polars_fair.formats.results import RATE_COLUMNS
+from polars_fair.formats.stored import recognise
+from polars_fair.metrics import FPR, PPV, SELECTION_RATE, TPR, Rate
 from polars_fair.plots.forest import Axis, forests
 from polars_fair.plots.style import Chart, chart
-from polars_fair.request.columns import Source
-from polars_fair.tables.rates import rates as rates_table
 
 SHARE = Axis((0, 1), format="~%")
 # On a scale up to 100%, rates of 1% and 2% would look alike.
@@ -48,10 +50,10 @@ def rates(
 
 def open_rates(frame: pl.DataFrame | pl.LazyFrame, chosen: Sequence[Rate]) -> pl.DataFrame:
     """A rates table, or the rates of a counts table, for showing."""
-    if CELLS[0] in Source(frame).schema:
-        frame = rates_table(frame.lazy(), confidence=0.95)
+    if tidy.has_cells(frame):
+        frame = rates_of(open_counts(recognise(frame), exact_labels=False), 0.95)
     tidy.require(frame, ["group", *(rate.name for rate in chosen)], "rates()")
-    return tidy.tidy(frame, tidy.RATE_COLUMNS)
+    return tidy.tidy(frame, RATE_COLUMNS)
 
 
 def group_points(rows: pl.DataFrame, titles: Mapping[str, str]) -> pl.DataFrame:

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from polars_fair.definitions import GAP_TITLES
 from polars_fair.display import tidy
 from polars_fair.errors import InputError, fixed_by, quoted
-from polars_fair.labels import label_order
+from polars_fair.formats.labels import label_order
+from polars_fair.metrics import GAP_TITLES
 from polars_fair.plots import style
 from polars_fair.plots.comparisons import only, open_gaps
 from polars_fair.plots.forest import from_zero

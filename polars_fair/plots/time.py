@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from polars_fair.definitions import RATES
 from polars_fair.display import tidy
 from polars_fair.errors import InputError, fixed_by, quoted
-from polars_fair.labels import label
-from polars_fair.plans import collect
+from polars_fair.formats.labels import label
+from polars_fair.formats.results import TREND_COLUMNS
+from polars_fair.lazy.collecting import collect
+from polars_fair.metrics import RATES
 from polars_fair.plots.forest import Axis
 from polars_fair.plots.lines import Plane, lines
 from polars_fair.plots.style import Chart, Spec, chart
-from polars_fair.watch.periods import Periods
-from polars_fair.watch.trend import TREND_COLUMNS
+from polars_fair.trends.periods import Periods
 
 _TITLES = {rate.name: rate.plain_title for rate in RATES}
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_fair.definitions import Cell, Rate
-from polars_fair.formats import VARIANT_COLUMNS
-from polars_fair.labels import group_likeness
+from polars_fair.formats.comparison import has_no_partner
+from polars_fair.formats.counts import VARIANT_COLUMNS
+from polars_fair.formats.spellings import group_likeness
+from polars_fair.metrics import Cell, Rate
 
 # Each class's cells, with the flagged one first.
 CLASS_CELLS: dict[str, tuple[Cell, Cell]] = {"cases": ("tp", "fn"), "others": ("fp", "tn")}
@@ -45,7 +46,7 @@ def blank(table: pl.DataFrame, columns: Iterable[str], hidden: pl.Series) -> pl.
 
 
 @dataclass(frozen=True)
-class Hidden:
+class HiddenMarks:
     """The marks of every group of a counts table.
 
     Attributes:
@@ -78,8 +79,7 @@ class Hidden:
             inside = pairs["group_1"].is_not_null()
             known = self.of_groups(pairs, "group_1", KNOWN)
             return first, pl.DataFrame([known[mark] | (first[mark] & inside) for mark in MARKS])
-        # A group with no partner has a null one too, which is not the missing group.
-        partnered = pairs["group_2"].is_not_null() | (pairs["n_2"] != 0).fill_null(True)
+        partnered = pairs.select(~has_no_partner(pairs.columns)).to_series()
         return first, self.of_groups(pairs, "group_2").select(pl.all() & partnered)
 
     def of_pairs(self, pairs: pl.DataFrame) -> pl.DataFrame:
@@ -87,7 +87,7 @@ class Hidden:
         first, second = self.of_sides(pairs)
         return pl.DataFrame([first[mark] | second[mark] for mark in MARKS])
 
-    def pooled(self) -> "Hidden":
+    def pooled(self) -> "HiddenMarks":
         """The same for the groups added up over all strata."""
         own = [
             name for name in self.keys.columns if name in (*VARIANT_COLUMNS, "attribute", "group")

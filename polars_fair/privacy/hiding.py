@@ -6,15 +6,23 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from polars_fair.definitions import CELLS
-from polars_fair.formats import CLUSTER_MOMENTS, VARIANT_COLUMNS
-from polars_fair.privacy.hidden import CLASS_CELLS, EVERYONE, KNOWN, MARKS, POOLED, TOTAL, Hidden
+from polars_fair.formats.counts import CLUSTER_MOMENTS, VARIANT_COLUMNS
+from polars_fair.metrics import CELLS
+from polars_fair.privacy.hidden import (
+    CLASS_CELLS,
+    EVERYONE,
+    KNOWN,
+    MARKS,
+    POOLED,
+    TOTAL,
+    HiddenMarks,
+)
 from polars_fair.privacy.sums import Group, Numbers, Sums
 from polars_fair.privacy.suppression import Earlier, Mask, is_small, suppress
 
 
 @dataclass(frozen=True)
-class Showing:
+class Disclosure:
     """How a counts table will be shown.
 
     Attributes:
@@ -34,12 +42,12 @@ class Showing:
 
 def hide(
     counts: pl.DataFrame,
-    showing: Showing,
+    showing: Disclosure,
     *,
     already: pl.DataFrame | None = None,
     settled: pl.Series | None = None,
     turn: pl.Series | None = None,
-) -> Hidden:
+) -> HiddenMarks:
     """Find the marks of each row of a counts table that has one row for each key.
 
     Args:
@@ -57,7 +65,7 @@ def hide(
     if counts.is_empty() or showing.min_count == 1:
         none = pl.repeat(False, counts.height, eager=True)
         marks = pl.DataFrame({prefix + mark: none for prefix in prefixes for mark in MARKS})
-        return Hidden(keys, marks, showing.against_rest)
+        return HiddenMarks(keys, marks, showing.against_rest)
     grid = _Grid(counts, showing, variants, already)
     found = grid.marks(settled, turn)
     sums, groups = grid.sums, grid.group
@@ -70,7 +78,7 @@ def hide(
             for mark in MARKS
         }
     )
-    return Hidden(keys, marks, showing.against_rest)
+    return HiddenMarks(keys, marks, showing.against_rest)
 
 
 def with_patients(table: pl.DataFrame, counts: pl.DataFrame, overlap: int = 1) -> pl.DataFrame:
@@ -104,7 +112,7 @@ class _Grid:
     def __init__(
         self,
         counts: pl.DataFrame,
-        showing: Showing,
+        showing: Disclosure,
         variants: Sequence[str],
         already: pl.DataFrame | None,
     ) -> None:

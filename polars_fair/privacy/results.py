@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from polars_fair.definitions import GAPS, RATES, SCORE_GAPS, Rate, metric_named
-from polars_fair.privacy.hidden import MARKS, Hidden, blank, rate_is_hidden, size_is_hidden
-from polars_fair.watch.periods import Periods
+from polars_fair.metrics import GAPS, RATES, SCORE_GAPS, Rate, metric_named
+from polars_fair.privacy.hidden import MARKS, HiddenMarks, blank, rate_is_hidden, size_is_hidden
+from polars_fair.trends.periods import Periods
 
 # It tells a number that is left blank from one that is undefined.
 NUMBERS_HIDDEN = "numbers_hidden"
@@ -12,13 +12,13 @@ _NOTE = "some numbers are left blank, to protect a small count"
 _PARTS = {gap: () if gap in SCORE_GAPS else metric_named(gap).parts for gap in GAPS}
 
 
-def blanked_verdicts(checked: pl.DataFrame, hidden: Hidden) -> pl.DataFrame:
+def blanked_verdicts(checked: pl.DataFrame, hidden: HiddenMarks) -> pl.DataFrame:
     """The result of `check`."""
     gaps = _is_hidden(checked["metric"], _PARTS, hidden.of_pairs(checked))
     return _blanked_pairs(checked, hidden, ["value", "low", "high"], gaps)
 
 
-def blanked_changes(changes: pl.DataFrame, hidden: Hidden) -> pl.DataFrame:
+def blanked_changes(changes: pl.DataFrame, hidden: HiddenMarks) -> pl.DataFrame:
     """The result of `compare_models`. An interval tells how few the two models disagree on."""
     own, baseline = map(hidden.of_pairs, (changes, changes.with_columns(model="baseline")))
     marks = pl.DataFrame([own[mark] | baseline[mark] for mark in MARKS])
@@ -29,7 +29,7 @@ def blanked_changes(changes: pl.DataFrame, hidden: Hidden) -> pl.DataFrame:
     return _blanked_pairs(changes, hidden, numbers, _is_hidden(changes["metric"], _PARTS, marks))
 
 
-def blanked_trend(trend: pl.DataFrame, hidden: Hidden, over: str) -> pl.DataFrame:
+def blanked_trend(trend: pl.DataFrame, hidden: HiddenMarks, over: str) -> pl.DataFrame:
     """The result of `trend`. A `change` is hidden once any period behind it is."""
     rates = _is_hidden(trend["rate"], {own.name: (own,) for own in RATES}, hidden.of_pairs(trend))
     if not rates.any():
@@ -42,7 +42,7 @@ def blanked_trend(trend: pl.DataFrame, hidden: Hidden, over: str) -> pl.DataFram
     return _blanked_pairs(trend, hidden, ["diff", "diff_low", "diff_high"], rates)
 
 
-def blanked_choice(chosen: pl.DataFrame, hidden: Hidden) -> pl.DataFrame:
+def blanked_choice(chosen: pl.DataFrame, hidden: HiddenMarks) -> pl.DataFrame:
     """The result of `choose_thresholds`, whose thresholds stay."""
     marks = hidden.of_groups(chosen)
     for rate in RATES:
@@ -65,7 +65,7 @@ def _is_hidden(
 
 
 def _blanked_pairs(
-    pairs: pl.DataFrame, hidden: Hidden, numbers: list[str], is_hidden: pl.Series
+    pairs: pl.DataFrame, hidden: HiddenMarks, numbers: list[str], is_hidden: pl.Series
 ) -> pl.DataFrame:
     """A pair's note may tell of any count of either group."""
     telling = is_hidden

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from polars_fair.labels import INTERSECTION, parts_of
+from polars_fair.formats.intersections import INTERSECTION, values_by_column
 
 Numbers: TypeAlias = NDArray[np.int64]
 _Terms: TypeAlias = dict[int, int]
@@ -163,12 +163,8 @@ class Sums:
 
 def _cells(attribute: str, groups: _Groups) -> dict[int, dict[str, str]]:
     """For the unit of each known group, its value in each of the attribute's columns."""
-    names = attribute.split(INTERSECTION)
-    labels = {unit: label for label, unit in groups.items() if label is not None}
-    parts = {unit: parts_of(label) for unit, label in labels.items()}
-    if len(names) == 1 or any(len(own) != len(names) for own in parts.values()):
-        return {unit: {attribute: label} for unit, label in labels.items()}
-    return {unit: dict(zip(names, own, strict=True)) for unit, own in parts.items()}
+    values = values_by_column(attribute, (label for label in groups if label is not None))
+    return {groups[label]: by_column for label, by_column in values.items()}
 
 
 def _by_key(keys: Iterable[Hashable], units: Iterable[int]) -> dict[Hashable, list[int]]:

@@ -105,8 +105,8 @@ def _cover(sums: Sums, cells: Numbers, hidden: Mask, telling: Mask) -> Numbers:
 
     The choice rests on counts that could be shown, so it says nothing of the hidden ones.
     """
-    open_parts = telling[sums.sum_of_part] & ~hidden[sums.parts]
-    parts, owners = sums.parts[open_parts], sums.sum_of_part[open_parts]
+    open_files = telling[sums.sum_of_part] & ~hidden[sums.parts]
+    parts, owners = sums.parts[open_files], sums.sum_of_part[open_files]
     empty_cells = ((cells[parts] == 0) & (cells[sums.wholes[owners]] > 0)).sum(axis=1)
     # Hiding a unit in a sum that has nothing hidden yet costs another unit there.
     untouched = _hidden_members(sums, hidden) == 0

@@ -5,23 +5,19 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from polars_fair.arguments import IntoColumn, Missing, ScoreRange, as_list
 from polars_fair.errors import InputError, arg, bad_argument, quoted, unknown_name
-from polars_fair.labels import (
+from polars_fair.formats.intersections import (
     INTERSECTION,
-    NOT_RECORDED,
-    as_if_typed,
-    column_label,
-    columns_of,
     intersection_part,
-    label_of,
-    likeness,
-    likeness_of,
-    members_of,
-    parts_of,
+    values_by_column,
 )
-from polars_fair.plans import collect, lazy, or_refuse
-from polars_fair.remedies.columns import CHOICE_COLUMNS
+from polars_fair.formats.labels import NOT_RECORDED, as_if_typed, column_label, label_of
+from polars_fair.formats.pools import MEMBERS, with_members
+from polars_fair.formats.results import CHOICE_COLUMNS
+from polars_fair.formats.spellings import likeness, likeness_of
+from polars_fair.lazy.collecting import collect, lazy
+from polars_fair.lazy.guards import or_refuse
+from polars_fair.options.values import IntoColumn, Missing, ScoreRange, as_list
 from polars_fair.request.columns import expression, numeric
 from polars_fair.request.outcomes import Range
 from polars_fair.request.scale import PLACEHOLDERS
@@ -30,35 +26,14 @@ from polars_fair.request.scores import PROBABILITIES, reaches, resolve_range, wi
 _NOT_RECORDED = (*NOT_RECORDED, "-1", "-9", "99", "999")
 
 
-def apply_thresholds(
+def flagged_by(
     chosen: pl.DataFrame | pl.LazyFrame,
-    *,
     y_score: IntoColumn,
-    model: str | None = None,
-    missing: Missing = None,
-    score_range: ScoreRange | None = None,
+    model: str | None,
+    missing: Missing,
+    score_range: ScoreRange | None,
 ) -> pl.Expr:
-    """A Boolean expression, `flagged`, for `y_pred=` or `with_columns`.
-
-    The rows need the stratum columns of `chosen`, and its attribute's if each group has its own
-    threshold. Another spelling of a group gets that group's threshold, and a word for "not
-    recorded", such as Unknown or Declined, gets the missing group's. Any other stratum or group
-    that `chosen` lacks gives null, and so does a null or NaN score.
-
-    Args:
-        chosen: The result of `choose_thresholds`.
-        y_score: The score, which is compared as `counts` compares it.
-        model: Which of the models in `chosen` this is. By default, that named like the score.
-        missing: Further values that get the missing group's threshold, as passed to `counts`.
-        score_range: The lowest and the highest real score. Any other gives null. Without it, a
-            score that is off the thresholds' scale, or a placeholder such as -1, is an error.
-
-    Examples:
-        >>> chosen = pl.DataFrame({"attribute": "g", "group": ["a", "b"], "threshold": [0.2, 0.6]})
-        >>> rows = pl.DataFrame({"s": 0.5, "g": ["a", "b", "c"]})
-        >>> rows.select(polars_fair.apply_thresholds(chosen, y_score="s"))["flagged"].to_list()
-        [True, False, None]
-    """
+    """The expression of `apply_thresholds`."""
     score, table = expression(y_score, "y_score"), collect(lazy(chosen))
     if absent := [name for name in ("attribute", "group", "threshold") if name not in table]:
         fault = f"lacks {quoted(absent)}. Pass the result of choose_thresholds()."
@@ -67,9 +42,9 @@ def apply_thresholds(
     strata = [n for n in table.columns if n not in ("model", "attribute", *CHOICE_COLUMNS)]
     theirs, ours = [[*map(column_label, strata)]] * 2
     if not ("shared" in table and table["shared"].all()):
-        labels = pl.Series([members_of(own) for own in table["group"].cast(pl.String)])
-        labels = labels.cast(pl.List(pl.String))
-        table = table.with_columns(group=labels).explode("group", empty_as_null=False)
+        members = pl.coalesce(MEMBERS, pl.concat_list(pl.col("group").cast(pl.String)))
+        groups = with_members(table.lazy().select("group")).select(group=members)
+        table = table.with_columns(collect(groups)).explode("group", empty_as_null=False)
         theirs, ours = [*theirs, _group(table, missing)], [*ours, pl.col("group")]
     known, typed = (
         table.select(key=_key(own), cut=pl.col("threshold").cast(pl.Float64)).unique()
@@ -121,10 +96,13 @@ def _group(table: pl.DataFrame, missing: Missing) -> pl.Expr:
         raise bad_argument("chosen", "has thresholds by several attributes. Keep one attribute.")
     name, labels = table["attribute"][0], table["group"].drop_nulls().unique().to_list()
     given = [text for value in as_list(missing) if (text := label_of(value, "missing")) is not None]
-    if columns_of(name, labels) == {name}:
+    values = [*values_by_column(name, labels).values()]
+    if not values or name in values[0]:
         return _as_counted(name, labels, given)
-    columns = zip(name.split(INTERSECTION), zip(*map(parts_of, labels), strict=True), strict=False)
-    parts = (intersection_part(_as_counted(column, own, given)) for column, own in columns)
+    parts = (
+        intersection_part(_as_counted(column, [label[column] for label in values], given))
+        for column in values[0]
+    )
     return pl.concat_str(parts, separator=INTERSECTION)
 
 

@@ -7,24 +7,24 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from polars_fair.counting.table import Table
-from polars_fair.errors import FairnessError, InputError, arg, warn
-from polars_fair.plans import collect
-from polars_fair.remedies.columns import CHOICE_COLUMNS
+from polars_fair.errors import FairnessError, InputError, arg, for_python, warn
+from polars_fair.formats.opening import OVERLAPPING
+from polars_fair.formats.results import CHOICE_COLUMNS
+from polars_fair.formats.table import Table
+from polars_fair.lazy.collecting import collect
+from polars_fair.lazy.expressions import note_of
 from polars_fair.remedies.constraints import Goal
 from polars_fair.remedies.obstacle import Obstacle, obstacle, too_few
 from polars_fair.remedies.problem import Problem
 from polars_fair.remedies.search import TooHardError
 from polars_fair.remedies.sweep import open_sweep
-from polars_fair.tables.pairs import note_of
-from polars_fair.tables.stored import OVERLAPPING
 
 _LISTED = 10
 # A margin that leaves less than this share of the benefit is worth a warning.
 _FAIR_SHARE = 0.75
 
 
-def chosen(table: Table, goal: Goal, *, exact_labels: bool) -> pl.DataFrame:
+def choose(table: Table, goal: Goal, *, exact_labels: bool) -> pl.DataFrame:
     """The result of `choose_thresholds`."""
     sweep = open_sweep(table, goal, exact_labels=exact_labels)
     table = replace(table, variants=table.variants[:-1])
@@ -104,7 +104,7 @@ def _error(table: Table, stopped: Sequence[Problem], found: Sequence[Obstacle]) 
             (
                 *((c.argument, c.key, c.value) if (c := own.constraint) else [None] * 3),
                 own.nearest,
-                own.text,
+                for_python(own.text),
             )
             for own in found
         ],

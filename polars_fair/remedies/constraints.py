@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Literal
 
-from polars_fair.arguments import Tolerance
-from polars_fair.definitions import Metric, Rate, metric_named, rate_named
+from polars_fair.comparing.comparison import resolve_comparison
+from polars_fair.comparing.pairs import groups_named
+from polars_fair.comparing.tolerances import tolerances
 from polars_fair.errors import arg, bad_argument
-from polars_fair.labels import INTERSECTION
+from polars_fair.formats.intersections import INTERSECTION
+from polars_fair.metrics import Metric, Rate, metric_named, rate_named
 from polars_fair.options import Choosing, Comparing
+from polars_fair.options.values import Tolerance
 from polars_fair.stats.normal import alpha_of
-from polars_fair.tables.compare import resolve_comparison
-from polars_fair.tables.pairs import groups_named
-from polars_fair.tables.tolerances import tolerances
 
 
 @dataclass(frozen=True)

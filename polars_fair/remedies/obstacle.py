@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_fair.errors import arg, either
+from polars_fair.errors import NO_CONFIDENCE, arg
+from polars_fair.formats.model_states import advice, in_words
 from polars_fair.remedies.constraints import Constraint, Goal
 from polars_fair.remedies.problem import Problem
 from polars_fair.remedies.search import TooHardError
-from polars_fair.tables.model_states import advice, in_words
 
 _STEPS = 1_000
 _GROUPS_LISTED = 5
@@ -87,7 +87,7 @@ def too_few(problem: Problem) -> str:
     return (
         "There are too few patients to show that the constraints hold on new ones, and fewest in "
         f"{_named(smallest)}. Count more, list small groups in {arg('exempt')}, or drop the margin "
-        f"with {either('confidence=None', '--confidence none')}."
+        f"with {NO_CONFIDENCE}."
     )
 
 

@@ -8,12 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from polars_fair.formats import GATE_MODEL
+from polars_fair.formats import model_states as states
+from polars_fair.formats.comparison import GATE_MODEL, ROUNDING
 from polars_fair.remedies.constraints import Constraint
 from polars_fair.remedies.search import Candidates, Floats, Indices, cheapest, least_of_others
 from polars_fair.remedies.sweep import axes
-from polars_fair.tables import model_states as states
-from polars_fair.tables.results import ROUNDING
 
 
 @dataclass(frozen=True)

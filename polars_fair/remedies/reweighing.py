@@ -5,38 +5,20 @@ from collections.abc import Sequence
 import polars as pl
 import polars.selectors as cs
 
-from polars_fair.arguments import IntoColumn, as_list
 from polars_fair.errors import bad_argument
-from polars_fair.labels import likeness
-from polars_fair.options import documented
-from polars_fair.plans import or_refuse
+from polars_fair.formats.spellings import likeness
+from polars_fair.lazy.guards import or_refuse
+from polars_fair.options.values import IntoColumn, as_list
 from polars_fair.request.columns import expression
 from polars_fair.request.outcomes import SPELLINGS
 
 _CLASSES = {text: str(int(truth)) for text, truth in SPELLINGS.items()}
 
 
-@documented
-def reweighing(
-    *, y_true: IntoColumn, sensitive: IntoColumn | Sequence[IntoColumn], exact_labels: bool = False
+def balancing_weights(
+    y_true: IntoColumn, sensitive: IntoColumn | Sequence[IntoColumn], *, exact_labels: bool
 ) -> pl.Expr:
-    """Kamiran and Calders' `weight` for each row: P(group) P(outcome) / P(group, outcome).
-
-    It is for a training library's `sample_weight`, not for the `weight=` of an audit. A row with no
-    outcome gets null, and is in none of the shares. No weight can balance a group that has only
-    one of the outcomes.
-
-    Args:
-        y_true: The outcome, in any coding of two values. A third is an error.
-        sensitive: The attribute. Several are taken together, as their intersection. The missing
-            group is a group.
-        ...
-
-    Examples:
-        >>> df = pl.DataFrame({"y": [1, 1, 0, 1, 0, 0], "g": [*"aaabbb"]})
-        >>> df.select(polars_fair.reweighing(y_true="y", sensitive="g"))["weight"].to_list()
-        [0.75, 0.75, 1.5, 1.5, 0.75, 0.75]
-    """
+    """The expression of `reweighing`."""
     parts = [part for item in as_list(sensitive) for part in as_list(item)]
     if not parts:
         raise bad_argument("sensitive", "needs at least one column.")

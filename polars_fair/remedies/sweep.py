@@ -9,18 +9,20 @@ from itertools import combinations, product
 
 import polars as pl
 
-from polars_fair.counting.table import Table
-from polars_fair.definitions import CELLS, RATES, Metric, Rate
-from polars_fair.errors import InputError, arg, either, unknown_name
-from polars_fair.formats import GATE_MODEL
-from polars_fair.labels import is_named
-from polars_fair.plans import collect, guard
+from polars_fair.comparing.pairs import unknown_groups
+from polars_fair.comparing.usefulness import with_model_state
+from polars_fair.errors import InputError, arg, two_ways, unknown_name
+from polars_fair.formats.comparison import GATE_MODEL
+from polars_fair.formats.spellings import is_named
+from polars_fair.formats.table import Table
+from polars_fair.lazy.collecting import collect
+from polars_fair.lazy.expressions import total
+from polars_fair.lazy.guards import guard
+from polars_fair.metrics import CELLS, RATES, Metric, Rate
 from polars_fair.remedies.constraints import Goal
-from polars_fair.stats.design import Design, Sample, total
+from polars_fair.stats.design import GroupTotals, RateColumns
 from polars_fair.stats.normal import Tail, chance_above, quantile, z_above
 from polars_fair.stats.proportions import far_margin_below, margin_below
-from polars_fair.tables.pairs import unknown_groups
-from polars_fair.tables.usefulness import with_model_state
 
 
 def axes(metric: Metric) -> dict[str, tuple[int, ...]]:
@@ -63,7 +65,7 @@ def open_sweep(table: Table, goal: Goal, *, exact_labels: bool) -> pl.DataFrame:
     _refuse_uneven(rows)
     if rows.select((pl.len().over("member") < 2).any()).item():
         raise no_sweep
-    design = Design(pl.col, table.values)
+    design = GroupTotals(pl.col, table.values)
     # Each stratum is solved by itself, so its model is judged by itself too.
     apart = replace(table, strata=(), variants=(*table.keys[:-1],))
     plan = (
@@ -87,7 +89,7 @@ def _refuse_uneven(rows: pl.DataFrame) -> None:
     patients = pl.struct("n", events=pl.col("tp") + pl.col("fn")).n_unique().over("member")
     thresholds = pl.col("threshold").n_unique().over("problem")
     if rows.select(((patients > 1) | (pl.len().over("member") < thresholds)).any()).item():
-        merged = either("concatenated", "merged")
+        merged = two_ways("concatenated", "merged")
         raise InputError(
             f"The thresholds of this table were not all counted on the same patients, as when "
             f"sweeps on different grids are {merged}. Keep only the thresholds that all share.",
@@ -95,12 +97,12 @@ def _refuse_uneven(rows: pl.DataFrame) -> None:
         )
 
 
-def _with_bounds(plan: pl.LazyFrame, design: Design, goal: Goal) -> pl.LazyFrame:
+def _with_bounds(plan: pl.LazyFrame, design: GroupTotals, goal: Goal) -> pl.LazyFrame:
     """Add `<rate>_at_least` and `<rate>_at_most`: what each bounded rate surely is.
 
     Every group's threshold may sit right at its bound, so the groups and bounds share alpha.
     """
-    samples = [Sample(rate, design.clustered) for rate in dict.fromkeys(goal.bounded)]
+    samples = [RateColumns(rate, design.clustered) for rate in dict.fromkeys(goal.bounded)]
     if goal.alpha is None or not samples:
         ends = ("at_least", "at_most")
         return plan.with_columns(own.value.alias(own.name(end)) for own in samples for end in ends)
@@ -118,7 +120,7 @@ def _with_bounds(plan: pl.LazyFrame, design: Design, goal: Goal) -> pl.LazyFrame
     )
 
 
-def _with_axes(plan: pl.LazyFrame, design: Design, goal: Goal) -> pl.LazyFrame:
+def _with_axes(plan: pl.LazyFrame, design: GroupTotals, goal: Goal) -> pl.LazyFrame:
     if goal.alpha is not None and goal.metrics:
         plan = _with_margins(plan, design, goal, goal.alpha)
     columns = {}
@@ -142,7 +144,9 @@ def _with_axes(plan: pl.LazyFrame, design: Design, goal: Goal) -> pl.LazyFrame:
     return plan.with_columns(**columns)
 
 
-def _with_margins(plan: pl.LazyFrame, design: Design, goal: Goal, alpha: float) -> pl.LazyFrame:
+def _with_margins(
+    plan: pl.LazyFrame, design: GroupTotals, goal: Goal, alpha: float
+) -> pl.LazyFrame:
     """Each rate's margins, which are added to those of the group that it is compared with.
 
     For two equal groups, that sum is root 2 times the margin of their difference, and the excess
@@ -157,7 +161,7 @@ def _with_margins(plan: pl.LazyFrame, design: Design, goal: Goal, alpha: float) 
         return quantile(alpha) * (2 * largest / (largest + size)).sqrt()
 
     rates = dict.fromkeys(rate for metric in goal.metrics for rate in metric.parts)
-    samples = [Sample(rate, design.clustered) for rate in rates]
+    samples = [RateColumns(rate, design.clustered) for rate in rates]
     return (
         design.add_sizes(plan, samples)
         .with_columns(z(own.rate).alias(own.name("z")) for own in samples)

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_fair.report import doubts, tallies
-from polars_fair.report.brief import Brief
-from polars_fair.report.data import gather
 from polars_fair.report.facts import facts, performance
 from polars_fair.report.findings import find, find_in_scores
+from polars_fair.report.inputs import ReportInputs
+from polars_fair.report.options import ReportOptions
 from polars_fair.report.page import render
 from polars_fair.report.scoring import score
 from polars_fair.report.sections import changes, groups, method, scores
 from polars_fair.report.selection import select
-from polars_fair.report.sources import Sources
 from polars_fair.report.standings import UNDEFINED
+from polars_fair.report.tables import gather
 from polars_fair.report.wording import level
 
 
-def compose(sources: Sources, brief: Brief, settings: Sequence[str] = ()) -> str:
+def compose(sources: ReportInputs, brief: ReportOptions, settings: Sequence[str] = ()) -> str:
     """The whole page. `settings` are those that the call to `write_report` does not show."""
     data = gather(sources, brief)
     selection = select(data.groups, data.pairs)
@@ -37,7 +37,7 @@ def compose(sources: Sources, brief: Brief, settings: Sequence[str] = ()) -> str
     found, more = find(data, brief)
     compared = doubts.measured(data.differences).height
     if not sources.thresholded and scoring.gaps is not None:
-        found, more = find_in_scores(scoring.gaps)
+        found, more = find_in_scores(scoring.gaps, data.pools)
         compared = scoring.gaps.filter(pl.col("standing") != UNDEFINED).height
     left_out = [*scoring.left_out, *selection.notes]
     if brief.baseline is not None and sources.changes is None:

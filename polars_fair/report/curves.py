@@ -9,23 +9,25 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_fair.definitions import FPR, TPR
+from polars_fair.comparing.net_benefit import net_benefits
+from polars_fair.comparing.rates import rates_of
 from polars_fair.display import tidy
-from polars_fair.formats import COUNTS_TABLE_COLUMNS
-from polars_fair.plans import collect, lookup
-from polars_fair.plots.curves import CALIBRATION_COLUMNS
-from polars_fair.privacy.hidden import Hidden, rate_is_hidden, size_is_hidden
-from polars_fair.privacy.hiding import Showing, hide
+from polars_fair.formats.counts import COUNTS
+from polars_fair.formats.opening import open_counts
+from polars_fair.formats.results import BENEFIT_COLUMNS, CALIBRATION_COLUMNS, RATE_COLUMNS
+from polars_fair.formats.stored import StoredTable
+from polars_fair.formats.table import ScoreTable, Table
+from polars_fair.lazy.collecting import collect
+from polars_fair.lazy.expressions import lookup
+from polars_fair.metrics import FPR, TPR
+from polars_fair.privacy.hidden import HiddenMarks, rate_is_hidden, size_is_hidden
+from polars_fair.privacy.hiding import Disclosure, hide
 from polars_fair.report.protection import blanked_groups
 from polars_fair.report.selection import Selection
-from polars_fair.scores.bins import Summed
 from polars_fair.scores.calibration import curves
-from polars_fair.scores.stored import ScoreTable
+from polars_fair.scores.coarse import CalibrationBins
 from polars_fair.scores.thresholds import counts_at
-from polars_fair.tables.net_benefit import net_benefit
-from polars_fair.tables.rates import rates
 
-BENEFIT_COLUMNS = ("group", "n", "net_benefit", "treat_all", "excluded", "note")
 _STEPS = 16
 _SUMS = ("n", "excluded", "mass", "events", "total")
 
@@ -36,8 +38,8 @@ _Cuts = dict[str, list[float]]
 class Drawing:
     """How the curves are drawn. `hidden` is what the rest of the report hides."""
 
-    showing: Showing
-    hidden: Hidden
+    showing: Disclosure
+    hidden: HiddenMarks
     selection: Selection
     confidence: float | None
 
@@ -53,7 +55,7 @@ class Curves(NamedTuple):
 def curves_of(
     table: ScoreTable,
     probable: ScoreTable | None,
-    sums: Summed | None,
+    sums: CalibrationBins | None,
     audited: pl.DataFrame | None,
     drawing: Drawing,
 ) -> Curves:
@@ -79,8 +81,10 @@ def curves_of(
     if audited is not None:
         used = dict(audited.group_by(name=model).agg(pl.col("threshold").unique()).iter_rows())
     cuts = {n: [*own, *tenths.get(n, ()), *used.get(n, ())] for n, own in steps.items()}
-    counts = collect(counts_at(table, cuts if table.variants else cuts[""], on_grid=False).counts())
-    shown = tidy.tidy(counts, COUNTS_TABLE_COLUMNS)
+    counts = collect(
+        counts_at(table, cuts if table.variants else cuts[""], on_grid=False).as_stored()
+    )
+    shown = tidy.tidy(counts, COUNTS.columns)
     drawn = drawing.selection.in_drawn_blocks(shown)
     counts, shown = counts.filter(drawn), shown.filter(drawn)
     is_used, is_tenth = _among(shown, used), _among(shown, tenths)
@@ -91,9 +95,7 @@ def curves_of(
         settled=is_used,
         turn=~is_tenth,
     )
-    sweep = tidy.tidy(
-        rates(counts, confidence=drawing.confidence, exact_labels=True), tidy.RATE_COLUMNS
-    )
+    sweep = tidy.tidy(rates_of(_opened(counts), drawing.confidence), RATE_COLUMNS)
     sweep = blanked_groups(sweep, hidden.of_groups(sweep))
     if used and all(len(own) == 1 for own in used.values()):
         sweep = sweep.with_columns(
@@ -102,9 +104,13 @@ def curves_of(
     if probable is None:
         return Curves(sweep=sweep)
     along = counts.filter(model.is_in(risks), pl.col("threshold").is_between(0, 1, "none"))
-    benefit = tidy.tidy(net_benefit(along, exact_labels=True), BENEFIT_COLUMNS)
+    benefit = tidy.tidy(net_benefits(_opened(along)), BENEFIT_COLUMNS)
     benefit = benefit.filter(~rate_is_hidden(hidden.of_groups(benefit), TPR, FPR))
     return Curves(None if sums is None else _calibration(sums, hidden, drawing), sweep, benefit)
+
+
+def _opened(counts: pl.DataFrame) -> Table:
+    return open_counts(StoredTable(counts, COUNTS), exact_labels=True)
 
 
 def _among(counts: pl.DataFrame, cuts: _Cuts) -> pl.Series:
@@ -114,15 +120,15 @@ def _among(counts: pl.DataFrame, cuts: _Cuts) -> pl.Series:
     return counts.with_columns(among=pl.any_horizontal(False, *found))["among"]
 
 
-def _from_report(counts: pl.DataFrame, is_used: pl.Series, hidden: Hidden) -> pl.DataFrame:
+def _from_report(counts: pl.DataFrame, is_used: pl.Series, hidden: HiddenMarks) -> pl.DataFrame:
     """The marks of each class's size, and at an audited threshold those of its split too."""
     at_threshold, sizes = hidden.of_groups(counts), hidden.of_groups(counts.drop("threshold"))
     return sizes.with_columns(at_threshold.select(pl.col("^.*_split$") & is_used))
 
 
-def _calibration(sums: Summed, hidden: Hidden, drawing: Drawing) -> pl.DataFrame:
+def _calibration(sums: CalibrationBins, hidden: HiddenMarks, drawing: Drawing) -> pl.DataFrame:
     """The curves, with a bin merged into the one below it wherever their edge is hidden."""
-    table = sums.table(
+    table = sums.scores.with_rows(
         sums.plan.with_columns(threshold=lookup(sums.edges, pl.col("bin"), pl.Float64)), [], "bin"
     )
     bins = collect(table.plan, "in-memory")

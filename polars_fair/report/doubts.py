@@ -4,20 +4,20 @@ from collections.abc import Callable, Iterator
 
 import polars as pl
 
-from polars_fair.definitions import AUROC_GAP, RATES, Rate
 from polars_fair.display import tidy
-from polars_fair.display.text import NOBODY, Row
-from polars_fair.formats import GATE_MODEL
-from polars_fair.labels import members_of, pools_among
+from polars_fair.formats import model_states as states
+from polars_fair.formats.comparison import GATE_MODEL
+from polars_fair.formats.opening import OVERLAPPING
+from polars_fair.formats.pools import Pools
+from polars_fair.formats.text import NOBODY, Row
+from polars_fair.metrics import AUROC_GAP, RATES, Rate
+from polars_fair.privacy.pooling import USUAL_MIN_COUNT, is_small
 from polars_fair.report import wording
-from polars_fair.report.brief import Brief
-from polars_fair.report.data import Data
+from polars_fair.report.options import ReportOptions
 from polars_fair.report.protection import SET
 from polars_fair.report.selection import by_series
+from polars_fair.report.tables import ReportTables
 from polars_fair.report.wording import capital, counted, listed, points
-from polars_fair.tables import model_states as states
-from polars_fair.tables.pool import USUAL_MIN_COUNT, is_small
-from polars_fair.tables.stored import OVERLAPPING
 
 _MOST_NAMED = 4
 _LABEL = tidy.shown(pl.col("group"))
@@ -25,7 +25,7 @@ _LABEL = tidy.shown(pl.col("group"))
 _VAGUE = 0.3
 
 
-def without_threshold(gaps: pl.DataFrame | None, brief: Brief) -> Iterator[str]:
+def without_threshold(gaps: pl.DataFrame | None, brief: ReportOptions) -> Iterator[str]:
     """What a report on scores alone did not check, and the AUROC gap that it could have missed."""
     unused = ", and the tolerance was not checked" * (brief.gate.tolerance is not None)
     yield f"No threshold was given, so who is flagged or missed was not audited{unused}."
@@ -36,7 +36,7 @@ def without_threshold(gaps: pl.DataFrame | None, brief: Brief) -> Iterator[str]:
         yield from _missed(pairs, "AUROC", "{:.3f}".format, "")
 
 
-def cannot_tell(data: Data, brief: Brief) -> list[str]:
+def cannot_tell(data: ReportTables, brief: ReportOptions) -> list[str]:
     """The gaps that could have been missed, and the groups that are too small to judge."""
     if data.differences.is_empty():
         return []
@@ -56,7 +56,7 @@ def measured(differences: pl.DataFrame) -> pl.DataFrame:
     return differences.filter(pl.col("diff").is_not_null() | pl.col("hidden"), ~says_nothing)
 
 
-def _unseen(data: Data, rate: Rate) -> Iterator[str]:
+def _unseen(data: ReportTables, rate: Rate) -> Iterator[str]:
     """For each series, the attributes with no clear difference in its leading rate."""
     pairs = (
         measured(data.differences)
@@ -95,7 +95,7 @@ def _missed(
         yield f"For {who}, a gap in {what} of up to {listed(spans)} could have been missed."
 
 
-def thinned(data: Data) -> list[str]:
+def thinned(data: ReportTables) -> list[str]:
     """The groups that the report may be wrong about, since many of their rows were excluded."""
     named = []
     for row in data.thinned.head(_MOST_NAMED).with_columns(label=_LABEL).iter_rows(named=True):
@@ -109,7 +109,7 @@ def thinned(data: Data) -> list[str]:
     return [text.format(listed(named))] if named else []
 
 
-def broken_models(data: Data, gaps: pl.DataFrame | None) -> list[str]:
+def broken_models(data: ReportTables, gaps: pl.DataFrame | None) -> list[str]:
     """What is wrong with each model that has no gap worth measuring, by its flags or its ranks."""
     found: dict[tuple[str, str], str] = {}
     for table in (data.pairs, *([] if gaps is None else [gaps.drop_nulls(GATE_MODEL)])):
@@ -131,7 +131,7 @@ def _group(row: Row) -> str:
     return f"{tidy.joined(row['attribute'], row['stratum'])} “{wording.shortened(row['label'])}”"
 
 
-def _too_few(data: Data, brief: Brief) -> Iterator[str]:
+def _too_few(data: ReportTables, brief: ReportOptions) -> Iterator[str]:
     vague = []
     for rate in (rate for rate in RATES if rate in brief.comparison.rates):
         width = (pl.col(f"{rate.name}_high") - pl.col(f"{rate.name}_low")).fill_null(1)
@@ -157,16 +157,16 @@ def _too_few(data: Data, brief: Brief) -> Iterator[str]:
         yield f"Too few to tell, so that any gap may be hidden: {listed([*named, *more])}."
 
 
-def notices(data: Data, brief: Brief) -> list[str]:
+def notices(data: ReportTables, brief: ReportOptions) -> list[str]:
     """Whatever qualifies every number."""
     groups, found = data.groups, [*_not_shown(data, brief)]
     if data.overlapping:
         found.append(f"{capital(OVERLAPPING)}.")
     if data.design.weighted:
         found.append("Rates use the sampling weights. Numbers of people are those of the sample.")
-    if pools_among(groups["group"]):
+    if data.pools:
         found.append("Small groups were merged, which can hide a gap between them.")
-    if _pooled_unevenly(groups):
+    if _pooled_unevenly(groups, data.pools):
         found.append(
             "Some groups were merged in one source and not in another, so a group shown on its "
             "own may lack some of its patients. Merge small groups after adding sources up."
@@ -182,7 +182,7 @@ def notices(data: Data, brief: Brief) -> list[str]:
     return found
 
 
-def _not_shown(data: Data, brief: Brief) -> Iterator[str]:
+def _not_shown(data: ReportTables, brief: ReportOptions) -> Iterator[str]:
     hidden = pl.any_horizontal(f"{rate.name}_hidden" for rate in brief.comparison.rates)
     rows = data.groups.filter(hidden).unique([*tidy.BLOCK, "group"], maintain_order=True)
     named = [*map(_group, rows.head(_MOST_NAMED).with_columns(label=_LABEL).iter_rows(named=True))]
@@ -196,11 +196,13 @@ def _not_shown(data: Data, brief: Brief) -> Iterator[str]:
         )
 
 
-def _pooled_unevenly(groups: pl.DataFrame) -> bool:
+def _pooled_unevenly(groups: pl.DataFrame, pools: Pools) -> bool:
     """Whether some group is in two rows of a block, as when pooled tables are added up."""
-    pools = pl.col("group").is_in(pools_among(groups["group"]))
-    for _, rows in tidy.blocks(groups.filter(pools.any().over(tidy.BLOCK))):
-        members = [member for label in rows["group"].unique() for member in members_of(label)]
+    is_pool = pl.col("group").is_in(pl.Series([*pools], dtype=pl.String).implode())
+    for _, rows in tidy.blocks(groups.filter(is_pool.any().over(tidy.BLOCK))):
+        members = [
+            member for label in rows["group"].unique() for member in pools.get(label, [label])
+        ]
         if len(set(members)) < len(members):
             return True
     return False

@@ -2,15 +2,15 @@
 
 import polars as pl
 
-from polars_fair.definitions import PPV, PREVALENCE, SELECTION_RATE, TPR
 from polars_fair.display import tidy
-from polars_fair.display.text import Row, heading_of
-from polars_fair.report import tables
-from polars_fair.report.brief import Brief
-from polars_fair.report.data import Data
+from polars_fair.formats.text import Row, heading_of
+from polars_fair.metrics import PPV, PREVALENCE, SELECTION_RATE, TPR
+from polars_fair.report import page_tables
+from polars_fair.report.inputs import ReportInputs
+from polars_fair.report.options import ReportOptions
 from polars_fair.report.page import Entry, PageTable
-from polars_fair.report.scoring import Scoring
-from polars_fair.report.sources import Sources
+from polars_fair.report.scoring import ScoreResults
+from polars_fair.report.tables import ReportTables
 from polars_fair.report.wording import capital, counted, listed, percent
 
 _MOST_SERIES = 4
@@ -18,7 +18,9 @@ _NOT_STATED = "Not stated"
 _NOT_SHOWN = "Not shown, to protect a small count"
 
 
-def facts(sources: Sources, data: Data, brief: Brief, span: str) -> dict[str, str]:
+def facts(
+    sources: ReportInputs, data: ReportTables, brief: ReportOptions, span: str
+) -> dict[str, str]:
     """What the caller said `about` the model leads. `span` is the periods, if known."""
     found = {"Model": _NOT_STATED, "Period": span or _NOT_STATED, "Intended use": _NOT_STATED}
     about: dict[str, str] = {}
@@ -43,7 +45,7 @@ def facts(sources: Sources, data: Data, brief: Brief, span: str) -> dict[str, st
     return found | said | {name: text for name, text in measured.items() if text}
 
 
-def _rule(row: Row, sources: Sources) -> str:
+def _rule(row: Row, sources: ReportInputs) -> str:
     model = row.get("model")
     if "threshold" not in row or not sources.thresholded:
         return model or ""
@@ -51,7 +53,7 @@ def _rule(row: Row, sources: Sources) -> str:
     return f"{whose}flags a score of {row['threshold']:g} or more"
 
 
-def _patients(rows: int | None, sources: Sources, data: Data) -> str:
+def _patients(rows: int | None, sources: ReportInputs, data: ReportTables) -> str:
     if rows is None:
         return _NOT_SHOWN
     if not data.design.clustered:
@@ -61,7 +63,7 @@ def _patients(rows: int | None, sources: Sources, data: Data) -> str:
     return f"{sources.patients:,}, with {counted(rows, 'visit')}. Every other count is of visits"
 
 
-def _outcome(whole: Row, data: Data, brief: Brief) -> str:
+def _outcome(whole: Row, data: ReportTables, brief: ReportOptions) -> str:
     if (events := whole[f"{PREVALENCE.name}_hits"]) is None:
         return _NOT_SHOWN
     share = percent(whole[PREVALENCE.name]) + (" weighted" if data.design.weighted else "")
@@ -70,7 +72,7 @@ def _outcome(whole: Row, data: Data, brief: Brief) -> str:
     return f"{counted(events, 'patient')} ({share}) {brief.outcome}"
 
 
-def _excluded(rows: int | None, data: Data, brief: Brief) -> str:
+def _excluded(rows: int | None, data: ReportTables, brief: ReportOptions) -> str:
     reason = "for lack of an outcome or a prediction"
     if not data.excluded:
         return f"No record was excluded {reason}"
@@ -86,20 +88,22 @@ def _excluded(rows: int | None, data: Data, brief: Brief) -> str:
     return f"{counted(data.excluded, 'record')} ({percent(share)}{locally}), {reason}"
 
 
-def performance(sources: Sources, data: Data, scoring: Scoring) -> PageTable | None:
+def performance(
+    sources: ReportInputs, data: ReportTables, scoring: ScoreResults
+) -> PageTable | None:
     """A row for each series, over all patients."""
     if data.overall.is_empty():
         return None
     rates = (TPR, PPV, SELECTION_RATE) if sources.thresholded else ()
-    readers = {rate.plain_title: tables.share(rate) for rate in rates}
+    readers = {rate.plain_title: page_tables.share(rate) for rate in rates}
     rows = data.overall.with_columns(name=tidy.model_of(data.overall))
     if scoring.overall is not None:
         areas = scoring.overall.select(pl.col("^auroc.*$"), name=tidy.model_of(scoring.overall))
         rows = rows.join(areas, on="name", how="left", maintain_order="left")
-        readers = {"AUROC": tables.auroc, **readers}
+        readers = {"AUROC": page_tables.auroc, **readers}
     label = pl.when(pl.col("series") != "").then("series").otherwise(pl.lit("The model"))
     more = rows.height - _MOST_SERIES
     note = f"{counted(more, 'more model or threshold', 'more models or thresholds')} follow." * (
         more > 0
     )
-    return tables.table("", rows.head(_MOST_SERIES), (Entry("Model"), label), readers, note)
+    return page_tables.table("", rows.head(_MOST_SERIES), (Entry("Model"), label), readers, note)

@@ -7,18 +7,21 @@ each such group keeps two rates.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import polars as pl
 
-from polars_fair.definitions import AUROC_GAP, METRICS, RATES, Harm, Rate
 from polars_fair.display import tidy
-from polars_fair.display.text import Row
+from polars_fair.formats.numbers import interval
+from polars_fair.formats.pools import Pools
+from polars_fair.formats.text import Row
+from polars_fair.metrics import AUROC_GAP, METRICS, RATES, Harm, Rate
 from polars_fair.report import wording
-from polars_fair.report.brief import Brief
-from polars_fair.report.data import Data
+from polars_fair.report.options import ReportOptions
 from polars_fair.report.protection import SET
 from polars_fair.report.standings import STANDINGS
+from polars_fair.report.tables import ReportTables
 from polars_fair.report.wording import counted, percent, points
 
 MOST_FINDINGS = 5
@@ -52,17 +55,17 @@ def _distinct(rows: pl.DataFrame) -> Iterator[Row]:
             yield row
 
 
-def find(data: Data, brief: Brief) -> tuple[list[Finding], int]:
+def find(data: ReportTables, brief: ReportOptions) -> tuple[list[Finding], int]:
     """The findings, and how many more clear differences there are."""
     rows = islice(_distinct(data.differences.filter("clear").sort("place")), MOST_FINDINGS)
     told = [_finding(row, data, brief) for row in rows]
     return told, int(data.differences["clear"].sum()) - len(told)
 
 
-def _groups(row: Row, swapped: bool) -> tuple[list[str], str]:
+def _groups(row: Row, swapped: bool, pools: Pools) -> tuple[list[str], str]:
     names = [
-        wording.patients(row["attribute"], row["group_1"]),
-        wording.patients(row["attribute"], row["group_2"], all_known=row["all_known"]),
+        wording.patients(row["attribute"], row["group_1"], pools),
+        wording.patients(row["attribute"], row["group_2"], pools, all_known=row["all_known"]),
     ][:: -1 if swapped else 1]
     if max(map(len, names)) <= _LONGEST_NAME:
         return names, ""
@@ -70,19 +73,19 @@ def _groups(row: Row, swapped: bool) -> tuple[list[str], str]:
     return ["group A", "group B"], key
 
 
-def _finding(row: Row, data: Data, brief: Brief) -> Finding:
+def _finding(row: Row, data: ReportTables, brief: ReportOptions) -> Finding:
     rate = _RATES[row["rate"]]
     harm = rate.harm or Harm(f"For {{model}}, {rate.title.lower()} was {{shares}}.", "{unit}s")
     worse, better = ("_2", "_1") if row["first_is_higher"] == harm.when_low else ("_1", "_2")
     where, verdict = tidy.joined(row["attribute"], row["stratum"]), _verdict(row, rate, data)
     if row["hidden"]:
-        names, key = _groups(row, worse == "_2")
+        names, key = _groups(row, worse == "_2", data.pools)
         rough = [row[f"rough{side}"] for side in (worse, better)]
         return Finding(where, _without_numbers(row, harm, names, rough, brief), key, *verdict)
     # Against a much smaller group, the larger one's excess would be a number about nobody.
     fewer = row[f"rows{worse}"] > 2 * row[f"rows{better}"]
     sides = (better, worse) if fewer else (worse, better)
-    names, key = _groups(row, sides[0] == "_2")
+    names, key = _groups(row, sides[0] == "_2", data.pools)
     shares = [1 - row[f"share{s}"] if harm.when_low else row[f"share{s}"] for s in sides]
     rows = [row[f"rows{s}"] for s in sides]
     hits = [row[f"rows{s}"] - row[f"hits{s}"] if harm.when_low else row[f"hits{s}"] for s in sides]
@@ -93,11 +96,12 @@ def _finding(row: Row, data: Data, brief: Brief) -> Finding:
         for share, name, count, whole in zip(shares, names, hits, rows, strict=True)
     )
     said = harm.sentence.format(model=wording.model(row), outcome=brief.outcome, shares=both)
-    more, least, most = (points(own, decimals) for own in (gap, max(low, 0), high))
+    show = partial(points, decimals=decimals)
+    limits = interval(max(low, 0), high, show)
     people = harm.people.format(unit="case" if data.design.clustered else "patient")
     way = "fewer" if fewer else "more"
     said = (
-        f"{wording.capital(said)} That is {more} points {way} ({least} to {most}): about "
+        f"{wording.capital(said)} That is {show(gap)} points {way} ({limits}): about "
         f"{_about(gap * rows[0])} {way} {people}."
     )
     if not harm.is_error and None not in (row["prevalence_1"], row["prevalence_2"]):
@@ -107,7 +111,7 @@ def _finding(row: Row, data: Data, brief: Brief) -> Finding:
 
 
 def _without_numbers(
-    row: Row, harm: Harm, names: Sequence[str], rough: Sequence[float | None], brief: Brief
+    row: Row, harm: Harm, names: Sequence[str], rough: Sequence[float | None], brief: ReportOptions
 ) -> str:
     """A finding whose counts are hidden. The worse-served group comes first."""
     if not row["describable"]:
@@ -129,7 +133,7 @@ def _about(people: float) -> str:
     return f"{max(round(float(f'{people:.2g}')), 1):,}"
 
 
-def _verdict(row: Row, rate: Rate, data: Data) -> tuple[str, str]:
+def _verdict(row: Row, rate: Rate, data: ReportTables) -> tuple[str, str]:
     """How the pair stands against the tolerance, in the metrics that hold this rate."""
     metrics = [metric.name for metric in METRICS if rate in metric.parts]
     own = data.pairs.filter(pl.col("metric").is_in(metrics), **{key: row[key] for key in _PAIR})
@@ -137,7 +141,7 @@ def _verdict(row: Row, rate: Rate, data: Data) -> tuple[str, str]:
     return STANDINGS[min(judged)] if len(judged) else ("", "clear")
 
 
-def find_in_scores(gaps: pl.DataFrame) -> tuple[list[Finding], int]:
+def find_in_scores(gaps: pl.DataFrame, pools: Pools) -> tuple[list[Finding], int]:
     """With no threshold nobody is flagged, and the findings are about how the score ranks."""
     clear = gaps.filter("clear", metric=AUROC_GAP)
     worse = pl.when("swapped").then("second").otherwise("first")
@@ -148,20 +152,21 @@ def find_in_scores(gaps: pl.DataFrame) -> tuple[list[Finding], int]:
         .with_columns(worse=worse)
         .unique([*SET, "worse"], keep="first", maintain_order=True)
     )
-    told = [_ranking(row) for row in rows.head(MOST_FINDINGS).iter_rows(named=True)]
+    told = [_ranking(row, pools) for row in rows.head(MOST_FINDINGS).iter_rows(named=True)]
     return told, clear.height - len(told)
 
 
-def _ranking(row: Row) -> Finding:
-    names, key = _groups(row, row["swapped"])
+def _ranking(row: Row, pools: Pools) -> Finding:
+    names, key = _groups(row, row["swapped"], pools)
     worse, better = ("_2", "_1") if row["swapped"] else ("_1", "_2")
     said = f"{wording.capital(wording.model(row))} ranked {names[0]} less well than {names[1]}"
     if row["hidden"]:
         said += f". {_NOT_SHOWN}"
     else:
+        limits = interval(row["low"], row["high"], "{:.3f}".format)
         said += (
             f": an AUROC of {row['auroc' + worse]:.3f} against {row['auroc' + better]:.3f}. That "
-            f"is {row['value']:.3f} less ({row['low']:.3f} to {row['high']:.3f}), for "
+            f"is {row['value']:.3f} less ({limits}), for "
             f"{counted(row['n' + worse], 'patient')}."
         )
     return Finding(tidy.joined(row["attribute"], row["stratum"]), said, key)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from importlib import resources
 from importlib.util import find_spec
 
-from polars_fair.display.text import printable
 from polars_fair.errors import missing_extra
+from polars_fair.formats.text import printable
 from polars_fair.plots.style import CONFIG, Spec
 
 

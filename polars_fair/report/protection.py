@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_fair.definitions import CELLS, RATES, Rate
 from polars_fair.display import tidy
+from polars_fair.formats.results import LIMITS
+from polars_fair.metrics import CELLS, RATES, Rate
 from polars_fair.privacy.hidden import (
     CLASS_CELLS,
     TOTAL,
-    Hidden,
+    HiddenMarks,
     blank,
     rate_is_hidden,
     size_is_hidden,
@@ -33,13 +34,13 @@ def blanked_groups(groups: pl.DataFrame, marks: pl.DataFrame) -> pl.DataFrame:
     """Blank a table of rates, and drop its cells. `<rate>_hidden` marks what is not undefined."""
     for rate in RATES:
         hidden = rate_is_hidden(marks, rate)
-        own = (rate.name + suffix for suffix in (*tidy.LIMITS, "_hits", "_rows"))
+        own = (rate.name + suffix for suffix in (*LIMITS, "_hits", "_rows"))
         groups = blank(groups, own, hidden).with_columns(hidden.alias(f"{rate.name}_hidden"))
     groups = blank(blank(groups, ["n"], size_is_hidden(marks)), ["excluded"], marks["excluded"])
     return groups.drop(CELLS, strict=False)
 
 
-def with_rough_numbers(groups: pl.DataFrame, hidden: Hidden, min_count: int) -> pl.DataFrame:
+def with_rough_numbers(groups: pl.DataFrame, hidden: HiddenMarks, min_count: int) -> pl.DataFrame:
     """Add `<rate>_rough` and `n_rough`, for a large group that is hidden to cover a small one.
 
     They come from all of an attribute's hidden groups together, whose total any reader can work
@@ -71,7 +72,7 @@ def with_rough_numbers(groups: pl.DataFrame, hidden: Hidden, min_count: int) -> 
     return groups.with_columns(**splits).with_columns(rough_numbers).drop(*splits)
 
 
-def blanked_differences(differences: pl.DataFrame, hidden: Hidden, rate: Rate) -> pl.DataFrame:
+def blanked_differences(differences: pl.DataFrame, hidden: HiddenMarks, rate: Rate) -> pl.DataFrame:
     """Blank one rate's differences. `hidden` marks the rows in which either group's rate is."""
     sides = dict(zip(("_1", "_2"), hidden.of_sides(differences), strict=True))
     either = rate_is_hidden(sides["_1"], rate) | rate_is_hidden(sides["_2"], rate)

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from polars_fair.definitions import RATES
+from polars_fair.metrics import RATES
 from polars_fair.report.protection import SET
 
 # Of a group with fewer patients than this, even the rate that differs would tell of one of them.

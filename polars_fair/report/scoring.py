@@ -4,28 +4,30 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from polars_fair.definitions import AUROC_GAP, CALIBRATION_GAP, FPR, TPR
+from polars_fair.comparing.net_benefit import net_benefits
 from polars_fair.display import tidy
 from polars_fair.errors import InputError
-from polars_fair.formats import COMPARISON_COLUMNS, GATE_MODEL
-from polars_fair.labels import EVERYONE
-from polars_fair.plans import collect
-from polars_fair.privacy.hidden import Hidden, blank, rate_is_hidden, size_is_hidden
-from polars_fair.report.brief import Brief
-from polars_fair.report.curves import BENEFIT_COLUMNS, Drawing, curves_of
-from polars_fair.report.data import Data
+from polars_fair.formats.comparison import COMPARISON_COLUMNS, GATE_MODEL
+from polars_fair.formats.labels import EVERYONE
+from polars_fair.formats.opening import open_counts, open_scores
+from polars_fair.formats.results import BENEFIT_COLUMNS
+from polars_fair.formats.stored import Collected
+from polars_fair.formats.table import ScoreTable
+from polars_fair.lazy.collecting import collect
+from polars_fair.metrics import AUROC_GAP, CALIBRATION_GAP, FPR, TPR
+from polars_fair.privacy.hidden import HiddenMarks, blank, rate_is_hidden, size_is_hidden
+from polars_fair.report.curves import Drawing, curves_of
+from polars_fair.report.inputs import ReportInputs
+from polars_fair.report.options import ReportOptions
 from polars_fair.report.protection import blanked_pairs
 from polars_fair.report.selection import Selection
-from polars_fair.report.sources import Sources
 from polars_fair.report.standings import with_rank, with_standing
+from polars_fair.report.tables import ReportTables
 from polars_fair.report.wording import listed
 from polars_fair.scores.calibration import calibration_gaps
-from polars_fair.scores.coarse import summed_table, with_sums
+from polars_fair.scores.coarse import calibration_bins, with_sums
 from polars_fair.scores.compare_scores import auroc_gaps
-from polars_fair.scores.score_metrics import summaries_of_table
-from polars_fair.scores.stored import ScoreTable, open_scores
-from polars_fair.tables.net_benefit import net_benefit
-from polars_fair.tables.stored import strata_of
+from polars_fair.scores.score_metrics import resolve_summaries, summaries
 
 _BINS = 10
 _SUMMARIES = ("auroc", "observed_expected")
@@ -34,7 +36,7 @@ _SUMMARY_COLUMNS += tuple(f"auroc_{end}" for end in ("min", "max", "low", "high"
 
 
 @dataclass
-class Scoring:
+class ScoreResults:
     """The tables on scores, ready for showing, and the reason for each that is left out."""
 
     overall: pl.DataFrame | None = None
@@ -46,14 +48,16 @@ class Scoring:
     left_out: list[str] = field(default_factory=list)
 
 
-def score(sources: Sources, data: Data, brief: Brief, selection: Selection) -> Scoring:
+def score(
+    sources: ReportInputs, data: ReportTables, brief: ReportOptions, selection: Selection
+) -> ScoreResults:
     """Every table on scores that would be right, with the hidden numbers left out."""
     if data.groups.is_empty():
-        return Scoring()
+        return ScoreResults()
     if sources.scores is None:
         return _from_counts(sources.counts, data)
-    kept = [name for name in strata_of(sources.scores) if name in data.strata]
-    table, found = _collected(open_scores(sources.scores, kept, exact_labels=True)), Scoring()
+    kept = [name for name in sources.scores.strata if name in data.strata]
+    table, found = _collected(open_scores(sources.scores, kept, exact_labels=True)), ScoreResults()
     hidden = data.hidden
     if len(kept) < len(data.strata):
         found.left_out.append("The sections on scores pool the strata.")
@@ -69,7 +73,7 @@ def score(sources: Sources, data: Data, brief: Brief, selection: Selection) -> S
     gaps = {} if level is None else {AUROC_GAP: auroc_gaps(table, brief.comparison.options)}
     try:
         if probable is not None:
-            summed = summed_table(probable, _BINS)
+            summed = calibration_bins(probable, _BINS)
             sums = replace(summed, plan=collect(summed.plan, "in-memory").lazy())
             if level is not None and not table.weighted:
                 gaps[CALIBRATION_GAP] = calibration_gaps(sums, brief.comparison.options)
@@ -88,22 +92,26 @@ def score(sources: Sources, data: Data, brief: Brief, selection: Selection) -> S
     return found
 
 
-def _add_summaries(found: Scoring, table: ScoreTable, hidden: Hidden, level: float | None) -> None:
+def _add_summaries(
+    found: ScoreResults, table: ScoreTable, hidden: HiddenMarks, level: float | None
+) -> None:
     """AUROC and observed over expected, for whoever has enough of both outcomes."""
 
-    def summaries(scores: ScoreTable) -> pl.DataFrame:
-        return tidy.tidy(summaries_of_table(scores, 1, level, _SUMMARIES), _SUMMARY_COLUMNS)
+    def summarised(scores: ScoreTable) -> pl.DataFrame:
+        return tidy.tidy(
+            summaries(scores, resolve_summaries(1, level, _SUMMARIES)), _SUMMARY_COLUMNS
+        )
 
     def blanked(rows: pl.DataFrame, marks: pl.DataFrame) -> pl.DataFrame:
         too_few = size_is_hidden(marks)
         numbers = (name for name in _SUMMARY_COLUMNS if name != "group")
         return blank(rows, numbers, too_few).with_columns(auroc_hidden=too_few, hidden=too_few)
 
-    scores = collect(table.counts(), "in-memory")
-    whole = summaries(open_scores(scores, [], overall=True, exact_labels=True))
+    scores = table.collected("in-memory")
+    whole = summarised(open_scores(scores, [], overall=True, exact_labels=True))
     whole = whole.filter(attribute="overall", group=EVERYONE)
     found.overall = blanked(whole, hidden.of_everyone(whole))
-    groups = summaries(table)
+    groups = summarised(table)
     found.metrics = blanked(groups, hidden.of_groups(groups))
 
 
@@ -111,19 +119,21 @@ def _collected(table: ScoreTable) -> ScoreTable:
     return replace(table, plan=collect(table.plan, "in-memory").lazy())
 
 
-def _from_counts(counts: pl.DataFrame, data: Data) -> Scoring:
+def _from_counts(counts: Collected, data: ReportTables) -> ScoreResults:
     if "threshold" not in data.groups.columns:
-        return Scoring()
+        return ScoreResults()
     reason = "AUROC and calibration are left out: they need patient rows or a score table."
     if not tidy.is_sweep(data.groups):
-        return Scoring(left_out=[reason])
-    benefit = tidy.tidy(net_benefit(counts, by=data.strata, exact_labels=True), BENEFIT_COLUMNS)
+        return ScoreResults(left_out=[reason])
+    benefit = tidy.tidy(
+        net_benefits(open_counts(counts, data.strata, exact_labels=True)), BENEFIT_COLUMNS
+    )
     risks = benefit["threshold"].is_between(0, 1).all()
     shown = benefit.filter(~rate_is_hidden(data.hidden.of_groups(benefit), TPR, FPR))
-    return Scoring(sweep=data.groups, benefit=shown if risks else None, left_out=[reason])
+    return ScoreResults(sweep=data.groups, benefit=shown if risks else None, left_out=[reason])
 
 
-def _probabilities(table: ScoreTable, found: Scoring) -> ScoreTable | None:
+def _probabilities(table: ScoreTable, found: ScoreResults) -> ScoreTable | None:
     """The table of the models whose scores are all from 0 to 1."""
     model = pl.col("model") if table.variants else pl.lit("")
     outside = with_sums(table, (0, 1)).filter("outside").with_columns(name=model)
@@ -137,7 +147,9 @@ def _probabilities(table: ScoreTable, found: Scoring) -> ScoreTable | None:
     return replace(table, plan=kept.lazy()) if kept.height else None
 
 
-def _judged(plan: pl.LazyFrame, name: str, hidden: Hidden, brief: Brief) -> pl.DataFrame:
+def _judged(
+    plan: pl.LazyFrame, name: str, hidden: HiddenMarks, brief: ReportOptions
+) -> pl.DataFrame:
     wide = tidy.named_pairs(tidy.tidy(plan, COMPARISON_COLUMNS))
     if name == AUROC_GAP:
         wide = wide.with_columns(swapped=pl.col("auroc_2") < pl.col("auroc_1"))

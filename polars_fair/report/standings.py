@@ -3,8 +3,8 @@
 import polars as pl
 
 from polars_fair.display import tidy
-from polars_fair.formats import GATE_MODEL
-from polars_fair.tables import model_states as states
+from polars_fair.formats import model_states as states
+from polars_fair.formats.comparison import GATE_MODEL
 
 # The most pressing first: each one's badge and tone.
 STANDINGS = (

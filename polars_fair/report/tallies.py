@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from polars_fair.definitions import AUROC_GAP, CALIBRATION_GAP, METRICS
 from polars_fair.display import tidy
-from polars_fair.display.text import Row
+from polars_fair.formats.numbers import interval
+from polars_fair.formats.text import Row
+from polars_fair.metrics import AUROC_GAP, CALIBRATION_GAP, METRICS
 from polars_fair.report import wording
-from polars_fair.report.data import Data
 from polars_fair.report.selection import by_series
 from polars_fair.report.standings import (
     BEYOND,
@@ -18,6 +18,7 @@ from polars_fair.report.standings import (
     UNSURE,
     WITHIN,
 )
+from polars_fair.report.tables import ReportTables
 from polars_fair.report.wording import capital, counted, listed, points
 
 _MOST_LINES = 4
@@ -30,7 +31,7 @@ _VERDICTS = {
 }
 
 
-def verdicts(data: Data) -> list[str]:
+def verdicts(data: ReportTables) -> list[str]:
     """For each series, how all its comparisons stand against the tolerance."""
     lines = []
     for who, rows in by_series(data.pairs.drop_nulls("verdict"), _MOST_LINES):
@@ -55,9 +56,7 @@ def _beyond(rows: pl.DataFrame) -> str:
     where = f" The clearest beyond it is in {title.lower()}{whose}, {_between(row)}"
     if row["value"] is None:
         return f"{where}."
-    return (
-        f"{where}: {points(row['value'])} points ({points(row['low'])} to {points(row['high'])})."
-    )
+    return f"{where}: {points(row['value'])} points ({interval(row['low'], row['high'], points)})."
 
 
 def _between(row: Row) -> str:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from polars_fair.display.text import Row
-from polars_fair.labels import POOLED, members_of
+from polars_fair.formats.pools import Pools, member_list
+from polars_fair.formats.text import Row
 
 UNDEFINED, NOT_SHOWN = "undefined", "not shown"
 
@@ -51,12 +51,12 @@ def listed(items: Sequence[str], last: str = "and") -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {last} {items[-1]}"
 
 
-def patients(attribute: str, label: str | None, *, all_known: bool = False) -> str:
+def patients(attribute: str, label: str | None, pools: Pools, *, all_known: bool = False) -> str:
     """A group as a sentence names it. `all_known` is the rest beside the missing group."""
     if label is None:
         return f"patients with no recorded {attribute}"
-    if len(members_of(label)) > 1:
-        return f"patients in the merged group “{label.removeprefix(POOLED)}”"
+    if label in pools:
+        return f"patients in the merged group “{member_list(pools[label])}”"
     if all_known:
         return f"patients with a recorded {attribute}"
     if _ADJECTIVE.fullmatch(label) and not _ANSWERS.fullmatch(label):

@@ -7,8 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from polars_fair.errors import InputError
-from polars_fair.report.brief import Brief, resolve_brief
-from polars_fair.report.sources import Sources, from_rows, from_stored, resolve_rows
+from polars_fair.formats.stored import recognise
+from polars_fair.report.inputs import ReportInputs, from_rows, from_stored, resolve_rows
+from polars_fair.report.options import ReportOptions, resolve_report_options
 from polars_fair.storage.output import check_target, replacing
 from polars_fair.storage.store import refuse_inside_store
 
@@ -19,10 +20,10 @@ def write(
     arguments: Mapping[str, object],
 ) -> None:
     """`write_report`. Its arguments are all checked before any row is read."""
-    brief = resolve_brief(arguments)
+    brief = resolve_report_options(arguments)
     check_report_path(path)
     if brief.counting.y_true is None:
-        sources = from_stored(frame, brief)
+        sources = from_stored(recognise(frame), brief)
     else:
         sources = from_rows(resolve_rows(frame, brief.counting, brief), brief)
     save(sources, brief, path)
@@ -37,7 +38,10 @@ def check_report_path(path: str | os.PathLike[str]) -> None:
 
 
 def save(
-    sources: Sources, brief: Brief, path: str | os.PathLike[str], settings: Sequence[str] = ()
+    sources: ReportInputs,
+    brief: ReportOptions,
+    path: str | os.PathLike[str],
+    settings: Sequence[str] = (),
 ) -> None:
     """Write the page whole or not at all."""
     # Hiding small counts needs NumPy, which importing the package must not load.

@@ -1,18 +1,21 @@
 """Who is compared with whom: the `sensitive`, `intersect`, `by` and `missing` arguments."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from math import comb
 
 import polars as pl
 
-from polars_fair.arguments import Sensitive, as_list, is_whole, repeated
-from polars_fair.errors import InputError, arg, bad_argument, bad_column, either, quoted
-from polars_fair.formats import COUNTS_TABLE_COLUMNS
-from polars_fair.labels import EVERYONE, INTERSECTION, label_of, likeness, likeness_of
+from polars_fair.errors import InputError, arg, bad_argument, bad_column, quoted, two_ways
+from polars_fair.formats.counts import COUNTS
+from polars_fair.formats.intersections import INTERSECTION
+from polars_fair.formats.labels import EVERYONE, label_of
+from polars_fair.formats.spellings import likeness, likeness_of
+from polars_fair.formats.strata import refuse_collisions, stratum_keys
 from polars_fair.options import Counting
-from polars_fair.request.columns import Column, Source
+from polars_fair.options.values import Sensitive, as_list, is_whole, repeated
+from polars_fair.request.columns import Column, InputFrame
 
 MOST_GROUPS = 60_000
 MOST_INTERSECTIONS = 2_000
@@ -38,6 +41,8 @@ class Grouping:
     max_groups: int
     max_strata: int
     exact_labels: bool
+    # Whether labels and strata lose the spaces around them, as they do in the command.
+    trim: bool = False
 
     @property
     def strata_keys(self) -> list[str]:
@@ -73,19 +78,6 @@ class Grouping:
         return {key: c.expr for key, c in zip(keys, self.strata + self.columns, strict=True)}
 
 
-def stratum_keys(count: int) -> list[str]:
-    """Private names for strata, since the caller's may be anything, `*` included."""
-    return [f"s{index}" for index in range(count)]
-
-
-def refuse_collisions(strata: Iterable[str], columns: Sequence[str]) -> None:
-    """Refuse a stratum that has the name of a result column."""
-    if taken := [name for name in strata if name in columns]:
-        how = either(f', as in by=pl.col({taken[0]!r}).alias("stratum")', " in the file")
-        message = f"The by column {quoted(taken)} has the name of a result column. Rename it{how}."
-        raise InputError(message, column=taken[0], argument="by")
-
-
 def with_strata(frame: object, options: Counting, names: Sequence[str]) -> Counting:
     """The options with those of `names` added to `by` that it lacks."""
     present = set()
@@ -93,12 +85,12 @@ def with_strata(frame: object, options: Counting, names: Sequence[str]) -> Count
         if isinstance(item, str):
             present.add(item)
         elif isinstance(frame, pl.DataFrame | pl.LazyFrame):
-            present |= {column.name for column in Source(frame).expand(item, "by")}
+            present |= {column.name for column in InputFrame(frame).expand(item, "by")}
     more = [name for name in names if name not in present]
     return replace(options, by=[*as_list(options.by), *more]) if more else options
 
 
-def resolve_grouping(source: Source, options: Counting) -> Grouping:
+def resolve_grouping(source: InputFrame, options: Counting) -> Grouping:
     """Check the arguments against the schema."""
     if not is_whole(options.max_groups, 1, MOST_GROUPS):
         raise bad_argument("max_groups", f"must be a whole number from 1 to {MOST_GROUPS}.")
@@ -108,7 +100,7 @@ def resolve_grouping(source: Source, options: Counting) -> Grouping:
         raise bad_argument("missing", "takes a list of values, which applies to every attribute.")
     strata = [column for item in as_list(options.by) for column in source.expand(item, "by")]
     if twice := repeated([column.name for column in strata]):
-        remedy = either("Remove one, or rename it with .alias.", "Remove one.")
+        remedy = two_ways("Remove one, or rename it with .alias.", "Remove one.")
         raise bad_argument("by", f"names {quoted(twice)} twice. {remedy}", twice[0])
     columns, attributes = _attributes(_listed(source, options.sensitive), options.intersect)
     for column in (*strata, *columns):
@@ -118,7 +110,7 @@ def resolve_grouping(source: Source, options: Counting) -> Grouping:
                 "Pass an expression that gives text, a number, a Boolean or a date."
             )
             raise bad_column(column.name, column.argument, fault)
-    refuse_collisions((column.name for column in strata), COUNTS_TABLE_COLUMNS)
+    refuse_collisions((column.name for column in strata), COUNTS.columns)
     labels = (label_of(value, "missing") for value in as_list(options.missing))
     missing = tuple(text for text in labels if text is not None)
     columns = tuple(without_missing_codes(column, missing) for column in columns)
@@ -136,7 +128,7 @@ def without_missing_codes(column: Column, missing: Sequence[str]) -> Column:
     return replace(column, expr=pl.when(~named.fill_null(False)).then(column.expr))
 
 
-def _listed(source: Source, sensitive: Sensitive | None) -> list[list[Column]]:
+def _listed(source: InputFrame, sensitive: Sensitive | None) -> list[list[Column]]:
     """The columns of each attribute that the caller listed."""
     if isinstance(sensitive, tuple):
         shown = sensitive if all(isinstance(part, str) for part in sensitive) else ("race", "sex")
@@ -198,6 +190,6 @@ def _intersections(listed: list[tuple[int, ...]], intersect: int | None) -> list
 
 
 def _same_name(names: list[str]) -> InputError:
-    remedy = either('Remove one, or rename it with .alias("...").', "Remove one.")
+    remedy = two_ways('Remove one, or rename it with .alias("...").', "Remove one.")
     message = f"Two attributes in {arg('sensitive')} are both named {quoted(names)}. {remedy}"
     return InputError(message, column=names[0], argument="sensitive")

@@ -3,16 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 
 from polars_fair.errors import arg, bad_argument
-from polars_fair.formats import SCORE_TABLE_COLUMNS
+from polars_fair.formats.scores import SCORES
+from polars_fair.formats.strata import refuse_collisions
 from polars_fair.options import Counting
-from polars_fair.plans import Check
-from polars_fair.request.attributes import refuse_collisions
-from polars_fair.request.columns import Column, Source
+from polars_fair.request.columns import Column, InputCheck, InputFrame
 from polars_fair.request.grid import bins_of, edges_of, open_edges
 from polars_fair.request.models import Model, model_columns
 from polars_fair.request.outcomes import Range
@@ -31,7 +30,7 @@ FARTHEST = 1e15
 
 
 @dataclass(frozen=True)
-class Binning(Request):
+class ScoreRequest(Request):
     """If the `limits` are only `assumed`, a score outside them is an error, never excluded.
 
     `edges` has both ends of every bin. On a `sparse` grid, any one score leaves most of them empty.
@@ -41,42 +40,44 @@ class Binning(Request):
     assumed: bool
     edges: Sequence[float]
     sparse: bool = False
+    # Whether the scores' squares are added up too. A stored score table has none.
+    exact: ClassVar[bool] = False
 
     @property
     def columns(self) -> list[Column]:
         return [model.reading.column for model in self.models]
 
-    def inputs(self) -> dict[str, pl.Expr]:
-        """Also each `score<i>`, with 0 for none. It is null if it is outside the assumed range."""
-        inputs = super().inputs()
-        for index, model in enumerate(self.models):
-            value, dtype = score_values(model.reading.column, model.reading.limits)
-            score = value.fill_null(0)
-            valid = pl.when(within(score, dtype, self.limits) if self.assumed else True)
-            inputs[f"score{index}"] = valid.then(
-                score.cast(pl.Float64).clip(self.edges[0], self.edges[-1])
-            )
-        return inputs
+    def score(self, model: Model) -> pl.Expr:
+        """A model's score as it is added up, with 0 for none and null outside an assumed range."""
+        value, dtype = score_values(model.reading.column, model.reading.limits)
+        score = value.fill_null(0)
+        valid = pl.when(within(score, dtype, self.limits) if self.assumed else True)
+        return valid.then(score.cast(pl.Float64).clip(self.edges[0], self.edges[-1]))
 
-    def row_checks(self) -> list[Check]:
+    def inputs(self) -> dict[str, pl.Expr]:
+        """Also each model's `score`, as `score0`, `score1` and so on."""
+        scores = {f"score{index}": self.score(model) for index, model in enumerate(self.models)}
+        return super().inputs() | scores
+
+    def row_checks(self) -> list[InputCheck]:
         remedy = (
             f"Give the lowest and the highest real score, as in {arg('score_range', (0, 100))}. "
             f"With {arg('incomplete', 'drop')}, any other is then excluded."
         )
         outside = (
-            column.check(pl.col(f"score{index}").is_null(), "is outside 0 to 1", remedy)
+            column.input_check(f"score{index}", "is outside 0 to 1", remedy)
             for index, column in enumerate(self.columns if self.assumed else ())
         )
         return [*super().row_checks(), *outside]
 
 
-def resolve_binning(
+def resolve_score_request(
     frame: pl.DataFrame | pl.LazyFrame, options: Counting, *, now: bool = False
-) -> Binning:
+) -> ScoreRequest:
     """Check the arguments against the schema."""
     options.require("a score table")
-    cohort = resolve_cohort(Source(frame, now=now), options)
-    refuse_collisions((column.name for column in cohort.grouping.strata), SCORE_TABLE_COLUMNS)
+    cohort = resolve_cohort(InputFrame(frame, now=now), options)
+    refuse_collisions((column.name for column in cohort.grouping.strata), SCORES.columns)
     given = resolve_range(options.score_range)
     limits = given or PROBABILITIES
     if not math.isfinite(limits[1] - limits[0]):
@@ -87,7 +88,7 @@ def resolve_binning(
         for name, column in model_columns(cohort.source, options.y_score, "y_score")
     )
     sampling = resolve_sampling(cohort.source, options)
-    return Binning(
+    return ScoreRequest(
         **vars(cohort),
         models=models,
         sampling=sampling,
@@ -97,7 +98,7 @@ def resolve_binning(
     )
 
 
-def binned_like(request: Request) -> Binning:
+def binned_like(request: Request) -> ScoreRequest:
     """The scores of a request for counts, on a coarser grid that holds any score and threshold.
 
     Such a table is for use at once. It is not of the stored format.
@@ -111,7 +112,7 @@ def binned_like(request: Request) -> Binning:
     )
     fields: dict[str, Any] = vars(request)
     fields = fields | {"models": models, "sampling": replace(request.sampling, cluster=None)}
-    return Binning(
+    return ScoreRequest(
         **fields,
         limits=PROBABILITIES,
         assumed=False,

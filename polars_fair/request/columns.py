@@ -8,15 +8,17 @@ import polars as pl
 from polars_fair.errors import (
     InputError,
     arg,
+    argument_name,
     bad_argument,
     bad_column,
-    bare,
-    kind_of,
     quoted,
+    type_name,
     unknown_column,
 )
-from polars_fair.plans import Check, lazy, or_refuse
-from polars_fair.value_labels import CodeAndLabel, both_name, code_and_label
+from polars_fair.formats.value_labels import CodeAndLabel, both_name, code_and_label
+from polars_fair.lazy.collecting import lazy
+from polars_fair.lazy.expressions import column_named
+from polars_fair.lazy.guards import Check, or_refuse
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class Column:
     @property
     def subject(self) -> str:
         """How a message names it."""
-        return f"Column {self.name!r} ({bare(self.argument or '')})"
+        return f"Column {self.name!r} ({argument_name(self.argument or '')})"
 
     def error(self, fault: str) -> InputError:
         """The error whose sentence starts with this column."""
@@ -45,11 +47,33 @@ class Column:
         """Refuse these `rows`, in which this column has a `fault`."""
         return Check(rows, f"{self.subject} {fault} in ", f". {remedy}", self.name, self.argument)
 
+    def input_check(
+        self, key: str, fault: str, remedy: str, least: int | None = None
+    ) -> "InputCheck":
+        """Refuse the rows in which the input called `key` is null, or else is `least` or more."""
+        rows = pl.col(key).is_null() if least is None else pl.col(key) >= least
+        return InputCheck(**vars(self.check(rows, fault, remedy)), input=key, least=least)
+
+
+@dataclass(frozen=True, eq=False)
+class InputCheck(Check):
+    """A check on one input, which any engine can make from these facts.
+
+    Attributes:
+        input: The name of the input.
+        least: The input is refused from this value up. With None, it is refused where it is null.
+    """
+
+    input: str = ""
+    least: int | None = None
+
 
 def expression(given: object, argument: str) -> pl.Expr:
     """A name or an expression, where there is no frame yet to check it against."""
     if not isinstance(given, str | pl.Expr):
-        raise bad_argument(argument, f"takes a column name or an expression, not {kind_of(given)}.")
+        raise bad_argument(
+            argument, f"takes a column name or an expression, not {type_name(given)}."
+        )
     return pl.selectors.by_name(given).as_expr() if isinstance(given, str) else given
 
 
@@ -69,7 +93,7 @@ def _drops_rows(expr: pl.Expr) -> bool:
         return False
 
 
-class Source:
+class InputFrame:
     """The caller's frame. Resolving a column reads its schema and no rows.
 
     Its rows may be read during the call if it is `eager`: in memory, or wanted `now`.
@@ -85,8 +109,7 @@ class Source:
         """The column called exactly `name`, even if that looks like a pattern."""
         if name not in self.schema:
             raise unknown_column(f"{argument or ''} column".strip(), name, self.schema, argument)
-        pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
-        expr = pl.nth(self.schema.names().index(name)) if pattern else pl.col(name)
+        expr = column_named(name, self.schema.names())
         labelled = code_and_label(expr, name) if both_name(name) in self.schema else None
         return Column(name, expr, self.schema[name], argument, labelled)
 
@@ -95,7 +118,7 @@ class Source:
         if isinstance(value, str):
             return [self.named(value, argument)]
         if not isinstance(value, pl.Expr):
-            kind = kind_of(value)
+            kind = type_name(value)
             raise bad_argument(argument, f"takes column names or expressions, not {kind}.")
         schema = self._schema_of(value, argument)
         if not schema:

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 import polars as pl
 
 from polars_fair.errors import arg
-from polars_fair.plans import fault
+from polars_fair.lazy.guards import fault
 from polars_fair.request.outcomes import Range
 from polars_fair.request.scores import widened
 

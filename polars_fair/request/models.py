@@ -6,10 +6,10 @@ from numbers import Real
 
 import polars as pl
 
-from polars_fair.arguments import Models, numbers_in, repeated
-from polars_fair.errors import InputError, arg, bad_argument, either, fixed_by, quoted
+from polars_fair.errors import InputError, arg, bad_argument, fixed_by, quoted, two_ways
 from polars_fair.options import Counting
-from polars_fair.request.columns import Column, Source
+from polars_fair.options.values import Models, numbers_in, repeated
+from polars_fair.request.columns import Column, InputFrame
 from polars_fair.request.outcomes import Reading, read_prediction
 from polars_fair.request.scores import read_score, resolve_range
 
@@ -24,7 +24,7 @@ class Model:
 
 
 def model_columns(
-    source: Source, given: Models | None, argument: str
+    source: InputFrame, given: Models | None, argument: str
 ) -> list[tuple[str | None, Column]]:
     """Each model's name and column."""
     if isinstance(given, Mapping):
@@ -41,12 +41,12 @@ def model_columns(
     if not named:
         raise bad_argument(argument, "needs at least one model.")
     if twice := repeated([name for name, _ in named]):
-        remedy = either("Pass a dict of name to column.", "Name each, as in NAME=COLUMN.")
+        remedy = two_ways("Pass a dict of name to column.", "Name each, as in NAME=COLUMN.")
         raise bad_argument(argument, f"has two models both named {quoted(twice)}. {remedy}")
     return [*named]
 
 
-def resolve_models(source: Source, options: Counting) -> tuple[Model, ...]:
+def resolve_models(source: InputFrame, options: Counting) -> tuple[Model, ...]:
     """Check the arguments against the schema."""
     y_pred, y_score, threshold = options.y_pred, options.y_score, options.threshold
     pred, score = arg("y_pred"), arg("y_score")
@@ -66,8 +66,8 @@ def resolve_models(source: Source, options: Counting) -> tuple[Model, ...]:
     columns = model_columns(source, y_score, "y_score")
     if isinstance(threshold, Mapping) and set(threshold) != {name for name, _ in columns}:
         names = quoted(name or column.name for name, column in columns)
-        how = either("A dict in threshold= needs one entry", "--threshold needs MODEL=T")
-        where = either("in a list or dict in y_score=", "named in --y-score")
+        how = two_ways("A dict in threshold= needs one entry", "--threshold needs MODEL=T")
+        where = two_ways("in a list or dict in y_score=", "named in --y-score")
         raise InputError(f"{how} for each model {where}: {names}.", argument="threshold")
     models, limits = [], resolve_range(options.score_range)
     for name, column in columns:
@@ -85,7 +85,7 @@ def same_scores(models: Sequence[Model]) -> dict[str, str]:
     }
 
 
-def _listed(source: Source, item: object, argument: str) -> list[Column]:
+def _listed(source: InputFrame, item: object, argument: str) -> list[Column]:
     if isinstance(item, pl.Expr):
         return source.expand(item, argument)
     return [source.one(item, argument)]
@@ -95,6 +95,6 @@ def thresholds_in(given: object) -> tuple[float, ...]:
     """One model's thresholds, in ascending order."""
     numbers = numbers_in(given)
     if not numbers:
-        kinds = either("a number, a list of numbers, or a dict of those", "numbers")
+        kinds = two_ways("a number, a list of numbers, or a dict of those", "numbers")
         raise bad_argument("threshold", f"takes {kinds}.")
     return tuple(sorted(set(numbers)))

@@ -9,11 +9,10 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from polars_fair.arguments import Labels
 from polars_fair.errors import InputError, arg, bad_argument
-from polars_fair.labels import is_text, label_of
-from polars_fair.plans import Check
-from polars_fair.request.columns import Column
+from polars_fair.formats.labels import is_text, label_of
+from polars_fair.options.values import Labels
+from polars_fair.request.columns import Column, InputCheck
 
 Range: TypeAlias = tuple[float, float]
 
@@ -44,18 +43,18 @@ class Reading:
     labels: Labels | None = None
     limits: Range | None = None
 
-    def checks(self, value: pl.Expr, *, drop_incomplete: bool) -> list[Check]:
-        """What to refuse, given this reading's `value` in the plan."""
+    def checks(self, key: str, *, drop_incomplete: bool) -> list[InputCheck]:
+        """What to refuse, if this reading is the input called `key`."""
         checks = []
         if self.remedy is not None:
             fault = "has a value that is neither positive nor negative"
-            checks.append(self.column.check(value >= UNREADABLE, fault, self.remedy))
+            checks.append(self.column.input_check(key, fault, self.remedy, UNREADABLE))
         if not drop_incomplete:
             fault = "is null or NaN" if self.labels is None else "is null, NaN or unknown"
             if self.limits:
                 fault = f"is null, NaN or outside {arg('score_range', self.limits)}"
             remedy = f"Pass {arg('incomplete', 'drop')} to count such rows under excluded."
-            checks.append(self.column.check(value.is_null(), fault, remedy))
+            checks.append(self.column.input_check(key, fault, remedy))
         return checks
 
 

@@ -6,12 +6,12 @@ from typing import TypeAlias, get_args
 
 import polars as pl
 
-from polars_fair.arguments import Incomplete
 from polars_fair.errors import arg, bad_argument, unknown_name
+from polars_fair.lazy.guards import Check
 from polars_fair.options import Counting
-from polars_fair.plans import Check
+from polars_fair.options.values import Incomplete
 from polars_fair.request.attributes import Grouping, resolve_grouping
-from polars_fair.request.columns import Source
+from polars_fair.request.columns import InputCheck, InputFrame
 from polars_fair.request.models import Model, resolve_models
 from polars_fair.request.outcomes import Reading, read_outcome, refuse_lone_swap
 from polars_fair.request.sampling import Sampling, resolve_sampling
@@ -22,7 +22,7 @@ from polars_fair.request.scale import Scale
 class Cohort:
     """The patients, their outcome and their groups."""
 
-    source: Source
+    source: InputFrame
     outcome: Reading
     grouping: Grouping
     drop_incomplete: bool
@@ -52,17 +52,17 @@ class Request(Cohort):
         """Everything to refuse."""
         return [*self.row_checks(), *(check for scale in self.scales for check in scale.checks())]
 
-    def row_checks(self) -> list[Check]:
+    def row_checks(self) -> list[InputCheck]:
         """The checks that find an input null or unreadable."""
         drop = self.drop_incomplete
-        checks = (r.checks(pl.col(key), drop_incomplete=drop) for key, r in self.readings().items())
+        checks = (r.checks(key, drop_incomplete=drop) for key, r in self.readings().items())
         return [check for own in checks for check in own] + self.sampling.checks()
 
 
 Resolver: TypeAlias = Callable[[pl.LazyFrame, Counting], Request]
 
 
-def resolve_cohort(source: Source, options: Counting) -> Cohort:
+def resolve_cohort(source: InputFrame, options: Counting) -> Cohort:
     """Check the arguments that every method on rows shares."""
     incomplete = options.incomplete
     if incomplete not in get_args(Incomplete):
@@ -79,7 +79,7 @@ def resolve_request(
         if options.labels is not None:
             raise bad_argument("labels", f"applies to the outcome, which needs {arg('y_true')}.")
         options = replace(options, y_true=pl.lit(False))
-    cohort = resolve_cohort(Source(frame, now=now), options)
+    cohort = resolve_cohort(InputFrame(frame, now=now), options)
     models = resolve_models(cohort.source, options)
     for model in (model for model in models if not model.thresholds):
         refuse_lone_swap(cohort.outcome, model.reading)

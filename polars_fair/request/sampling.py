@@ -1,18 +1,13 @@
 """What a row stands for: the `frequency`, `weight` and `cluster` arguments."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 import polars as pl
 
-from polars_fair.arguments import IntoValues
 from polars_fair.errors import arg
 from polars_fair.options import Counting
-from polars_fair.plans import Check
-from polars_fair.request.columns import Column, Source
-
-# A column of Polars or of Spark.
-Number = TypeVar("Number", bound=Any)
+from polars_fair.options.values import IntoValues
+from polars_fair.request.columns import Column, InputCheck, InputFrame
 
 # Above this a float does not hold every whole number.
 LARGEST_FREQUENCY = 2**53
@@ -27,6 +22,11 @@ class Sampling:
     frequency: Column | None = None
     weight: Column | None = None
     cluster: Column | None = None
+
+    @property
+    def given(self) -> list[str]:
+        """The names of the arguments that were given."""
+        return [name for name, column in vars(self).items() if column]
 
     def inputs(self) -> dict[str, pl.Expr]:
         """Every column to read, under its name inside a plan."""
@@ -45,7 +45,7 @@ class Sampling:
             inputs["cluster"] = value.fill_nan(None) if self.cluster.dtype.is_float() else value
         return inputs
 
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[InputCheck]:
         """What to refuse. `inputs` has turned each bad value into a null."""
         people = f"{arg('frequency')} counts people; for sampling weights, pass {arg('weight')}."
         weights = f"Give every row a weight of 0 or more in {arg('weight')}."
@@ -54,23 +54,11 @@ class Sampling:
             (self.weight, "is null, negative or not finite", weights),
             (self.cluster, "is null", f"Give every row its patient's id in {arg('cluster')}."),
         )
-        return [c.check(pl.col(str(c.argument)).is_null(), *words) for c, *words in faults if c]
-
-    def measures(self, people: Number, weight: Number) -> dict[str, Number]:
-        """What to add up besides the rows: people, and their weights and squared weights."""
-        measures = {"people": people} if self.frequency else {}
-        total = weight * people if self.frequency else weight
-        return measures | ({"w": total, "w2": total * weight} if self.weight else {})
-
-    def totals(self) -> dict[str, pl.Expr]:
-        """The `measures` of the `inputs`."""
-        return self.measures(pl.col("frequency").cast(pl.Int128), pl.col("weight"))
-
-    def weighted(self, value: Number, people: Number, weight: Number) -> Number:
-        """A row's value, times all that the row stands for."""
-        value = value * people if self.frequency else value
-        total: Number = value * weight if self.weight else value
-        return total
+        return [
+            column.input_check(str(column.argument), fault, remedy)
+            for column, fault, remedy in faults
+            if column
+        ]
 
     def prefixes(self) -> dict[str, str]:
         """Each total that fills cells, and the prefix of those cells."""
@@ -78,7 +66,7 @@ class Sampling:
         return people | ({"w": "w_", "w2": "w2_"} if self.weight else {})
 
 
-def resolve_sampling(source: Source, options: Counting) -> Sampling:
+def resolve_sampling(source: InputFrame, options: Counting) -> Sampling:
     """Check the arguments against the schema."""
     patient = None if options.cluster is None else source.one(options.cluster, "cluster")
     if patient and patient.dtype == pl.Object:
@@ -87,7 +75,7 @@ def resolve_sampling(source: Source, options: Counting) -> Sampling:
     return Sampling(frequency, _numeric(source, options.weight, "weight"), patient)
 
 
-def _numeric(source: Source, given: IntoValues | None, argument: str) -> Column | None:
+def _numeric(source: InputFrame, given: IntoValues | None, argument: str) -> Column | None:
     if given is None:
         return None
     column = source.one(given, argument)

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from polars_fair.errors import arg
-from polars_fair.plans import Check
+from polars_fair.lazy.guards import Check
+from polars_fair.options.values import Number
 from polars_fair.request.columns import Column
-from polars_fair.request.sampling import Number
 from polars_fair.request.scores import PROBABILITIES, score_values, widened
 
 _PERCENTAGES = (0.0, 100.0)

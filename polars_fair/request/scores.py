@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_fair.arguments import ScoreRange, numbers_in
 from polars_fair.errors import arg, bad_argument
+from polars_fair.options.values import ScoreRange, numbers_in
 from polars_fair.request.columns import Column
 from polars_fair.request.outcomes import Range, Reading
 

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from polars_fair.formats import CLASSES, SCORE_SUMS
-from polars_fair.scores.stored import ScoreTable
-from polars_fair.tables.results import ROUNDING
+from polars_fair.formats.comparison import ROUNDING
+from polars_fair.formats.scores import CLASSES, SCORE_SUMS
+from polars_fair.formats.table import ScoreTable
 
 # Past this doubt an AUROC says little, and a gap between two is left undefined.
 MOST_DOUBT = 0.01

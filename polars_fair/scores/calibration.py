@@ -5,32 +5,34 @@ from functools import partial
 
 import polars as pl
 
-from polars_fair.counting.table import Table
-from polars_fair.definitions import CALIBRATION_GAP, SELECTION_RATE
-from polars_fair.formats import CLOSING_COLUMNS, GATE_LEVEL, PAIR_COLUMNS
+from polars_fair.comparing.comparison import resolve_comparison
+from polars_fair.comparing.pairs import pair
+from polars_fair.errors import bad_argument
+from polars_fair.formats.comparison import CLOSING_COLUMNS, GATE_LEVEL, PAIR_COLUMNS
+from polars_fair.formats.labels import group_name
+from polars_fair.formats.table import Table
+from polars_fair.lazy.expressions import lookup, sentence, sum_where
+from polars_fair.metrics import CALIBRATION_GAP, SELECTION_RATE
 from polars_fair.options import Comparing
-from polars_fair.plans import lookup, sentence, sum_where
-from polars_fair.scores.bins import Summed
+from polars_fair.scores.coarse import CalibrationBins
 from polars_fair.stats import residuals
 from polars_fair.stats.multiplicity import adjusted, with_family
 from polars_fair.stats.normal import alpha_of, tail
 from polars_fair.stats.proportions import wilson
 from polars_fair.stats.residuals import Bin
-from polars_fair.tables.compare import resolve_comparison
-from polars_fair.tables.pairs import group_name, pair
 
 _SUMS = ("mass", "events", "total", "squares", "hits")
 _P_VALUE = f"{CALIBRATION_GAP}_p"
 
 
-def curves(scores: Summed, confidence: float | None) -> pl.LazyFrame:
+def curves(bins: CalibrationBins, confidence: float | None) -> pl.LazyFrame:
     """The plan of `calibration`."""
     alpha = alpha_of(confidence)
     n, mass = pl.col("n"), pl.col("mass")
     observed = pl.when(mass > 0).then(pl.col("events") / mass)
     columns: dict[str, pl.Expr] = {
-        "bin_low": lookup(scores.edges, pl.col("bin"), pl.Float64),
-        "bin_high": lookup(scores.edges, pl.col("bin") + 1, pl.Float64),
+        "bin_low": lookup(bins.edges, pl.col("bin"), pl.Float64),
+        "bin_high": lookup(bins.edges, pl.col("bin") + 1, pl.Float64),
         "n": n,
         "mean_score": pl.when(mass > 0).then(pl.col("total") / mass).clip(0, 1),
         "observed_rate": observed,
@@ -39,21 +41,23 @@ def curves(scores: Summed, confidence: float | None) -> pl.LazyFrame:
         low, high = wilson(observed, pl.col("size"), tail(alpha / 2))
         columns |= {"observed_rate_low": low, "observed_rate_high": high}
     plan = (
-        scores.plan.with_columns(pl.col("excluded").sum().over(scores.keys))
-        .filter((n > 0) | (pl.len().over(scores.keys) == 1))
+        bins.plan.with_columns(pl.col("excluded").sum().over(bins.keys))
+        .filter((n > 0) | (pl.len().over(bins.keys) == 1))
         .with_columns(**columns)
     )
-    table = scores.table(plan, [], "bin")
+    table = bins.scores.with_rows(plan, [], "bin")
     return table.publish(table.plan, ["group", *columns, "excluded"])
 
 
-def calibration_gaps(scores: Summed, options: Comparing) -> pl.LazyFrame:
+def calibration_gaps(bins: CalibrationBins, options: Comparing) -> pl.LazyFrame:
     """The plan of `compare_calibration`."""
     comparison = resolve_comparison(options)
     pairing, alpha = comparison.pairing, comparison.alpha
-    table = _by_group(scores)
+    if bins.scores.weighted and alpha is not None:
+        raise bad_argument("confidence", "has no test of calibration for a weighted table.")
+    table = _by_group(bins)
     plan = _gaps(
-        pair(table, pairing, partial(_describe, len(scores.edges) - 1)), table, alpha is not None
+        pair(table, pairing, partial(_describe, len(bins.edges) - 1)), table, alpha is not None
     )
     tested: list[str] = [] if alpha is None else [_P_VALUE]
     shared: list[str] = ["shared_bins", "coverage_1", "coverage_2"]
@@ -63,16 +67,16 @@ def calibration_gaps(scores: Summed, options: Comparing) -> pl.LazyFrame:
     return table.publish(adjusted(plan, tested, comparison.options.adjust), columns)
 
 
-def _by_group(scores: Summed) -> Table:
+def _by_group(bins: CalibrationBins) -> Table:
     """One row per group, with a column for each bin's sums, so that groups can be pooled."""
     sums = {
         f"{name}_in_{index}": sum_where(name, pl.col("bin") == index)
-        for index in range(len(scores.edges) - 1)
+        for index in range(len(bins.edges) - 1)
         for name in _SUMS
     }
     totals = ["n", "excluded", "mass"]
-    plan = scores.plan.group_by(scores.keys).agg(pl.col(totals).sum(), **sums)
-    return scores.table(plan, [*totals, *sums])
+    plan = bins.plan.group_by(bins.keys).agg(pl.col(totals).sum(), **sums)
+    return bins.scores.with_rows(plan, [*totals, *sums])
 
 
 def _describe(bins: int, column: Callable[[str], pl.Expr]) -> dict[str, pl.Expr]:

@@ -1,29 +1,55 @@
-"""Add up the fine bins of a score table into those of a calibration curve."""
+"""Add up the bins of a score table into those of a calibration curve."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
-from polars_fair.arguments import Bins
 from polars_fair.errors import arg
-from polars_fair.formats import CLASSES, SCORE_SUMS
-from polars_fair.plans import fault, guard, lookup
+from polars_fair.formats.scores import CLASSES, SCORE_SQUARES, SCORE_SUMS
+from polars_fair.formats.table import ScoreTable
+from polars_fair.lazy.expressions import lookup
+from polars_fair.lazy.guards import fault, guard
+from polars_fair.options.values import Bins
+from polars_fair.request.calibration import edges_in
 from polars_fair.request.grid import no_edge
 from polars_fair.request.scores import edges_reached, widened
-from polars_fair.scores.bins import Summed, edges_in
-from polars_fair.scores.stored import ScoreTable
+
+
+@dataclass(frozen=True)
+class CalibrationBins:
+    """A row for each group and `bin`. The null bin holds a group's `excluded` rows.
+
+    Attributes:
+        plan: Has `n`, the effective `size`, and these sums: `mass` of the weights, `events` of
+            the outcomes, `total` of the scores, `squares` of their squares, and `hits` of the
+            scores of those who had the outcome.
+        edges: The edges of the bins.
+        scores: The table that was added up.
+    """
+
+    plan: pl.LazyFrame
+    edges: Sequence[float]
+    scores: ScoreTable
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns that identify a group."""
+        return [*self.scores.keys, "group", "order"]
 
 
 def with_sums(table: ScoreTable, edges: Sequence[float]) -> pl.LazyFrame:
-    """Each fine bin's `bin` among `edges`, and its share of the columns of `Summed`.
+    """Each fine bin's `bin` among `edges`, and its share of the columns of `CalibrationBins`.
 
     It is `outside` if its mean score is beyond the edges, and `cut` by the `next` edge if that lies
-    inside it. Squares take each class's scores in a fine bin as equal.
+    inside it. Unless the table is `exact`, the scores of a class in a fine bin are taken as equal.
     """
     masses, totals = [*map(table.mass, CLASSES)], [*map(pl.col, SCORE_SUMS)]
     squares = [
         pl.when(m > 0).then(t * t / m).otherwise(0) for m, t in zip(masses, totals, strict=True)
     ]
+    if table.exact:
+        squares = [*map(pl.col, SCORE_SQUARES)]
     mass, total, at = pl.col("mass"), pl.col("total"), pl.col("bin")
     inside = (total / mass).is_between(*widened((edges[0], edges[-1]), pl.Float64()))
     return (
@@ -42,8 +68,8 @@ def with_sums(table: ScoreTable, edges: Sequence[float]) -> pl.LazyFrame:
     )
 
 
-def summed_table(table: ScoreTable, bins: Bins) -> Summed:
-    """The sums that `summed` gives on the table's rows."""
+def calibration_bins(table: ScoreTable, bins: Bins) -> CalibrationBins:
+    """The sums behind calibration. It refuses `bins` that a stored table's own do not fit in."""
     edges = edges_in(bins)
     outside = (
         f"The table has scores outside {edges[0]:g} to {edges[-1]:g}. Calibration needs "
@@ -57,7 +83,7 @@ def summed_table(table: ScoreTable, bins: Bins) -> Summed:
     keys = [*table.keys, "group", "order"]
     squared = (table.mass(CLASSES[0], "w2") + table.mass(CLASSES[1], "w2")).sum()
     plan = (
-        guard(with_sums(table, edges), [pl.coalesce(faults)])
+        guard(with_sums(table, edges), [] if table.exact else [pl.coalesce(faults)])
         .group_by(*keys, "bin")
         .agg(
             pl.col("n", "excluded", "mass", "events", "total", "squares", "hits").sum(),
@@ -65,4 +91,4 @@ def summed_table(table: ScoreTable, bins: Bins) -> Summed:
         )
         .with_columns(size=pl.col("mass") ** 2 / pl.col("size") if table.weighted else "n")
     )
-    return Summed(plan, edges, keys, table.of)
+    return CalibrationBins(plan, edges, table)

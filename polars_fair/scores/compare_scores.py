@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_fair.definitions import AUROC_GAP, FPR, SELECTION_RATE, TPR
-from polars_fair.formats import (
-    BIN_COLUMNS,
-    CLASSES,
+from polars_fair.comparing.comparison import resolve_comparison
+from polars_fair.comparing.pairs import pair
+from polars_fair.formats.comparison import (
     CLOSING_COLUMNS,
     GATE_FAMILY,
     GATE_LEVEL,
@@ -16,16 +15,17 @@ from polars_fair.formats import (
     PAIR_COLUMNS,
     gate_low,
 )
+from polars_fair.formats.labels import group_name
+from polars_fair.formats.scores import BIN_COLUMNS, CLASSES
+from polars_fair.formats.table import ScoreTable
+from polars_fair.lazy.expressions import sentence
+from polars_fair.metrics import AUROC_GAP, FPR, SELECTION_RATE, TPR
 from polars_fair.options import Comparing
-from polars_fair.plans import sentence
 from polars_fair.scores.areas import MOST_DOUBT, TOO_COARSE, areas
-from polars_fair.scores.stored import ScoreTable
 from polars_fair.scores.usefulness import with_ranking_state
 from polars_fair.stats.auroc import allowing_for_noise, with_gap_limits, with_gap_p
 from polars_fair.stats.multiplicity import adjusted, with_family
 from polars_fair.stats.normal import Tail, tail, z_above
-from polars_fair.tables.compare import resolve_comparison
-from polars_fair.tables.pairs import group_name, pair
 
 _AREA = ("auroc", "variance", "cases", "controls", "doubt")
 _FACTS = (*_AREA, "events", "others", "unknown")
@@ -42,7 +42,7 @@ def auroc_gaps(table: ScoreTable, options: Comparing) -> pl.LazyFrame:
     if against_rest:
         rest = areas(table, _rest(table)).select("order", pl.col(_FACTS).name.prefix("rest_"))
         groups = groups.join(rest, on="order")
-    summed = table.of(groups, ["n", "excluded"])
+    summed = table.with_rows(groups, ["n", "excluded"])
     usable = pl.col("usable_1") & pl.col("usable_2")
     gap = pl.when(usable).then((pl.col("auroc_1") - pl.col("auroc_2")).abs())
     plan = pair(summed, comparison.pairing, lambda column: _describe(column, alpha is not None))

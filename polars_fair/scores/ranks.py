@@ -1,41 +1,61 @@
-"""Exact ranks, which hold every row in memory, and from them AUROC and DeLong's variance."""
+"""Exact AUROC, DeLong's variance and average precision, from the rank of every score."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import polars as pl
 
-from polars_fair.counting.groups import without_ids
-from polars_fair.counting.packing import Packing
-from polars_fair.counting.strategies import Job
+from polars_fair.counting.job import job_of
+from polars_fair.counting.score_counts import to_bins
+from polars_fair.counting.states import decoded, families_of
+from polars_fair.counting.tally import read, tally
+from polars_fair.formats.table import ScoreTable
+from polars_fair.request.calibration import CalibrationRequest
+from polars_fair.request.columns import InputFrame
+
+# Ranks take more memory than the rows, so several models are ranked in turns.
+_MOST_TURNS = 6
 
 
-def with_ranks(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:
-    """Add up the measures, and list the `ranks` that each key's rows have in their family's score.
+def exact_column(statistic: str) -> str:
+    """The column in which `ranked_scores` puts a statistic."""
+    return f"exact_{statistic}"
 
-    The rows are sorted once for each family, which leaves every list in order, and the keys come
-    back in the order of their lowest rank. It needs one attribute to a block.
+
+def ranked_scores(request: CalibrationRequest, statistics: Sequence[str]) -> ScoreTable:
+    """The score table, in which each group also has the `exact_column` of some statistics.
+
+    Those may be "auroc", "variance" and "average_precision".
     """
-    keys, lists = packing.keys(), {}
-    # The keys must be columns: Polars can mistake two windows over like-named expressions for one.
-    ordered: dict[str, pl.Expr] = {}
-    for block, name in zip(packing.blocks, keys, strict=True):
-        order, score = pl.col(f"order{block.family}"), f"m{block.family}"
-        ordered |= {name: keys[name].gather(order), score: pl.col(score).gather(order)}
-        totals = (value.sum().alias(own) for own, value in job.measures[block.family].items())
-        ranks = pl.col(f"ranks{block.family}").implode().alias("ranks")
-        found = pl.struct(pl.col(name).first().alias("key"), pl.len().alias("rows"), *totals, ranks)
-        lists[name] = found.over(name, mapping_strategy="explode").implode()
-    nothing = [value.head(0).sum().alias(own) for own, value in job.measures[0].items()]
-    nothing.append(pl.col("ranks0").head(0).implode().alias("ranks"))
-    for index, check in enumerate(job.checks):
-        name, key = f"check{index}", packing.check_key(index).alias("key")
-        ordered[name] = check.rows
-        lists[name] = pl.struct(key, pl.col(name).sum().alias("rows"), *nothing).implode()
-    families = range(len(job.families))
-    ranked = (
-        rows.with_columns(pl.col(f"m{f}").arg_sort().alias(f"order{f}") for f in families)
-        .select(**ordered)
-        .with_columns(pl.col(f"m{f}").rle_id().alias(f"ranks{f}") for f in families)
+    keys = [*request.grouping.strata_keys, "family", "attribute", "group"]
+    outcome = decoded(pl.col("state"))[0]
+    # The sort finds its work done, unless values that share a label have been merged.
+    positives, negatives = (
+        pl.col("ranks").filter(outcome == y).explode(empty_as_null=False).sort() for y in (1, 0)
     )
-    return without_ids(packing.stacked(ranked.select(**lists)), packing, job.grouping)
+    ways = {"auroc": auroc, "variance": delong_variance, "average_precision": average_precision}
+    exact = {exact_column(name): ways[name](positives, negatives) for name in statistics}
+    totals = ["state", "rows", "total", "squares"]
+    # The ranks end here, since every later group-by or sort would copy them.
+    turns = (turn.group_by(keys).agg(*totals, **exact) for turn in _in_turns(request))
+    return to_bins(request, pl.concat(turns).explode(totals, empty_as_null=False), [*exact])
+
+
+def _in_turns(request: CalibrationRequest) -> Iterator[pl.LazyFrame]:
+    """What `tally` gives, with `ranks`, for a few models at a time. They share one cached scan."""
+    families, source = families_of(request), request.source
+    rows = read(source, request.inputs())
+    rows = rows.cache() if len(families) > 1 else rows
+    step = math.ceil(len(families) / _MOST_TURNS)
+    for first in range(0, len(families), step):
+        ranked = families[first : first + step]
+        scores = [f"score{family.digits[0].model}" for family in ranked]
+        job = replace(job_of(request, ranked), ranked_by=scores)
+        if first:
+            # The first turn has checked every model's rows.
+            job, source = replace(job, checks=[]), InputFrame(rows)
+        yield tally(rows, job, source).with_columns(pl.col("family") + first)
 
 
 def auroc(positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:

@@ -1,70 +1,83 @@
 """How well a score ranks and predicts within each group."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
-from polars_fair.arguments import Bins, as_list
-from polars_fair.counting.table import Table
-from polars_fair.definitions import FPR, SELECTION_RATE, TPR
 from polars_fair.errors import bad_argument, unknown_name
-from polars_fair.plans import sentence
+from polars_fair.formats.labels import group_name
+from polars_fair.formats.opening import unnamed
+from polars_fair.formats.table import ScoreTable, Table
+from polars_fair.lazy.expressions import note_of, sentence
+from polars_fair.metrics import FPR, SELECTION_RATE, TPR
+from polars_fair.options.values import Bins, as_list
+from polars_fair.request.calibration import edges_in
 from polars_fair.scores.areas import MOST_DOUBT, TOO_COARSE, areas
-from polars_fair.scores.bins import Scores, edges_in, ranked
 from polars_fair.scores.coarse import with_sums
-from polars_fair.scores.ranks import auroc, average_precision, delong_variance
-from polars_fair.scores.stored import ScoreTable
+from polars_fair.scores.ranks import exact_column
 from polars_fair.stats.auroc import Area, with_auroc_limits
 from polars_fair.stats.normal import alpha_of, tail
-from polars_fair.tables.pairs import group_name, note_of
-from polars_fair.tables.stored import unnamed
 
 _ON_PROBABILITIES = ("brier", "observed_expected", "ece")
 _USUAL = ("auroc", *_ON_PROBABILITIES)
 _PRECISION = "average_precision"
 
 
-def summaries(
-    scores: Scores, confidence: float | None, metrics: str | Sequence[str] | None = None
-) -> pl.LazyFrame:
-    """The plan of `score_metrics` on rows."""
-    alpha, chosen = alpha_of(confidence), _chosen(metrics, scores.edges)
-    ranks = ["auroc", *["variance"] * (alpha is not None), *[_PRECISION] * (_PRECISION in chosen)]
-    plan = pl.concat(_by_group(own, scores.keys, ranks) for own in ranked(scores))
-    n, events = pl.col("n"), pl.col("events")
-    plan = plan.with_columns(
-        pl.when(events > 0, events < n).then("auroc"),
-        others=n - events,
-        cases=events,
-        controls=n - events,
-        doubt=0.0,
-        cut=False,
-    )
-    return _published(scores.table(plan, []), chosen, alpha, ())
+@dataclass(frozen=True)
+class SummaryRequest:
+    """One call of `score_metrics`, apart from the scores."""
+
+    edges: Sequence[float]
+    alpha: float | None
+    metrics: Sequence[str]
+
+    @property
+    def rank_statistics(self) -> list[str]:
+        """What it needs of `ranked_scores`, on rows."""
+        needed = {
+            "auroc": True,
+            "variance": self.alpha is not None,
+            _PRECISION: _PRECISION in self.metrics,
+        }
+        return [name for name, is_needed in needed.items() if is_needed]
 
 
-def summaries_of_table(
-    table: ScoreTable, bins: Bins, confidence: float | None, metrics: str | Sequence[str] | None
-) -> pl.LazyFrame:
-    """The plan of `score_metrics` on a score table."""
-    alpha, chosen = alpha_of(confidence), _chosen(metrics, edges := edges_in(bins))
+def resolve_summaries(
+    bins: Bins, confidence: float | None, metrics: str | Sequence[str] | None
+) -> SummaryRequest:
+    """Check the arguments."""
+    edges = edges_in(bins)
+    return SummaryRequest(edges, alpha_of(confidence), _chosen(metrics, edges))
+
+
+def summaries(table: ScoreTable, request: SummaryRequest) -> pl.LazyFrame:
+    """The plan of `score_metrics`. An `exact` table is one from `ranked_scores`."""
     hits, total = pl.col("hits"), pl.col("total")
     miss = (pl.col("events") - total).sum().abs()
     probable = ~pl.col("outside").any()
-    plan = with_sums(table, edges).with_columns(
+    plan = with_sums(table, request.edges).with_columns(
         errors=pl.col("squares") + pl.col("events") - 2 * hits,
         probabilities=probable.over(table.variants) if table.variants else probable,
         misses=(miss / pl.len()).over("order", "bin"),
     )
+    exact = {name: exact_column(name) for name in request.rank_statistics if table.exact}
     groups = areas(
         table,
         plan,
-        pl.col(*table.keys, "group", "probabilities").first(),
+        pl.col(*table.keys, "group", "probabilities", *exact.values()).first(),
         pl.col("n", "excluded", "total", "misses").sum(),
         pl.col("errors").sum().clip(0),
         pl.col("cut").any(),
     )
-    return _published(table.of(groups, []), chosen, alpha, ("auroc_min", "auroc_max"))
+    bounds = ["auroc_min", "auroc_max"]
+    if exact:
+        # The bins have already shown where each statistic is undefined.
+        replaced = {
+            name: pl.when(pl.col(name).is_not_null()).then(column) for name, column in exact.items()
+        }
+        groups, bounds = groups.with_columns(**replaced, doubt=0.0), []
+    return _published(table.with_rows(groups, []), request.metrics, request.alpha, bounds)
 
 
 def _chosen(metrics: str | Sequence[str] | None, edges: Sequence[float]) -> list[str]:
@@ -94,34 +107,10 @@ def _published(
         ece=pl.when(probable & ~pl.col("cut")).then(pl.col("misses") / mass),
         note=_note(chosen, with_interval=alpha is not None),
     )
-    columns = (name for own in chosen for name in (own, *beside * (own == "auroc")))
+    columns = (
+        name for metric in chosen for name in (metric, *(beside if metric == "auroc" else ()))
+    )
     return table.publish(unnamed(plan), ["group", "n", *columns, "excluded", "note"])
-
-
-def _by_group(plan: pl.LazyFrame, keys: list[str], wanted: Sequence[str]) -> pl.LazyFrame:
-    """Each group's sums and ranks. A second group-by would copy every list of ranks again."""
-    outcome, total = pl.col("outcome"), pl.col("total")
-    # The sort finds its work done, unless values that share a label have been merged.
-    positives, negatives = (
-        pl.col("ranks").filter(outcome == y).explode(empty_as_null=False).sort() for y in (1, 0)
-    )
-    ways = {"auroc": auroc, "variance": delong_variance, _PRECISION: average_precision}
-    ranks = {name: ways[name](positives, negatives) for name in wanted}
-    miss = (pl.col("events") - total).sum().abs()
-    return (
-        plan.with_columns(
-            errors=pl.col("squares") + outcome * (pl.col("n") - 2 * total),
-            probabilities=(pl.col("outside") == 0).all().over("model"),
-            misses=(miss / pl.len()).over(*keys, "bin"),
-        )
-        .group_by(keys)
-        .agg(
-            pl.col("n", "events", "excluded", "total", "misses").sum(),
-            pl.col("errors").sum().clip(0),
-            pl.col("probabilities").first(),
-            **ranks,
-        )
-    )
 
 
 def _note(chosen: Sequence[str], *, with_interval: bool) -> pl.Expr:

@@ -5,51 +5,21 @@ from itertools import accumulate as running
 
 import polars as pl
 
-from polars_fair.arguments import Strata, Thresholds
+from polars_fair.comparing.pairs import listing
 from polars_fair.counting.cells import accumulate, sides
-from polars_fair.counting.table import Table
-from polars_fair.definitions import CELLS
 from polars_fair.errors import arg, bad_argument, quoted
-from polars_fair.formats import CLASSES, COUNT_COLUMNS, WEIGHT_COLUMNS
-from polars_fair.options import documented
-from polars_fair.plans import Frame, collect_if_eager, fault, guard, lookup
+from polars_fair.formats.counts import COUNTS
+from polars_fair.formats.scores import CLASSES
+from polars_fair.formats.table import ScoreTable, Table
+from polars_fair.lazy.expressions import lookup
+from polars_fair.lazy.guards import fault, guard
+from polars_fair.metrics import CELLS
+from polars_fair.options.values import Thresholds
 from polars_fair.request.grid import is_off_grid, no_edge
 from polars_fair.request.models import thresholds_in
 from polars_fair.request.scores import edges_reached
-from polars_fair.scores.stored import ScoreTable, open_scores
-from polars_fair.tables.pairs import listing
 
 _MODEL = pl.col("model")
-
-
-@documented
-def at_thresholds(
-    frame: Frame, *, threshold: Thresholds, by: Strata = None, exact_labels: bool = False
-) -> Frame:
-    """From a score table, exactly the counts table that `counts` gives on its rows.
-
-    Args:
-        threshold: A number, a list, or a dict by model. Each must be an edge of the bins, as every
-            thousandth of the range is. Any other is an error that names the nearest.
-        by: The strata to keep; the others are pooled. By default all are kept.
-        ...
-
-    Examples:
-        >>> df = pl.DataFrame({"y": [0, 1, 1], "s": [0.25, 0.5, 1.0], "g": "a"})
-        >>> table = df.fair.score_counts(y_true="y", y_score="s", sensitive="g")
-        >>> table.fair.at_thresholds(threshold=[0.2, 0.6]).select("threshold", "tp", "fp", "fn")
-        shape: (2, 4)
-        ┌───────────┬─────┬─────┬─────┐
-        │ threshold ┆ tp  ┆ fp  ┆ fn  │
-        │ ---       ┆ --- ┆ --- ┆ --- │
-        │ f64       ┆ i64 ┆ i64 ┆ i64 │
-        ╞═══════════╪═════╪═════╪═════╡
-        │ 0.2       ┆ 2   ┆ 1   ┆ 0   │
-        │ 0.6       ┆ 1   ┆ 0   ┆ 1   │
-        └───────────┴─────┴─────┴─────┘
-    """
-    table = open_scores(frame, by, exact_labels=exact_labels)
-    return collect_if_eager(frame, counts_at(table, threshold).counts())
 
 
 def counts_at(table: ScoreTable, threshold: Thresholds, *, on_grid: bool = True) -> Table:
@@ -92,7 +62,7 @@ def counts_at(table: ScoreTable, threshold: Thresholds, *, on_grid: bool = True)
         cells.sort("panel", "step", "order").with_columns(model="name"),
         table.strata,
         (*table.variants, "threshold"),
-        (*COUNT_COLUMNS, *(WEIGHT_COLUMNS if table.weighted else ())),
+        COUNTS.values("weight") if table.weighted else COUNTS.values(),
     )
 
 

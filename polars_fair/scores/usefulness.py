@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from polars_fair.counting.table import Table
-from polars_fair.formats import GATE_MODEL
+from polars_fair.comparing.usefulness import state_from_limits
+from polars_fair.formats import model_states as states
+from polars_fair.formats.comparison import GATE_MODEL
+from polars_fair.formats.table import Table
 from polars_fair.stats.normal import USUAL_ALPHA, quantile, z_above
-from polars_fair.tables import model_states as states
-from polars_fair.tables.usefulness import state_from_limits
 
 # The bar is chance itself, so a shuffled score would clear a 5% test in one audit of twenty.
 _BY_CHANCE = 1e-4

@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 import polars as pl
 
-from polars_fair.arguments import (
+from polars_fair.comparing.comparison import CompareRequest, compared, resolve_comparison
+from polars_fair.errors import missing_extra
+from polars_fair.formats.table import Table
+from polars_fair.lazy.collecting import collect
+from polars_fair.options import Comparing, Counting, CountOptions, documented
+from polars_fair.options.values import (
     Adjust,
     Groups,
     Incomplete,
@@ -17,14 +22,9 @@ from polars_fair.arguments import (
     Versus,
     require_keywords,
 )
-from polars_fair.counting.table import Table
-from polars_fair.errors import missing_extra
-from polars_fair.options import Comparing, Counting, CountOptions, documented
-from polars_fair.plans import collect
 from polars_fair.request.attributes import with_strata
-from polars_fair.request.binning import resolve_binning
+from polars_fair.request.binning import resolve_score_request
 from polars_fair.request.resolve import Resolver, resolve_request
-from polars_fair.tables.compare import Comparison, compared, resolve_comparison
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -72,7 +72,7 @@ def counts(
     Returns:
         An eager Polars counts table.
     """
-    return collect(_count(frame, Counting.of(locals())).counts(), "in-memory")
+    return collect(_count(frame, Counting.of(locals())).as_stored(), "in-memory")
 
 
 @documented
@@ -138,14 +138,14 @@ def score_counts(
     Returns:
         An eager Polars score table.
     """
-    table = _count(frame, Counting.of(locals()), resolve=resolve_binning)
-    return collect(table.counts(), "in-memory")
+    table = _count(frame, Counting.of(locals()), resolve=resolve_score_request)
+    return collect(table.as_stored(), "in-memory")
 
 
 def _count(
     frame: "DataFrame",
     options: Counting,
-    comparison: Comparison | None = None,
+    comparison: CompareRequest | None = None,
     resolve: Resolver = resolve_request,
 ) -> Table:
     try:
@@ -163,6 +163,7 @@ def _count(
         frame = frame.withColumn(_NO_OUTCOME, pyspark.sql.functions.lit(False))
         options = replace(options, y_true=_NO_OUTCOME)
     resolved = call.resolve_call(frame, options, resolve)
+    request = replace(resolved.request, outcomes=outcomes)
     if comparison:
-        comparison.check(replace(resolved.request, outcomes=outcomes))
-    return replace(totals.count(resolved), outcomes=outcomes)
+        comparison.check(request)
+    return totals.count(replace(resolved, request=request))

@@ -7,7 +7,7 @@ import polars as pl
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as sql
 
-from polars_fair.errors import InputError, bad_argument, bad_column, kind_of
+from polars_fair.errors import InputError, bad_argument, bad_column, type_name
 from polars_fair.options import Counting
 from polars_fair.request import columns
 from polars_fair.request.resolve import Request, Resolver, resolve_request
@@ -64,7 +64,7 @@ def resolve_call(frame: DataFrame, options: Counting, resolve: Resolver = resolv
     """Check the frame and the arguments. This reads no rows."""
     if not isinstance(frame, DataFrame):
         raise InputError(
-            f"Expected a Spark DataFrame, not {kind_of(frame)}. For a table, pass "
+            f"Expected a Spark DataFrame, not {type_name(frame)}. For a table, pass "
             "spark.table(name); for a Polars frame, call polars_fair.counts or polars_fair.audit."
         )
     if frame.isStreaming:
@@ -84,7 +84,7 @@ def _names(given: object, argument: str) -> Iterator[str]:
             yield from _names(item, argument)
     elif given is not None:
         remedy = "On Spark, add the column with withColumn, and pass its name."
-        raise bad_argument(argument, f"takes column names, not {kind_of(given)}. {remedy}")
+        raise bad_argument(argument, f"takes column names, not {type_name(given)}. {remedy}")
 
 
 def _check_column(frame: DataFrame, name: str, argument: str) -> None:

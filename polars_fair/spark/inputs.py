@@ -11,25 +11,22 @@ from operator import or_
 from typing import Any, cast
 
 import polars as pl
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
-from polars_fair.arguments import Labels
-from polars_fair.labels import label, label_of
-from polars_fair.plans import Check
+from polars_fair.formats.labels import label, label_of
+from polars_fair.options.values import Labels
 from polars_fair.request import columns
-from polars_fair.request.binning import Binning
+from polars_fair.request.binning import ScoreRequest
+from polars_fair.request.columns import InputCheck
 from polars_fair.request.outcomes import SPELLINGS, UNREADABLE, Reading
 from polars_fair.request.sampling import LARGEST_FREQUENCY, LARGEST_WEIGHT
 from polars_fair.request.scores import score_values, widened
 from polars_fair.spark.call import Call
 
-# A tree of conditions is fastest, until it is too large to compile.
-_MOST_BRANCHES = 1_000
-
 
 def inputs(call: Call) -> dict[str, Column]:
-    """Every column to read. Attribute values that share a label are already equal."""
+    """Every column to read from `rows_with_levels`. Values that share a label are already equal."""
     request, grouping = call.request, call.request.grouping
     read = dict(zip(grouping.strata_keys, map(call.value, grouping.strata), strict=True))
     for index, column in enumerate(grouping.columns):
@@ -37,10 +34,13 @@ def inputs(call: Call) -> dict[str, Column]:
         if usual := call.spellings.get(index):
             value = case((value == old, new) for old, new in usual.items()).otherwise(value)
         read[grouping.column_keys[index]] = value
-    thresholds = [(), *(model.thresholds for model in request.models)]
-    for (key, reading), own in zip(request.readings().items(), thresholds, strict=True):
-        read[key] = _level(call, reading, own) if own else _binary(call, reading)
-    for index, column in enumerate(request.columns if isinstance(request, Binning) else ()):
+    read["y"] = _binary(call, request.outcome)
+    for index, model in enumerate(request.models):
+        if model.thresholds:
+            read[f"m{index}"] = sql.when(_is_valid(call, model.reading), sql.col(f"level{index}"))
+        else:
+            read[f"m{index}"] = _binary(call, model.reading)
+    for index, column in enumerate(request.columns if isinstance(request, ScoreRequest) else ()):
         read[f"score{index}"] = _score(call, column)
     return read | _sampling(call)
 
@@ -59,11 +59,10 @@ def watched(call: Call) -> dict[str, Column]:
     return {name: sql.when(rows, 1).otherwise(0) for name, rows in found.items()}
 
 
-def refused_rows(check: Check) -> Column:
-    """The rows that a check finds: those where its one input is null, or else unreadable."""
-    (key,) = set(check.rows.meta.root_names())
-    on_null = pl.DataFrame({key: [None]}, {key: pl.UInt8}).select(check.rows).item()
-    return sql.col(key).isNull() if on_null else sql.col(key).eqNullSafe(UNREADABLE)
+def refused_rows(check: InputCheck) -> Column:
+    """The rows that a check finds."""
+    value = sql.col(check.input)
+    return value.isNull() if check.least is None else value.isNotNull() & (value >= check.least)
 
 
 def case(branches: Iterable[tuple[Column, Any]]) -> Column:
@@ -112,42 +111,41 @@ def _labels_among(texts: Sequence[str], dtype: pl.DataType) -> list[str]:
     return given.filter(label(value, dtype) == text)["text"].to_list()
 
 
-def _level(call: Call, reading: Reading, thresholds: Sequence[float]) -> Column:
-    """How many of the ascending thresholds a score reaches, compared in its own float type."""
-    column = reading.column
-    _, dtype = score_values(column)
-    edges = pl.Series(thresholds, dtype=pl.Float64).cast(dtype).to_list()
-    score = call.value(column).cast("double")
+def rows_with_levels(call: Call) -> DataFrame:
+    """The call's rows, with the number of thresholds that each model's score reaches in `level<i>`.
 
-    def search(low: int, high: int) -> Column:
-        if low == high:
-            return sql.lit(low)
-        middle = (low + high) // 2
-        above, below = search(middle + 1, high), search(low, middle)
-        return sql.when(score >= edges[middle], above).otherwise(below)
+    It is a binary search in which each step is a column, since one nested expression would double
+    in size with every step.
+    """
+    steps: dict[int, dict[str, Column]] = {}
+    rows, models = call.rows(), enumerate(call.request.models)
+    for index, model in ((index, model) for index, model in models if model.thresholds):
+        column, name = model.reading.column, f"level{index}"
+        # A score is compared in its own float type.
+        edges = pl.Series(model.thresholds, dtype=pl.Float64).cast(score_values(column)[1])
+        # Spark parses one long text far sooner than thousands of literals.
+        array = sql.split(sql.lit(",".join(map(repr, edges))), ",").cast("array<double>")
+        score, level = call.value(column).cast("double"), sql.col(name)
+        rows = rows.withColumn(name, sql.lit(0))
+        for size in (2**power for power in range(len(edges).bit_length())):
+            reached = score >= sql.get(array, level + size - 1)
+            steps.setdefault(size, {})[name] = sql.when(reached, level + size).otherwise(level)
+    for size in sorted(steps, reverse=True):
+        rows = rows.withColumns(steps[size])
+    return rows
 
-    valid = _recorded(call, column).isNotNull()
-    if reading.limits:
-        valid &= score.between(*widened(reading.limits, dtype))
-    return sql.when(
-        valid, _stepped(score, edges) if edges[_MOST_BRANCHES:] else search(0, len(edges))
-    )
 
-
-def _stepped(score: Column, edges: Sequence[float]) -> Column:
-    """The same search as a loop over an array, which Spark parses once."""
-    array = sql.split(sql.lit(",".join(map(repr, edges))), ",").cast("array<double>")
-    steps = sql.lit([2**power for power in reversed(range(len(edges).bit_length()))])
-
-    def step(at: Column, size: Column) -> Column:
-        return sql.when(score >= sql.get(array, at + size - 1), at + size).otherwise(at)
-
-    return sql.aggregate(steps, sql.lit(0), step)
+def _is_valid(call: Call, reading: Reading) -> Column:
+    """Whether a score was recorded, and is within any `score_range`."""
+    score = _recorded(call, reading.column).cast("double")
+    if reading.limits is None:
+        return score.isNotNull()
+    return score.between(*widened(reading.limits, score_values(reading.column)[1]))
 
 
 def _score(call: Call, column: columns.Column) -> Column:
     """A score to add up, with 0 for none. It is null outside 0 to 1, if no range was given."""
-    request, score = cast(Binning, call.request), _recorded(call, column).cast("double")
+    request, score = cast(ScoreRequest, call.request), _recorded(call, column).cast("double")
     _, dtype = score_values(column)
     inside = sql.when(score.between(*widened(request.limits, dtype)), score)
     return inside.when(score.isNull(), 0.0) if request.assumed else inside.otherwise(0.0)

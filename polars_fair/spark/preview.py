@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from polars_fair.counting.groups import refuse_crowds, too_many_strata
-from polars_fair.plans import collect
+from polars_fair.lazy.collecting import collect
 from polars_fair.spark.call import Call
 from polars_fair.spark.fetch import fetch
 from polars_fair.spark.inputs import inputs

@@ -8,18 +8,18 @@ Without clusters, `variant` is a family of models, and the rows have a `state` a
 `tally` gives them. With clusters it is one of `steps_of`, and they have the finished cells.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as sql
 
-from polars_fair.counting.states import EXCLUDED, digits_of, encoded
-from polars_fair.definitions import CELLS, OUTCOME_AND_PREDICTION
-from polars_fair.formats import CLUSTER_MOMENTS
-from polars_fair.request.binning import Binning
+from polars_fair.counting.states import families_of, measures_of, state_of
+from polars_fair.formats.counts import CLUSTER_MOMENTS
+from polars_fair.metrics import CELLS, OUTCOME_AND_PREDICTION
 from polars_fair.request.resolve import Request
 from polars_fair.spark.call import Call
-from polars_fair.spark.inputs import case, inputs, refused_rows, watched
+from polars_fair.spark.engine import SPARK, all_present
+from polars_fair.spark.inputs import case, inputs, refused_rows, rows_with_levels, watched
 from polars_fair.spark.slots import Slots, steps_of
 
 
@@ -27,7 +27,7 @@ def query(call: Call, slots: Slots) -> DataFrame:
     """Build the query. Nothing runs yet."""
     request = call.request
     watching = watched(call)
-    rows = call.rows().select(*_named(inputs(call) | watching))
+    rows = rows_with_levels(call).select(*_named(inputs(call) | watching))
     reduce = _by_patient if slots.collapsed else _by_state
     totals = reduce(rows, request, slots, {name: sql.col(name) for name in watching})
     return _without_crowds(totals, slots, request)
@@ -36,21 +36,20 @@ def query(call: Call, slots: Slots) -> DataFrame:
 def _by_state(
     rows: DataFrame, request: Request, slots: Slots, also: dict[str, Column]
 ) -> DataFrame:
-    families: dict[int, list[tuple[Column, int]]] = {}
-    for index, digit in enumerate(digits_of(request.models)):
-        families.setdefault(digit.family, []).append((sql.col(f"m{index}"), digit.unit))
-    variant = sql.col("variant")
-    state = case((variant == f, encoded(sql.col("y"), own)) for f, own in families.items())
-    state = sql.when(_complete(request), state).otherwise(EXCLUDED)
+    families, variant = dict(enumerate(families_of(request))), sql.col("variant")
+    state = case(
+        (variant == index, state_of(family, request, SPARK)) for index, family in families.items()
+    )
+    by_family = {index: measures_of(family, request, SPARK) for index, family in families.items()}
+    measures = {
+        name: case((variant == index, by_family[index][name]) for index in families)
+        for name in by_family[0]
+    }
     rows = _repeated(rows, len(families)).withColumn("state", state)
-    if isinstance(request, Binning):
-        score = case((variant == f, sql.col(f"score{f}")) for f in families)
-        total = request.sampling.weighted(score, sql.col("frequency"), sql.col("weight"))
-        also = also | {"total": total}
     return (
         _in_slots(rows, request, slots)
         .groupBy(*_keys(request, slots), "state")
-        .agg(sql.count("*").alias("rows"), *_sums(_measures(request) | also))
+        .agg(sql.count("*").alias("rows"), *_sums(measures | also))
     )
 
 
@@ -65,9 +64,9 @@ def _by_patient(
     )
     # Bringing a patient's rows together first shuffles each row once, not once for each slot.
     rows = _repeated(rows.repartition("cluster"), len(steps)).withColumns(
-        {"flagged": flagged, "complete": _complete(request)}
+        {"flagged": flagged, "complete": all_present(map(sql.col, request.readings()))}
     )
-    complete, measures = sql.col("complete"), _measures(request)
+    complete, measures = sql.col("complete"), measures_of(families_of(request)[0], request, SPARK)
     people = measures.pop("people", sql.lit(1))
     cells = {"excluded": sql.when(~complete, people).otherwise(0)}
     for prefix, measure in {"": people, **{f"{name}_": m for name, m in measures.items()}}.items():
@@ -102,7 +101,7 @@ def _in_slots(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
     def part(number: int, column: int) -> Column:
         own = slots.parts[number]
         if slots.collapsed and len(own) > 1:
-            return sql.when(_present(columns[index] for index in own), columns[column])
+            return sql.when(all_present(columns[index] for index in own), columns[column])
         return columns[column]
 
     keys = {
@@ -132,23 +131,9 @@ def _without_crowds(totals: DataFrame, slots: Slots, request: Request) -> DataFr
     return totals.filter(~crowded | (sql.col("line") == 1)).drop("rank", "line")
 
 
-def _measures(request: Request) -> dict[str, Column]:
-    # Outside ANSI mode a sum of longs wraps in silence.
-    return request.sampling.measures(sql.col("frequency").cast("decimal(18, 0)"), sql.col("weight"))
-
-
 def _keys(request: Request, slots: Slots) -> list[str]:
     strata = request.grouping.strata_keys
     return [*strata, "slot", *(key.name for key in slots.keys), "variant"]
-
-
-def _complete(request: Request) -> Column:
-    return _present(map(sql.col, request.readings()))
-
-
-def _present(values: Iterable[Column]) -> Column:
-    # Unlike a chain of `&`, this does not nest deeper with each model.
-    return sql.least(*(value.isNotNull() for value in values))
 
 
 def _sums(values: dict[str, Column]) -> Sequence[Column]:

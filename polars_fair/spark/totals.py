@@ -13,11 +13,14 @@ from polars_fair.counting.groups import (
     with_usual_parts,
 )
 from polars_fair.counting.score_counts import to_bins
-from polars_fair.counting.states import digits_of
-from polars_fair.counting.table import Table
-from polars_fair.labels import label, likeness, likeness_of
-from polars_fair.plans import collect, faults_of, guard, lookup, sum_where
-from polars_fair.request.binning import Binning
+from polars_fair.counting.states import families_of
+from polars_fair.formats.labels import label
+from polars_fair.formats.spellings import likeness, likeness_of
+from polars_fair.formats.table import Table
+from polars_fair.lazy.collecting import collect
+from polars_fair.lazy.expressions import lookup, sum_where
+from polars_fair.lazy.guards import faults_of, guard
+from polars_fair.request.binning import ScoreRequest
 from polars_fair.request.resolve import Request
 from polars_fair.spark.call import Call
 from polars_fair.spark.fetch import fetch
@@ -50,10 +53,10 @@ def count(call: Call) -> Table:
         return finish(request, cells)
     keys = [*request.grouping.strata_keys, "attribute", "group"]
     tallied = named.with_columns(pl.col("state").cast(pl.Int64), family="variant")
-    if isinstance(request, Binning):
+    if isinstance(request, ScoreRequest):
         return to_bins(request, tallied)
     prefixes = request.sampling.prefixes()
-    return finish(request, to_cells(tallied, digits_of(request.models), keys, prefixes))
+    return finish(request, to_cells(tallied, families_of(request), keys, prefixes))
 
 
 def _has_people(request: Request) -> bool:

@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_fair.stats.design import total
+from polars_fair.lazy.expressions import total
 from polars_fair.stats.p_values import Fourfold
 
 # Finds a column of the running sums as it was at the end of the first side of a split.

@@ -4,15 +4,16 @@ A rate is linear in each patient's cells, to first order, so a signed sum of bot
 a sandwich variance. A gap is the largest of its signed sums, and the limits follow from those.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, product
 
 import polars as pl
 
-from polars_fair.definitions import Metric
-from polars_fair.stats.design import total
+from polars_fair.lazy.expressions import total
+from polars_fair.metrics import Metric
 from polars_fair.stats.normal import quantile
+from polars_fair.stats.sandwich import CellTotals
 
 
 @dataclass(frozen=True)
@@ -24,55 +25,29 @@ class Share:
     denominator: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Joint:
-    """One group's columns. `moment` gives that of two cells, or None where it is always 0."""
+def effective_size(joint: CellTotals, share: Share) -> pl.Expr:
+    """How many equal, independent patients a rate's denominator is worth."""
+    cells = share.denominator
+    return joint.mass(cells) ** 2 / total(joint.moments(cells, cells))
 
-    column: Callable[[str], pl.Expr]
-    moment: Callable[[str, str], pl.Expr | None]
 
-    def mass(self, cells: Iterable[str]) -> pl.Expr:
-        return total(map(self.column, cells))
+def _covariance(joint: CellTotals, shares: Sequence[Share], suffix: str) -> pl.Expr:
+    """The plan has the two rates, and the `effective_size` of each, as columns.
 
-    def rate(self, share: Share) -> pl.Expr:
-        whole = self.mass(share.denominator)
-        return pl.when(whole > 0).then(self.mass(share.numerator) / whole)
-
-    def size(self, share: Share) -> pl.Expr:
-        """How many equal, independent patients the denominator is worth."""
-        cells = share.denominator
-        return self.mass(cells) ** 2 / total(self._moments(cells, cells))
-
-    def covariance(self, first: Share, second: Share, suffix: str) -> pl.Expr:
-        """It needs the rates and sizes as columns. Each cell has half a typical patient added.
-
-        Without that, two models that never disagree in a small sample would seem sure to agree.
-        """
-
-        def residuals(own: Share) -> list[tuple[pl.Expr, Sequence[str]]]:
-            rate = pl.col(own.name + suffix)
-            others = [cell for cell in own.denominator if cell not in own.numerator]
-            return [(1 - rate, own.numerator), (-rate, others)]
-
-        masses = self.mass(first.denominator) * self.mass(second.denominator)
-        sizes = pl.col(f"{first.name}_size{suffix}") * pl.col(f"{second.name}_size{suffix}")
-        terms = [
-            one * other * (total(moments) / masses + len({*a} & {*b}) / 2 / sizes)
-            for (one, a), (other, b) in product(residuals(first), residuals(second))
-            if (moments := self._moments(a, b))
-        ]
-        return total(terms) if terms else pl.lit(0.0)
-
-    def _moments(self, first: Sequence[str], second: Sequence[str]) -> list[pl.Expr]:
-        return [m for a, b in product(first, second) if (m := self.moment(a, b)) is not None]
+    Each cell has half a typical patient added. Without that, two models that never disagree in a
+    small sample would seem sure to agree.
+    """
+    first, second = (pl.col(f"{share.name}_size{suffix}") for share in shares)
+    values = [pl.col(share.name + suffix) for share in shares]
+    return joint.covariance(shares, values, padding=0.5 / (first * second))
 
 
 def covariances(
-    joint: Joint, shares: Mapping[Metric, Sequence[Share]], suffix: str
+    joint: CellTotals, shares: Mapping[Metric, Sequence[Share]], suffix: str
 ) -> dict[str, pl.Expr]:
     """What `add_change_limits` needs of one group. A metric's shares are the baseline's first."""
     pairs = (pair for own in shares.values() for pair in combinations_with_replacement(own, 2))
-    return {_both(a, b) + suffix: joint.covariance(a, b, suffix) for a, b in pairs}
+    return {_both(a, b) + suffix: _covariance(joint, (a, b), suffix) for a, b in pairs}
 
 
 def add_change_limits(

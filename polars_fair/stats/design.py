@@ -2,28 +2,24 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import product
-from operator import add
 
 import polars as pl
 
-from polars_fair.definitions import Cell, Rate
-from polars_fair.formats import CLUSTER_MOMENTS, WEIGHT_COLUMNS
+from polars_fair.formats.counts import CLUSTER_MOMENTS, WEIGHT_COLUMNS
+from polars_fair.lazy.expressions import total
+from polars_fair.metrics import Cell, Rate
 from polars_fair.stats.normal import z_to_t
+from polars_fair.stats.sandwich import CellTotals
 
 # Set by simulation: with less, 30 patients who are both weighted and repeated are barely covered.
 _CAUTION = 3
-_MOMENT = {frozenset(cells): name for name, cells in CLUSTER_MOMENTS.items()}
-
-
-def total(terms: Iterable[pl.Expr]) -> pl.Expr:
-    """A sum that, unlike `pl.sum_horizontal`, is null if any term is."""
-    return reduce(add, terms)
+_MOMENT: dict[frozenset[str], str] = {
+    frozenset(cells): name for name, cells in CLUSTER_MOMENTS.items()
+}
 
 
 @dataclass(frozen=True)
-class Design:
+class GroupTotals:
     """One group's columns in a counts table: `column` finds each of the table's `values`."""
 
     column: Callable[[str], pl.Expr]
@@ -39,12 +35,11 @@ class Design:
 
     def mass(self, cells: Sequence[Cell]) -> pl.Expr:
         """The people in some cells, or their weight."""
-        return total(self.column(f"w_{cell}" if self.weighted else cell) for cell in cells)
+        return self._cells.mass(cells)
 
     def rate(self, rate: Rate) -> pl.Expr:
         """A rate; null if its denominator is 0."""
-        whole = self.mass(rate.denominator)
-        return pl.when(whole > 0).then(self.mass(rate.numerator) / whole)
+        return self._cells.rate(rate)
 
     def columns(self, rates: Iterable[Rate], *, precise: bool) -> dict[str, pl.Expr]:
         """Each rate, and if `precise` what `add_sizes` needs."""
@@ -55,11 +50,11 @@ class Design:
             found |= {f"{rate.name}_{name}": value for name, value in spreads.items()}
         return found
 
-    def sides(self, rates: Iterable[Rate]) -> list["Sample"]:
+    def sides(self, rates: Iterable[Rate]) -> list["RateColumns"]:
         """Each rate of both groups of a pair."""
-        return [Sample(rate, self.clustered, side) for rate in rates for side in ("_1", "_2")]
+        return [RateColumns(rate, self.clustered, side) for rate in rates for side in ("_1", "_2")]
 
-    def add_sizes(self, plan: pl.LazyFrame, samples: Iterable["Sample"]) -> pl.LazyFrame:
+    def add_sizes(self, plan: pl.LazyFrame, samples: Iterable["RateColumns"]) -> pl.LazyFrame:
         """Give each sample its size: how many independent, equal rows would be as precise.
 
         It comes from the sandwich variance. That is too small when a sample happens to miss the
@@ -93,7 +88,7 @@ class Design:
         return {
             "rows": rows,
             "per_row": squares / square,
-            "per_patient": total(self._moments(cells, cells)) / square,
+            "per_patient": total(self._cells.moments(cells, cells)) / square,
             "variance": self._covariance(rate, rate),
         }
 
@@ -107,29 +102,28 @@ class Design:
         correlation = (self._covariance(first, second) / spread.sqrt()).clip(-1, 1)
         return pl.when(spread > 1e-40).then(correlation).otherwise(0.0)
 
-    def _moments(self, first: Sequence[Cell], second: Sequence[Cell]) -> list[pl.Expr]:
-        """The sums, over patients, of the products of their totals in some cells and in others."""
-        if self.clustered:
-            return [self.column(_MOMENT[frozenset(cells)]) for cells in product(first, second)]
-        return [self.column(f"w2_{c}" if self.weighted else c) for c in first if c in second]
-
     def _covariance(self, first: Rate, second: Rate) -> pl.Expr:
-        def residuals(rate: Rate) -> list[tuple[pl.Expr, Sequence[Cell]]]:
-            others = [cell for cell in rate.denominator if cell not in rate.numerator]
-            share = self.mass(rate.numerator) / self.mass(rate.denominator)
-            return [(1 - share, rate.numerator), (-share, others)]
+        values = [
+            self.mass(rate.numerator) / self.mass(rate.denominator) for rate in (first, second)
+        ]
+        return self._cells.covariance((first, second), values)
 
-        products = total(
-            one * other * total(moments)
-            for (one, a), (other, b) in product(residuals(first), residuals(second))
-            if (moments := self._moments(a, b))
-        )
-        return products / self.mass(first.denominator) / self.mass(second.denominator)
+    @property
+    def _cells(self) -> CellTotals:
+        def moment(first: str, second: str) -> pl.Expr | None:
+            if self.clustered:
+                return self.column(_MOMENT[frozenset((first, second))])
+            # Each row is a patient, who is in one cell only.
+            if first != second:
+                return None
+            return self.column(f"w2_{first}" if self.weighted else first)
+
+        return CellTotals(lambda cell: self.column(f"w_{cell}" if self.weighted else cell), moment)
 
 
 @dataclass(frozen=True)
-class Sample:
-    """One group's rate, in a plan that has the `Design.columns` and sizes with some `suffix`."""
+class RateColumns:
+    """The names of one group's rate, and of the columns that say how precise it is."""
 
     rate: Rate
     clustered: bool

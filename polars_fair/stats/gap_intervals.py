@@ -11,9 +11,10 @@ from itertools import combinations, product
 
 import polars as pl
 
-from polars_fair.definitions import Metric, Rate
-from polars_fair.formats import GATE_FAMILY, gate_low
-from polars_fair.stats.design import Design, Sample, total
+from polars_fair.formats.comparison import GATE_FAMILY, gate_low
+from polars_fair.lazy.expressions import total
+from polars_fair.metrics import Metric, Rate
+from polars_fair.stats.design import GroupTotals, RateColumns
 from polars_fair.stats.gaps import difference
 from polars_fair.stats.normal import Tail, tail, z_above
 from polars_fair.stats.proportions import far_margin_below, margin_below
@@ -22,14 +23,14 @@ _GROUPS = (1, 2)
 _SIGNS, _SIGNS_OR_LEFT_OUT = (1, -1), (1, -1, 0)
 
 
-def correlations(design: Design, metrics: Sequence[Metric]) -> dict[str, pl.Expr]:
-    """What `add_gap_intervals` needs of each group besides its `Design.columns`."""
+def correlations(design: GroupTotals, metrics: Sequence[Metric]) -> dict[str, pl.Expr]:
+    """What `add_gap_intervals` needs of each group besides its `GroupTotals.columns`."""
     pairs = (pair for metric in metrics for pair in combinations(metric.parts, 2))
     return {_both(*pair): design.correlation(*pair) for pair in pairs if design.correlated(*pair)}
 
 
 def add_gap_intervals(
-    plan: pl.LazyFrame, metrics: Sequence[Metric], design: Design, alpha: float
+    plan: pl.LazyFrame, metrics: Sequence[Metric], design: GroupTotals, alpha: float
 ) -> pl.LazyFrame:
     """Add `<metric>_low` and `<metric>_high`, and the `gate_low` that holds for the whole table.
 
@@ -63,24 +64,24 @@ def add_gap_intervals(
 def _add_margins(
     plan: pl.LazyFrame,
     metrics: Sequence[Metric],
-    design: Design,
+    design: GroupTotals,
     side: Tail,
     margin: Callable[[pl.Expr, pl.Expr, Tail], pl.Expr],
 ) -> pl.LazyFrame:
     sizes, margins = {}, {}
     for rate, group in product({rate: None for m in metrics for rate in m.parts}, _GROUPS):
-        sample = Sample(rate, design.clustered, f"_{group}")
+        sample = RateColumns(rate, design.clustered, f"_{group}")
         sizes[f"{rate.name}_n_{group}"] = sample.size(side.z)
         margins[f"{rate.name}_below_{group}"] = margin(sample.value, sample["n"], side)
         margins[f"{rate.name}_above_{group}"] = margin(1 - sample.value, sample["n"], side)
     return plan.with_columns(**sizes).with_columns(**margins)
 
 
-def _high(metric: Metric, design: Design) -> pl.Expr:
+def _high(metric: Metric, design: GroupTotals) -> pl.Expr:
     return pl.max_horizontal(-low for low in _signed_lows(metric, design, _SIGNS))
 
 
-def _low(metric: Metric, design: Design, alpha: float, signs: Sequence[int]) -> pl.Expr:
+def _low(metric: Metric, design: GroupTotals, alpha: float, signs: Sequence[int]) -> pl.Expr:
     low = pl.max_horizontal(_signed_lows(metric, design, signs)).clip(0)
     if len(metric.parts) == 1:
         return low
@@ -95,7 +96,7 @@ def _choices(parts: int, signs: Sequence[int]) -> list[tuple[int, ...]]:
     return [choice for choice in product(signs, repeat=parts) if any(choice)]
 
 
-def _signed_lows(metric: Metric, design: Design, allowed: Sequence[int]) -> Iterator[pl.Expr]:
+def _signed_lows(metric: Metric, design: GroupTotals, allowed: Sequence[int]) -> Iterator[pl.Expr]:
     """The lower limit of each signed sum of the differences."""
     for choice in _choices(len(metric.parts), allowed):
         signs = {rate: sign for rate, sign in zip(metric.parts, choice, strict=True) if sign}

@@ -1,7 +1,7 @@
 """Differences and ratios of two groups' rates, and their intervals.
 
 Every interval is a MOVER interval: each rate's margin is taken on the side that matters, and the
-margins add like standard errors. For groups 1 and 2, the plan has the `Design.columns`
+margins add like standard errors. For groups 1 and 2, the plan has the `GroupTotals.columns`
 with the suffixes `_1` and `_2`.
 """
 
@@ -9,8 +9,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_fair.definitions import Metric, Rate
-from polars_fair.stats.design import Sample, total
+from polars_fair.lazy.expressions import total
+from polars_fair.metrics import Metric, Rate
+from polars_fair.stats.design import RateColumns
 from polars_fair.stats.normal import tail
 from polars_fair.stats.proportions import margin_below
 
@@ -41,7 +42,7 @@ def add_part_intervals(
     limits: dict[str, pl.Expr] = {}
     for rate in rates:
         for group in (1, 2):
-            sample = Sample(rate, clustered, f"_{group}")
+            sample = RateColumns(rate, clustered, f"_{group}")
             sizes[sample.name("n")], p, n = sample.size(side.z), sample.value, sample["n"]
             margins[f"{rate.name}_below_{group}"] = margin_below(p, n, side)
             margins[f"{rate.name}_above_{group}"] = margin_below(1 - p, n, side)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from polars_fair.errors import arg, fixed_by, unknown_name
-from polars_fair.formats import GATE_FAMILY, GATE_LEVEL
+from polars_fair.formats.comparison import GATE_FAMILY, GATE_LEVEL
 from polars_fair.stats.normal import z_above
 
 # Each takes the p-values in ascending order, their ranks from 1, and their number.

@@ -10,8 +10,9 @@ from itertools import product
 
 import polars as pl
 
-from polars_fair.definitions import Metric
-from polars_fair.stats.design import Sample, total
+from polars_fair.lazy.expressions import total
+from polars_fair.metrics import Metric
+from polars_fair.stats.design import RateColumns
 from polars_fair.stats.normal import chance_above, t_to_z
 
 
@@ -75,7 +76,7 @@ def add_p_values(plan: pl.LazyFrame, metrics: Sequence[Metric], *, clustered: bo
     """Add `<metric>_p`: the smallest of its parts' p-values, times their number."""
     tables, allowed = {}, {}
     for rate in dict.fromkeys(rate for metric in metrics for rate in metric.parts):
-        one, two = (Sample(rate, clustered, suffix) for suffix in ("_1", "_2"))
+        one, two = (RateColumns(rate, clustered, suffix) for suffix in ("_1", "_2"))
         name, sure = f"{rate.name}_z", f"{rate.name}_sure"
         tables[name] = Fourfold.of(one.value, one.size(), two.value, two.size())
         if clustered:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_fair.definitions import FPR, TPR
-from polars_fair.stats.design import Design, Sample
+from polars_fair.metrics import FPR, TPR
+from polars_fair.stats.design import GroupTotals, RateColumns
 from polars_fair.stats.normal import Tail
 from polars_fair.stats.proportions import far_margin_below, margin_below
 
@@ -64,11 +64,11 @@ def with_skill(
     samples = []
     for scope, add_up in scopes.items():
         totals |= {f"{name}_{scope}": add_up(pl.col(name)) for name in values}
-        design = Design(Skill(scope).__getitem__, values)
+        design = GroupTotals(Skill(scope).__getitem__, values)
         rates |= {
             f"{n}_{scope}": own for n, own in design.columns((TPR, FPR), precise=True).items()
         }
-        samples += [Sample(rate, design.clustered, f"_{scope}") for rate in (TPR, FPR)]
+        samples += [RateColumns(rate, design.clustered, f"_{scope}") for rate in (TPR, FPR)]
     margin = far_margin_below if far else margin_below
     plan = design.add_sizes(plan.with_columns(**totals).with_columns(**rates), samples)
     return plan.with_columns(own.size(side.z).alias(own.name("n")) for own in samples).with_columns(

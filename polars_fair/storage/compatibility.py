@@ -1,32 +1,27 @@
 """Find the mistakes that make counts from several places add up to a wrong audit."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import polars as pl
 
-from polars_fair.errors import InputError, arg, either, warn
+from polars_fair.errors import InputError, arg, two_ways, warn
 from polars_fair.extracts.paths import named
-from polars_fair.formats import (
-    CLUSTER_MOMENTS,
-    FLAG_COLUMNS,
-    SCORE_WEIGHTS,
-    VARIANT_COLUMNS,
-    WEIGHT_COLUMNS,
-)
-from polars_fair.labels import is_text, likeness, pools_among
-from polars_fair.request.attributes import stratum_keys
-from polars_fair.tables.stored import (
-    differ_in_patients,
-    is_flag_table,
-    is_score_table,
-    strata_of,
-    to_counts,
-)
+from polars_fair.formats.counts import VARIANT_COLUMNS
+from polars_fair.formats.kinds import TableKind
+from polars_fair.formats.labels import is_text
+from polars_fair.formats.opening import differ_in_patients
+from polars_fair.formats.pools import pools_in, with_members
+from polars_fair.formats.scores import SCORES
+from polars_fair.formats.spellings import likeness
+from polars_fair.formats.stored import HOW_TO_GET_COUNTS, Collected
+from polars_fair.formats.strata import stratum_keys
 
-Tables: TypeAlias = Sequence[tuple[Path, pl.DataFrame]]
+Tables: TypeAlias = Sequence[tuple[Path, Collected]]
 Item = TypeVar("Item", bound=Hashable)
 
 _MOST_SHOWN = 10
@@ -38,13 +33,13 @@ def check_mergeable(tables: Tables) -> None:
     """Refuse tables that cannot be put together as one."""
     if len(tables) < 2:
         return
-    scored = [path for path, table in tables if is_score_table(table.columns)]
+    scored = [path for path, table in tables if table.kind is SCORES]
     if others := scored and _others(tables, scored):
         kinds = f"There are score tables in {_files(scored)}, but counts tables in {others}."
-        raise InputError(f"{kinds} {to_counts()}")
-    flags = [path for path, table in tables if is_flag_table(table.columns)]
-    if others := flags and _others(tables, flags):
-        kinds = f"The counts in {_files(flags)} have no outcomes, but those in {others} do."
+        raise InputError(f"{kinds} {HOW_TO_GET_COUNTS}")
+    no_outcomes = [path for path, table in tables if not table.kind.outcomes]
+    if others := no_outcomes and _others(tables, no_outcomes):
+        kinds = f"The counts in {_files(no_outcomes)} have no outcomes, but those in {others} do."
         raise InputError(f"{kinds} Count all with {arg('y_true')}, or none.")
     ranges = _different_ranges(tables) if scored else ()
     if faults := [*_repeated_files(tables), *_different_columns(tables), *ranges]:
@@ -59,10 +54,12 @@ def check_addable(tables: Tables, sources: Sequence[str | None]) -> None:
     """
     if len(tables) < 2:
         return
-    strata = strata_of(tables[0][1])
+    strata = tables[0][1].strata
     keys = dict(zip(strata, stratum_keys(len(strata)), strict=True))
-    rows = pl.concat((table for _, table in tables), how="diagonal").rename(keys)
-    files = pl.Series(range(len(tables))).repeat_by(pl.Series([own.height for _, own in tables]))
+    rows = pl.concat((table.frame for _, table in tables), how="diagonal").rename(keys)
+    files = pl.Series(range(len(tables))).repeat_by(
+        pl.Series([table.frame.height for _, table in tables])
+    )
     file = files.explode(empty_as_null=False).alias("file")
     rows = rows.with_columns(file, source=pl.Series(sources, dtype=pl.String).gather(file))
     for find in (_copies, _different_audits):
@@ -89,27 +86,30 @@ def _identity(path: Path) -> Hashable:
 
 
 def _different_columns(tables: Tables) -> Iterator[str]:
-    naming = either("with a list or a dict", "as in NAME=COLUMN")
+    naming = two_ways("with a list or a dict", "as in NAME=COLUMN")
     scored = f"{arg('y_score')} and {arg('threshold')}, or from {arg('y_pred')}"
-    for columns, how, remedy in (
-        (("model",), "with named models", f"Name the models everywhere, {naming}."),
-        (("threshold",), "from a score", f"Count all from {scored}."),
+    differences: list[tuple[Callable[[Collected], bool], str, str]] = [
         (
-            (*WEIGHT_COLUMNS, *SCORE_WEIGHTS, FLAG_COLUMNS["w_fp"]),
-            "with weights",
-            f"Count all with {arg('weight')}, or none.",
+            lambda table: "model" in table.variants,
+            "with named models",
+            f"Name the models everywhere, {naming}.",
         ),
-        (
-            (*CLUSTER_MOMENTS, FLAG_COLUMNS["c2_fp_fp"]),
-            "with clusters",
-            f"Count all with {arg('cluster')}, or none.",
+        (lambda table: "threshold" in table.variants, "from a score", f"Count all from {scored}."),
+        *(
+            (
+                methodcaller("counted_with", argument),
+                f"with {argument}s",
+                f"Count all with {arg(argument)}, or none.",
+            )
+            for argument in ("weight", "cluster")
         ),
-    ):
-        having = [path for path, table in tables if any(name in table for name in columns)]
+    ]
+    for is_so, how, remedy in differences:
+        having = [path for path, table in tables if is_so(table)]
         if others := having and _others(tables, having):
             yield f"The counts in {_files(having)} were made {how}, but not those in {others}."
             yield remedy
-    for name, having in _holders(tables, lambda _, table: strata_of(table)).items():
+    for name, having in _holders(tables, lambda _, table: table.strata).items():
         if others := _others(tables, having):
             yield (
                 f"The stratum column {name!r} is in {_files(having)} but not in {others}. "
@@ -119,7 +119,7 @@ def _different_columns(tables: Tables) -> Iterator[str]:
 
 def _different_ranges(tables: Tables) -> Iterator[str]:
     """Each model may have its own range."""
-    models = ["model"] * all("model" in table for _, table in tables)
+    models = ["model"] if all(table.variants for _, table in tables) else []
     found: dict[tuple[Any, ...], list[str]] = {}
     ranges = _holders(tables, _distinct([*models, "range_low", "range_high"]))
     for (*model, low, high), paths in ranges.items():
@@ -135,7 +135,7 @@ def _series(table: pl.DataFrame) -> list[str]:
 
 def _copies(tables: Tables, rows: pl.DataFrame, strata: Sequence[str]) -> Iterator[str]:
     """Files that have the same counts, as a whole or in a large stratum."""
-    content = pl.struct(_exact(rows)).hash()
+    content = pl.struct(_exact(rows, tables[0][1].kind)).hash()
     for keys, fewest in (([], _FEWEST_IN_COPY), (strata, _FEWEST_IN_COPIED_STRATUM)):
         people = (pl.col("n") + pl.col("excluded")).sum().over("file", *keys, *_series(rows))
         blocks = (
@@ -153,10 +153,12 @@ def _copies(tables: Tables, rows: pl.DataFrame, strata: Sequence[str]) -> Iterat
             )
 
 
-def _exact(rows: pl.DataFrame) -> list[str]:
+def _exact(rows: pl.DataFrame, kind: TableKind) -> list[str]:
     """The columns that a second count of the same rows gives exactly. Sums of floats can differ."""
-    floats = [name for name, dtype in rows.schema.items() if dtype.is_float()]
-    sums = [name for name in floats if name.startswith(("w_", "w2_", "c2_", "score_"))]
+    floats = (
+        name for totals in kind.totals if totals.dtype == pl.Float64 for name in totals.columns
+    )
+    sums = kind.stored_names(floats).values()
     return [name for name in rows.columns if name not in ("file", "source", *sums)]
 
 
@@ -178,15 +180,20 @@ def _different_audits(tables: Tables, rows: pl.DataFrame, strata: Sequence[str])
 
 
 def _empty(tables: Tables) -> Iterator[str]:
-    if empty := [path for path, table in tables if table.is_empty()]:
+    if empty := [path for path, table in tables if table.frame.is_empty()]:
         yield f"There are no counts in {_files(empty)}. Check that the right rows were counted."
 
 
 def _different_pooling(tables: Tables) -> Iterator[str]:
-    if not (pools := pools_among(pl.concat(table["group"] for _, table in tables))):
+    labels = pl.concat(table.frame.select("group") for _, table in tables).unique()
+    if not (pools := pools_in(with_members(labels.lazy()))):
         return
-    is_pooled = pl.col("group").is_in(pools)
-    pooled = [(path, table.filter(is_pooled)) for path, table in tables if table.height]
+    is_pooled = pl.col("group").is_in([*pools])
+    pooled = [
+        (path, replace(table, frame=table.frame.filter(is_pooled)))
+        for path, table in tables
+        if table.frame.height
+    ]
     # Each stratum is pooled by itself, so files can share a label and still not agree.
     uneven = [path for path, table in tables if _pools_vary(table, is_pooled)]
     how = _unshared(pooled, ["attribute", "group"])
@@ -198,9 +205,9 @@ def _different_pooling(tables: Tables) -> Iterator[str]:
         )
 
 
-def _pools_vary(table: pl.DataFrame, is_pooled: pl.Expr) -> bool:
-    strata = [table[name].alias(f"s{index}") for index, name in enumerate(strata_of(table))]
-    pools = table.group_by("attribute", *strata).agg(
+def _pools_vary(table: Collected, is_pooled: pl.Expr) -> bool:
+    strata = [table.frame[name].alias(f"s{index}") for index, name in enumerate(table.strata)]
+    pools = table.frame.group_by("attribute", *strata).agg(
         pl.col("group").filter(is_pooled).unique().sort()
     )
     return pools.n_unique(["attribute", "group"]) > pools.n_unique("attribute")
@@ -208,7 +215,7 @@ def _pools_vary(table: pl.DataFrame, is_pooled: pl.Expr) -> bool:
 
 def _different_spellings(tables: Tables) -> Iterator[str]:
     """Strata that look like one. Each is audited by itself, which is right for its own rows."""
-    for name in (name for name in strata_of(tables[0][1]) if is_text(tables[0][1][name].dtype)):
+    for name in (name for name in tables[0][1].strata if is_text(tables[0][1].schema[name])):
         holders = _holders(tables, _distinct([name]))
         texts = pl.Series([text for (text,) in holders], dtype=pl.String)
         clashes = pl.select(likeness(pl.lit(texts)).is_duplicated()).to_series()
@@ -238,15 +245,17 @@ def _unshared(tables: Tables, columns: Sequence[str]) -> str:
     return _some(told + [""] * (len(alike) - len(told)), "; ")
 
 
-def _distinct(columns: Sequence[str]) -> Callable[[Path, pl.DataFrame], list[tuple[Any, ...]]]:
-    def rows(_: Path, table: pl.DataFrame) -> list[tuple[Any, ...]]:
-        return [*dict.fromkeys(zip(*(table[name].to_list() for name in columns), strict=True))]
+def _distinct(columns: Sequence[str]) -> Callable[[Path, Collected], list[tuple[Any, ...]]]:
+    def rows(_: Path, table: Collected) -> list[tuple[Any, ...]]:
+        return [
+            *dict.fromkeys(zip(*(table.frame[name].to_list() for name in columns), strict=True))
+        ]
 
     return rows
 
 
 def _holders(
-    tables: Tables, items: Callable[[Path, pl.DataFrame], Iterable[Item]]
+    tables: Tables, items: Callable[[Path, Collected], Iterable[Item]]
 ) -> dict[Item, list[Path]]:
     """The files that have each item."""
     holders: dict[Item, list[Path]] = {}

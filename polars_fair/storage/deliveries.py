@@ -7,9 +7,10 @@ import polars as pl
 
 from polars_fair.errors import InputError, arg, quoted
 from polars_fair.extracts.paths import named
-from polars_fair.formats import VARIANT_COLUMNS
-from polars_fair.labels import label, likeness
-from polars_fair.tables.stored import strata_of
+from polars_fair.formats.counts import VARIANT_COLUMNS
+from polars_fair.formats.labels import label
+from polars_fair.formats.spellings import likeness
+from polars_fair.formats.stored import recognise
 
 # Corrections move a few patients between strata. A stratum that loses half, and this many, is lost.
 _MANY = 10
@@ -22,7 +23,7 @@ def rows_in(table: pl.DataFrame) -> int:
 
 def refuse_loss(file: Path, old: pl.DataFrame, new: pl.DataFrame, partition: Sequence[str]) -> None:
     """Refuse to replace a stored file by counts that are fewer, or that lose one of its strata."""
-    others = [name for name in strata_of(old) if name not in partition]
+    others = [name for name in recognise(old).strata if name not in partition]
     before, after = _sizes(old, others), _sizes(new, others)
     rows, rows_now = before["rows"].sum(), after["rows"].sum()
     sizes = f"{named(file)} holds {rows:,} rows, and this extract has {rows_now:,} for it"

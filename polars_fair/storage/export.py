@@ -9,9 +9,9 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_fair.display.text import CONTROL, printable
 from polars_fair.errors import InputError
-from polars_fair.labels import is_text
+from polars_fair.formats.labels import is_text
+from polars_fair.formats.text import CONTROL, printable
 from polars_fair.storage.output import replacing
 
 SUFFIXES = (".csv", ".json", ".parquet")

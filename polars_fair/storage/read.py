@@ -1,54 +1,26 @@
 """Read stored counts back, with their labels exact."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from polars_fair.counting.table import Table
 from polars_fair.errors import InputError, bad_argument
 from polars_fair.extracts.listing import expand
 from polars_fair.extracts.paths import Paths, format_of, named, reading
-from polars_fair.plans import collect
-from polars_fair.scores.stored import open_scores, score_types
+from polars_fair.formats.opening import open_table
+from polars_fair.formats.stored import Collected, StoredTable, recognise
 from polars_fair.storage.compatibility import check_addable, check_mergeable
 from polars_fair.storage.store import refuse_strays
 from polars_fair.storage.strata import named_alike, refuse_other_dates, typed_alike
 from polars_fair.storage.text import blaming, from_text
-from polars_fair.tables.stored import (
-    format_types,
-    is_score_table,
-    open_counts,
-)
 
 _SOURCE = "source"
 
 
-def read_counts(paths: Paths | Mapping[str, Paths]) -> pl.DataFrame:
-    """Read counts tables, or score tables, from Parquet, CSV or JSON files, and add them up.
-
-    Labels come back exactly as they were stored. Files that do not belong together, such as a
-    copy, or a site that lacks an attribute, get an error that names them.
-
-    Args:
-        paths: A path, folder or glob, or a list of those. A dict of name to those keeps the names
-            apart, in a stratum called `source`.
-
-    Examples:
-        >>> folder = getfixture("tmp_path")
-        >>> df = pl.DataFrame({"y": [1, 0], "p": [1, 1], "g": ["007", None]})
-        >>> df.fair.counts(y_true="y", y_pred="p", sensitive="g").write_csv(folder / "a.csv")
-        >>> polars_fair.read_counts({"Leeds": folder / "a.csv"}).select("source", "group", "n")
-        shape: (2, 3)
-        ┌────────┬───────┬─────┐
-        │ source ┆ group ┆ n   │
-        │ ---    ┆ ---   ┆ --- │
-        │ str    ┆ str   ┆ i64 │
-        ╞════════╪═══════╪═════╡
-        │ Leeds  ┆ 007   ┆ 1   │
-        │ Leeds  ┆ null  ┆ 1   │
-        └────────┴───────┴─────┘
-    """
+def read_tables(paths: Paths | Mapping[str, Paths]) -> Collected:
+    """Read some files, check that they belong together, and add them up."""
     sources: list[tuple[str | None, Path]]
     if not isinstance(paths, Mapping):
         sources = [(None, path) for path in expand(paths)]
@@ -58,17 +30,19 @@ def read_counts(paths: Paths | Mapping[str, Paths]) -> pl.DataFrame:
         raise bad_argument("paths", "as a dict needs names as its keys: {'Leeds': 'a.parquet'}.")
     tables = named_alike([(path, _read(path)) for _, path in sources])
     check_mergeable(tables)
-    refuse_strays(tables)
+    refuse_strays([(path, table.frame) for path, table in tables])
     alike = [
         *zip((path for path, _ in tables), typed_alike([own for _, own in tables]), strict=True)
     ]
     refuse_other_dates(alike)
     frames = [
-        table if name is None else _from_source(name, path, table)
+        table.frame if name is None else _from_source(name, path, table.frame)
         for (name, _), (path, table) in zip(sources, alike, strict=True)
     ]
     try:
-        added = merged(pl.concat(frames, how="diagonal"), exact_labels=True)
+        added = merged(
+            StoredTable(pl.concat(frames, how="diagonal"), tables[0][1].kind), exact_labels=True
+        )
     except InputError:
         # Checking each file on its own is slow, so it is done only to find the one at fault.
         for path, table in tables:
@@ -79,42 +53,35 @@ def read_counts(paths: Paths | Mapping[str, Paths]) -> pl.DataFrame:
     return added
 
 
-def merged(
-    table: pl.DataFrame, by: Sequence[str] | None = None, *, exact_labels: bool
-) -> pl.DataFrame:
+def merged(table: Collected, by: Sequence[str] | None = None, *, exact_labels: bool) -> Collected:
     """A counts or score table checked, added up and in order, with only the strata in `by`."""
-    return collect(open_table(table, by, exact_labels=exact_labels).counts(), "in-memory")
+    return open_table(table, by, exact_labels=exact_labels).collected("in-memory")
 
 
-def open_table(
-    table: pl.DataFrame, by: Sequence[str] | None = None, *, exact_labels: bool
-) -> Table:
-    """Open either kind of table."""
-    if is_score_table(table.columns):
-        return open_scores(table, by, exact_labels=exact_labels)
-    return open_counts(table, by, flags=True, exact_labels=exact_labels)
-
-
-def _read(path: Path) -> pl.DataFrame:
+def _read(path: Path) -> Collected:
     found = format_of(path)
     with reading(path):
         if found == "parquet":
-            table = pl.read_parquet(path, glob=False, hive_partitioning=False)
+            table = _recognised(path, pl.read_parquet(path, glob=False, hive_partitioning=False))
         elif found == "ipc":
-            table = pl.read_ipc(path.read_bytes())
+            table = _recognised(path, pl.read_ipc(path.read_bytes()))
         elif found == "text":
             table = from_text(path)
         else:
             raise InputError(f"{named(path)} is not Parquet, CSV or JSON. Store counts as those.")
     with blaming(path):
-        schema = table.schema
-        types = (score_types if is_score_table(schema) else format_types)(schema)
-        others = {name: own for name, own in types.items() if schema[name] != own}
-        return table.cast(others) if others else table  # type: ignore[arg-type]
+        types = table.types().items()
+        casts = [pl.col(name).cast(dtype) for name, dtype in types if table.schema[name] != dtype]
+        return replace(table, frame=table.frame.with_columns(casts)) if casts else table
+
+
+def _recognised(path: Path, frame: pl.DataFrame) -> Collected:
+    with blaming(path):
+        return recognise(frame)
 
 
 def _from_source(name: str, path: Path, table: pl.DataFrame) -> pl.DataFrame:
     if _SOURCE in table:
         fault = f"{named(path)} already has a stratum called {_SOURCE!r}."
         raise InputError(f"{fault} List the files without names.", column=_SOURCE)
-    return table.insert_column(0, pl.Series(_SOURCE, [name] * table.height, pl.String))
+    return table.clone().insert_column(0, pl.Series(_SOURCE, [name] * table.height, pl.String))

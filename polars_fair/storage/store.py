@@ -16,11 +16,12 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_fair.dates import dated_only, first_day, without_midnight
-from polars_fair.errors import InputError, arg, bad_argument, flag
+from polars_fair.errors import InputError, arg, bad_argument, dashed
 from polars_fair.extracts.listing import files_in
 from polars_fair.extracts.paths import format_of, named, reading
-from polars_fair.labels import as_if_typed, label, likeness
+from polars_fair.formats.dates import dated_only, first_day, without_midnight
+from polars_fair.formats.labels import as_if_typed, label
+from polars_fair.formats.spellings import likeness
 from polars_fair.options import Counting, Preparing
 from polars_fair.storage.deliveries import refuse_loss
 from polars_fair.storage.export import SUFFIXES, write_table
@@ -111,7 +112,7 @@ def differing(ours: Settings, theirs: Settings) -> list[str]:
     ):
         ours.pop("score_range", None)
     return [
-        f"{flag(name)} ({json.dumps(theirs.get(name), ensure_ascii=False)})"
+        f"{dashed(name)} ({json.dumps(theirs.get(name), ensure_ascii=False)})"
         for name in ours
         if value(ours, name) != value(theirs, name)
     ]

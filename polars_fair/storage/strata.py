@@ -1,23 +1,24 @@
 """Make the strata of several files meet: one name, one type and one way to write a period."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
 import polars as pl
 
-from polars_fair.dates import dated_only, first_day, first_days
 from polars_fair.errors import InputError
 from polars_fair.extracts.paths import named
-from polars_fair.labels import label
-from polars_fair.tables.stored import strata_of
+from polars_fair.formats.dates import dated_only, first_day, first_days
+from polars_fair.formats.labels import label
+from polars_fair.formats.stored import Collected
 
 _REWRITTEN = r"^(\d{5}|\d\d?[-/. ]\w+[-/. ]\d+.*|\pL{3,}[- ]\d+.*)$"
 
 
-def named_alike(tables: list[tuple[Path, pl.DataFrame]]) -> list[tuple[Path, pl.DataFrame]]:
+def named_alike(tables: list[tuple[Path, Collected]]) -> list[tuple[Path, Collected]]:
     """A stratum is spelled as in the first file: MONTH at one site must meet month at another."""
-    first = tables[0][1].columns
+    first = tables[0][1].frame.columns
     spellings = {name.casefold(): name for name in first}
 
     def renamed(table: pl.DataFrame) -> pl.DataFrame:
@@ -28,12 +29,13 @@ def named_alike(tables: list[tuple[Path, pl.DataFrame]]) -> list[tuple[Path, pl.
         }
         return table.rename({old: new for old, new in theirs.items() if new not in table})
 
-    return [(path, renamed(table)) for path, table in tables]
+    return [(path, replace(table, frame=renamed(table.frame))) for path, table in tables]
 
 
-def typed_alike(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
+def typed_alike(tables: list[Collected]) -> list[Collected]:
     """Give each stratum one type: 2024 at one site must meet "2024" at another."""
-    for name in strata_of(frames[0]) if frames[1:] else ():
+    frames = [table.frame for table in tables]
+    for name in tables[0].strata if frames[1:] else ():
         columns = [frame[name] for frame in frames]
         types = {c.dtype for c in columns if c.null_count() < c.len()} or {columns[0].dtype}
         if (types == {pl.String} or len(types) > 1) and (days := _as_days(columns)):
@@ -47,13 +49,13 @@ def typed_alike(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
         else:
             columns = [_as_labels(column) for column in columns]
         frames = [frame.with_columns(c) for frame, c in zip(frames, columns, strict=True)]
-    return frames
+    return [replace(table, frame=frame) for table, frame in zip(tables, frames, strict=True)]
 
 
-def refuse_other_dates(tables: Sequence[tuple[Path, pl.DataFrame]]) -> None:
+def refuse_other_dates(tables: Sequence[tuple[Path, Collected]]) -> None:
     """A spreadsheet saves 2024-03-01 as 01/03/2024 or 45352, which would be another stratum."""
-    for name in strata_of(tables[0][1]) if tables[1:] else ():
-        columns = {path: table[name].drop_nulls().unique() for path, table in tables}
+    for name in tables[0][1].strata if tables[1:] else ():
+        columns = {path: table.frame[name].drop_nulls().unique() for path, table in tables}
         if not all(column.dtype == pl.String for column in columns.values()):
             continue
         texts = {

@@ -4,30 +4,23 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from polars_fair.errors import InputError, either
+from polars_fair.errors import InputError
 from polars_fair.extracts.cells import Dialect
 from polars_fair.extracts.decoding import blocks
 from polars_fair.extracts.delimited import read_exactly
 from polars_fair.extracts.header import layout_of_text
 from polars_fair.extracts.paths import corrupt, named
 from polars_fair.extracts.values import trimmed, with_typed_strata
-from polars_fair.formats import (
-    CLASSES,
-    COUNT_COLUMNS,
-    COUNTS_TABLE_COLUMNS,
-    FLAG_CELLS,
-    FLAG_COLUMNS,
-    SCORE_TABLE_COLUMNS,
-)
+from polars_fair.formats.counts import COUNT_COLUMNS, COUNTS
+from polars_fair.formats.kinds import GROUP_KEYS, TEXT_KEYS
+from polars_fair.formats.stored import Collected, StoredTable, kind_with, recognise
 from polars_fair.options import ReadOptions
 from polars_fair.storage.export import restored, with_text
-from polars_fair.tables.stored import is_flag_table, is_score_table, strata_of
-
-_LABELS = ("model", "attribute", "group")
 
 
 @contextmanager
@@ -36,31 +29,43 @@ def blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"In {named(path)}: {error}", **vars(error)) from None
+        raise error.after(f"In {named(path)}: ") from None
     except pl.exceptions.PolarsError:
         raise corrupt(path, "has a count that is out of range") from None
 
 
-def from_text(path: Path) -> pl.DataFrame:
+def from_text(path: Path) -> Collected:
     """The table, with its numbers as numbers and its labels exact."""
     text = blocks(path, None, limited=False)
     start = next(text, b"")
     if re.match(rb"\s*\[\s*[{\]\d]", start):
-        return _from_json(path, b"".join([start, *text]))
+        frame = _from_json(path, b"".join([start, *text]))
+        with blaming(path):
+            return recognise(frame)
     # Patient rows given by mistake may not fit in memory.
     if not re.search(rb"(?im)attribute.*group|group.*attribute", start[:100_000]):
         raise InputError(
             f"{named(path)} is not a counts table in CSV, JSON or Parquet. "
-            f"Make one from patient rows with {either('counts(...)', 'polars-fair counts')}."
+            f"Make one from patient rows with {COUNTS.made_by}."
         )
-    table = _known_names(_cells(path, b"".join([start, *text])))
+    cells = _cells(path, b"".join([start, *text]))
     with blaming(path):
-        strata = strata_of(table)
-    numbers = (_number(path, column) for column in table if column.name not in (*_LABELS, *strata))
-    table = with_typed_strata(table.with_columns(numbers), strata)
+        stored = _recognised_in_any_case(cells)
+    whole = [
+        name
+        for totals in stored.totals
+        if totals.dtype == pl.Int64
+        for name in stored.kind.stored_names(totals.columns).values()
+    ]
+    numbers = (
+        _number(path, column, whole=column.name in whole)
+        for column in stored.frame
+        if column.name not in (*TEXT_KEYS, *stored.strata)
+    )
+    table = with_typed_strata(stored.frame.with_columns(numbers), stored.strata)
     if "threshold" in table and table["threshold"].fill_nan(None).has_nulls():
         raise corrupt(path, "has a row with no threshold")
-    return table
+    return replace(stored, frame=table)
 
 
 def _cells(path: Path, text: bytes) -> pl.DataFrame:
@@ -87,18 +92,16 @@ def _cells(path: Path, text: bytes) -> pl.DataFrame:
     return with_text(table, restored) if header.startswith(b'"') else table
 
 
-def _known_names(table: pl.DataFrame) -> pl.DataFrame:
+def _recognised_in_any_case(table: pl.DataFrame) -> Collected:
     """Another program may have changed the case of the header."""
-    if {"attribute", "group"} <= {*table.columns}:
-        return table
-    lower = [name.lower() for name in table.columns]
-    known = SCORE_TABLE_COLUMNS if is_score_table(lower) else COUNTS_TABLE_COLUMNS
-    known += tuple(FLAG_COLUMNS.values()) if is_flag_table(lower) else ()
-    return table.rename({name: name.lower() for name in table.columns if name.lower() in known})
+    if {*GROUP_KEYS} <= {*table.columns}:
+        return recognise(table)
+    kind = kind_with([name.lower() for name in table.columns])
+    known = {name: name.lower() for name in table.columns if name.lower() in kind.columns}
+    return StoredTable(table.rename(known), kind)
 
 
-def _number(path: Path, text: pl.Series) -> pl.Series:
-    whole = text.name in (*COUNT_COLUMNS, *CLASSES, *FLAG_CELLS.values())
+def _number(path: Path, text: pl.Series, *, whole: bool) -> pl.Series:
     # We write no thousands separators, so only a fraction can have a comma.
     digits = text.str.strip_chars()
     digits = digits.str.replace(r"[.,]0{1,2}$", "") if whole else digits.str.replace(",", ".")

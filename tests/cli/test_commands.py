@@ -14,7 +14,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_fair
-from polars_fair.errors import flag
+from polars_fair.errors import dashed
 
 SCORE = "--y-true surgery --y-score risk_b --threshold 0.2"
 RACE = shlex.split(f"{SCORE} --sensitive race")
@@ -94,7 +94,7 @@ def test_audit_equals_the_library(call, cohort, tmp_path, flags, options):
 def test_help_has_a_flag_for_each_library_option_and_an_example(call, command, functions):
     code, out, _ = call(command, "--help")
     signatures = (inspect.signature(getattr(polars_fair, name)) for name in functions)
-    wanted = {flag(name) for s in signatures for name in s.parameters if name != "frame"}
+    wanted = {dashed(name) for s in signatures for name in s.parameters if name != "frame"}
     assert (code, wanted - set(re.findall(r"--[\w-]+", out))) == (0, set())
     assert f"examples:\n  polars-fair {command}" in out
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from polars_fair.cli.parser import COMMANDS
+from polars_fair.cli.commands import COMMANDS
 
 BASE = 'y_true = "surgery"\ny-score = "risk_b"\nthreshold = 0.2\nsensitive = "race"\n'
 FLAGS = "--y-true surgery --y-score risk_b --threshold 0.2 --sensitive race"

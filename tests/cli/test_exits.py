@@ -10,7 +10,8 @@ import time
 import polars as pl
 import pytest
 
-from polars_fair.cli import commands, process
+from polars_fair.cli import process
+from polars_fair.cli.commands import check
 from tests.extracts.forms import CLEAN, save
 
 FLAGS = ["--y-true", "y", "--y-pred", "p", "--sensitive", "g"]
@@ -87,7 +88,7 @@ def test_a_bug_does_not_look_like_a_failed_check_or_quote_a_cell(call, monkeypat
     def broken(*_, **__):
         raise error("SECRET")
 
-    monkeypatch.setattr(commands, "checked", broken)
+    monkeypatch.setattr(check, "checked", broken)
     code, _, err = call("check", "x.csv", *FLAGS, "--tolerance", 0.1)
     assert code == 2
     assert f"Unexpected {error.__name__} at commands.py" in err

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from tests.plots.test_plots import drawn, texts
-from tests.watch.test_trend import ONE, stepped, table
+from tests.trends.test_trend import ONE, stepped, table
 
 STEADY = [(20, 100)] * 8
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from polars_fair.cli.terminal import Field, grid
+from polars_fair.cli.views.terminal import Field, grid
 
 FLAGS = ["--y-true", "y", "--y-pred", "p", "--sensitive", "g"]
 

@@ -7,5 +7,9 @@ DELIBERATE = {
         "--tolerance 5 --format json"
     ],
     "The report has `min_count=11`": ["polars_fair.write_report min_count"],
+    "`polars-fair report` no longer takes `--path`": [
+        "report --path",
+        "report --counts c.parquet --by --metrics independence --path r.html",
+    ],
     "In the report, `confidence=None`": ["polars_fair.write_report confidence"],
 }

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polars_fair.definitions import METRICS, RATES
+from polars_fair.metrics import METRICS, RATES
 from polars_fair.report.wording import decimals_for, patients, percent
 
 

@@ -10,8 +10,9 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from polars_fair import InputError, definitions
-from polars_fair.definitions import FPR, PPV, TPR, Metric
+import polars_fair.metrics
+from polars_fair import InputError
+from polars_fair.metrics import FPR, PPV, TPR, Metric
 
 CELLS = ["tp", "fn", "fp", "tn"]
 
@@ -143,7 +144,7 @@ def test_two_groups_against_the_rest_are_one_comparison(options, groups):
 
 def test_a_metric_of_three_parts_leaves_the_others_intervals_alone(glaucoma, monkeypatch):
     three = Metric("three", "Three", (TPR, FPR, PPV), default=False)
-    monkeypatch.setattr(definitions, "METRICS", (*definitions.METRICS, three))
+    monkeypatch.setattr(polars_fair.metrics, "METRICS", (*polars_fair.metrics.METRICS, three))
     options = {"y_true": "surgery", "y_score": "risk_b", "threshold": 0.2, "sensitive": "race"}
     counts = glaucoma.fair.counts(**options, cluster=pl.col("age"))
     alone = counts.fair.compare(metrics="equalized_odds", confidence=0.95)

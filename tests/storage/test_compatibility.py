@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polars_fair import InputError
-from polars_fair.labels import POOLED
+from polars_fair.formats.pools import POOLED
 from polars_fair.storage.compatibility import check_addable, check_mergeable
 from tests.frames import attributes, cohorts, run
 

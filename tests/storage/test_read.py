@@ -12,8 +12,8 @@ from polars.testing import assert_frame_equal
 
 import polars_fair
 from polars_fair import InputError
+from polars_fair.api.inputs import read_counts
 from polars_fair.storage.export import as_csv, as_json, defused, restored, write_table
-from polars_fair.storage.read import read_counts
 
 LABELS = [
     *(None, "null", "None", "", "NA", "007", "7", "1.0", "true", " padded ", "-1", "Zoë"),

@@ -10,8 +10,8 @@ import polars as pl
 from polars.lazyframe.group_by import LazyGroupBy
 
 from polars_fair.counting.groups import without_ids
+from polars_fair.counting.job import Job
 from polars_fair.counting.packing import Block, Packing
-from polars_fair.counting.strategies import Job
 
 # A short batch stays in the processor's cache, but only one much longer than its keys reduces them.
 _SHORTEST, _LONGEST = 2**18, 2**20

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_fair.counting.states import States
-from polars_fair.labels import label
+from polars_fair.counting.job import States
+from polars_fair.formats.labels import label
 from polars_fair.request.attributes import Grouping
 
 

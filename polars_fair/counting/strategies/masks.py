@@ -6,8 +6,8 @@ from math import prod
 import polars as pl
 
 from polars_fair.counting.codes import unsigned
+from polars_fair.counting.job import Job
 from polars_fair.counting.packing import Packing
-from polars_fair.counting.strategies import Job
 
 
 def with_masks(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:

@@ -4,33 +4,34 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_fair.definitions import GAP_TITLES, RATES
 from polars_fair.display import tidy
-from polars_fair.display.text import Row
-from polars_fair.formats import COUNTS_TABLE_COLUMNS
-from polars_fair.labels import label
-from polars_fair.plans import collect
+from polars_fair.formats.counts import COUNTS
+from polars_fair.formats.labels import label
+from polars_fair.formats.model_states import in_words
+from polars_fair.formats.results import CHANGE_COLUMNS, MODEL_STATE, TREND_COLUMNS
+from polars_fair.formats.text import Row
+from polars_fair.lazy.collecting import collect
+from polars_fair.metrics import GAP_TITLES, RATES
 from polars_fair.plots.time import trend_panels
-from polars_fair.privacy.hidden import Hidden
+from polars_fair.privacy.hidden import HiddenMarks
 from polars_fair.privacy.hiding import hide, with_patients
 from polars_fair.privacy.results import NUMBERS_HIDDEN, blanked_changes, blanked_trend
-from polars_fair.report import tables
-from polars_fair.report.brief import Brief
-from polars_fair.report.data import Data
+from polars_fair.report import page_tables
+from polars_fair.report.inputs import ReportInputs
+from polars_fair.report.options import ReportOptions
 from polars_fair.report.page import Entry, PageTable, Panel, Section
 from polars_fair.report.selection import MAX_PAIRS, Selection
-from polars_fair.report.sources import Sources
+from polars_fair.report.tables import ReportTables
 from polars_fair.report.wording import counted, level, listed, points, shortened
-from polars_fair.tables.changes import CHANGE_COLUMNS
-from polars_fair.tables.model_states import in_words
-from polars_fair.tables.stored import strata_of
-from polars_fair.watch.health import MODEL_STATE, STOPPED, absent_groups
-from polars_fair.watch.trend import TREND_COLUMNS, ends, latest, watched
+from polars_fair.trends.differences import ends, latest, watched
+from polars_fair.trends.health import absent_groups, has_stopped
 
 _RATES = {rate.name: rate for rate in RATES}
 
 
-def models(changes: pl.DataFrame, data: Data, brief: Brief, selection: Selection) -> Section:
+def models(
+    changes: pl.DataFrame, data: ReportTables, brief: ReportOptions, selection: Selection
+) -> Section:
     """Each gap's change from the baseline."""
     table = _blanked(tidy.named_pairs(tidy.tidy(changes, CHANGE_COLUMNS)), data, brief)
     readers = {name: (GAP_TITLES[name], _change) for name in tidy.distinct(table["metric"])}
@@ -41,7 +42,7 @@ def models(changes: pl.DataFrame, data: Data, brief: Brief, selection: Selection
         kept, note = tidy.leading(ranked, MAX_PAIRS)
         caption = f"From {brief.baseline} to {name}"
         panels.setdefault(title, Panel(title)).tables.append(
-            tables.by_metric(caption, kept, readers, note)
+            page_tables.by_metric(caption, kept, readers, note)
         )
     text = (
         f"Each cell is the change in a gap, in points, with its own {level(brief.confidence)}% "
@@ -52,7 +53,7 @@ def models(changes: pl.DataFrame, data: Data, brief: Brief, selection: Selection
     return Section("models", question, [text], [*panels.values()])
 
 
-def _blanked(changes: pl.DataFrame, data: Data, brief: Brief) -> pl.DataFrame:
+def _blanked(changes: pl.DataFrame, data: ReportTables, brief: ReportOptions) -> pl.DataFrame:
     """A change is hidden if either model's gap is. `way` says where it has clearly gone."""
     low, high = pl.col("change_low"), pl.col("change_high")
     way = (
@@ -68,7 +69,7 @@ def _blanked(changes: pl.DataFrame, data: Data, brief: Brief) -> pl.DataFrame:
 
 
 def _change(row: Row) -> Entry:
-    entry = tables.with_interval("change", tables.signed)(row)
+    entry = page_tables.estimate("change", page_tables.signed)(row)
     if row["change"] is None:
         detail = row["way"] if row.get("hidden") else row["note"]
         return Entry(entry.text, detail=detail or "", tone=entry.tone)
@@ -86,7 +87,9 @@ class Watched:
     section: Section
 
 
-def over_time(sources: Sources, data: Data, brief: Brief, selection: Selection) -> Watched | None:
+def over_time(
+    sources: ReportInputs, data: ReportTables, brief: ReportOptions, selection: Selection
+) -> Watched | None:
     """The alarms that stand in the latest period, and each difference along the way."""
     watch = brief.watch
     if watch is None or data.pairs.is_empty():
@@ -100,7 +103,7 @@ def over_time(sources: Sources, data: Data, brief: Brief, selection: Selection) 
         since=label(pl.col("since"), dtype)
     )
     now = tidy.named_pairs(tidy.tidy(now, (*TREND_COLUMNS, NUMBERS_HIDDEN)))
-    stopped = pl.col(MODEL_STATE).is_in(STOPPED).fill_null(False)
+    stopped = has_stopped()
     alarms = now.filter("alarm", ~stopped)
     judged = now.filter(
         pl.col("alarm").is_not_null(), pl.col("diff").is_not_null() | pl.col(NUMBERS_HIDDEN)
@@ -140,11 +143,13 @@ def over_time(sources: Sources, data: Data, brief: Brief, selection: Selection) 
     return Watched(f"{first} to {last}", summary, section)
 
 
-def _hidden_by_period(sources: Sources, data: Data, brief: Brief, over: str) -> Hidden:
+def _hidden_by_period(
+    sources: ReportInputs, data: ReportTables, brief: ReportOptions, over: str
+) -> HiddenMarks:
     """The periods of a group that is hidden in the rest of the report would add up to it."""
-    counts = sources.counts
-    pooled = tidy.tidy(counts.drop(pl.selectors.by_name(over)), COUNTS_TABLE_COLUMNS)
-    showing = replace(data.showing, strata=strata_of(counts), pooled_over=[over])
+    counts = sources.counts.frame
+    pooled = tidy.tidy(counts.drop(pl.selectors.by_name(over)), COUNTS.columns)
+    showing = replace(data.showing, strata=sources.counts.strata, pooled_over=[over])
     return hide(with_patients(counts, counts), showing, already=data.hidden.of_groups(pooled))
 
 
@@ -155,19 +160,21 @@ def _alarms(alarms: pl.DataFrame) -> PageTable:
     )
 
     def change(row: Row) -> Entry:
-        return tables.HIDDEN if row["change"] is None else Entry(f"{row['change'] * 100:+.0f}")
+        return page_tables.HIDDEN if row["change"] is None else Entry(f"{row['change'] * 100:+.0f}")
 
-    readers: dict[str, tables.Reader] = {
+    readers: dict[str, page_tables.Reader] = {
         "Where": lambda row: Entry(tidy.joined(row["series"], row["attribute"], row["stratum"])),
         "Rate": lambda row: Entry(_RATES[row["rate"]].plain_title),
         "Change, in points": change,
         "Since": lambda row: Entry(row["since"]),
     }
     note = f"Listed: {alarms.height} of {total:,}." * (alarms.height < total)
-    return tables.table("First group minus second", alarms, tables.PAIR, readers, note)
+    return page_tables.table("First group minus second", alarms, page_tables.PAIR, readers, note)
 
 
-def _drawn(table: pl.DataFrame, over: str, brief: Brief, selection: Selection) -> list[Panel]:
+def _drawn(
+    table: pl.DataFrame, over: str, brief: ReportOptions, selection: Selection
+) -> list[Panel]:
     rates = brief.comparison.rates
     names = [r.name for r in [r for r in rates if r.harm and r.harm.is_error] or rates[:2]]
     keys = tidy.tidy(table.drop(pl.selectors.by_name(over)), TREND_COLUMNS).with_row_index()

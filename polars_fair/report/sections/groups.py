@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_fair.definitions import PREVALENCE, Rate
 from polars_fair.display import tidy
-from polars_fair.display.text import Row
+from polars_fair.formats.text import Row
+from polars_fair.metrics import PREVALENCE, Rate
 from polars_fair.plots.forest import forests
 from polars_fair.plots.groups import OWN_SHARE, group_points
-from polars_fair.report import tables
-from polars_fair.report.brief import Brief
-from polars_fair.report.data import Data
+from polars_fair.report import page_tables
+from polars_fair.report.options import ReportOptions
 from polars_fair.report.page import Entry, PageTable, Panel, Section
 from polars_fair.report.selection import MAX_PAIRS, Selection
+from polars_fair.report.tables import ReportTables
 from polars_fair.report.wording import capital, level, listed
 
 
-def groups(data: Data, brief: Brief, selection: Selection) -> Section:
+def groups(data: ReportTables, brief: ReportOptions, selection: Selection) -> Section:
     """Who is in each group, and how the model treats them."""
     rates = brief.comparison.rates if data.pairs.height else []
     blocks = []
@@ -39,32 +39,35 @@ def groups(data: Data, brief: Brief, selection: Selection) -> Section:
     return Section("groups", "How is each group served?", text, blocks, terms)
 
 
-def _tables(rows: pl.DataFrame, rates: list[Rate], data: Data) -> list[PageTable]:
+def _tables(rows: pl.DataFrame, rates: list[Rate], data: ReportTables) -> list[PageTable]:
     def size(row: Row) -> Entry:
         left_out = f"{row['excluded']:,} excluded" if row["excluded"] else ""
         if row["n"] is not None:
             return Entry(f"{row['n']:,}", detail=left_out)
-        rough = tables.HIDDEN if row["n_rough"] is None else Entry(f"about {row['n_rough']:,}")
+        rough = page_tables.HIDDEN if row["n_rough"] is None else Entry(f"about {row['n_rough']:,}")
         return replace(rough, detail=left_out)
 
-    readers = {capital(data.unit) + "s": size, PREVALENCE.plain_title: tables.share(PREVALENCE)}
-    readers |= {rate.plain_title: tables.share(rate) for rate in rates}
+    readers = {
+        capital(data.unit) + "s": size,
+        PREVALENCE.plain_title: page_tables.share(PREVALENCE),
+    }
+    readers |= {rate.plain_title: page_tables.share(rate) for rate in rates}
     return [
-        tables.table(series, own, tables.GROUP, readers)
+        page_tables.table(series, own, page_tables.GROUP, readers)
         for (series,), own in rows.group_by("series", maintain_order=True)
     ]
 
 
-def gaps(data: Data, brief: Brief, selection: Selection) -> Section:
+def gaps(data: ReportTables, brief: ReportOptions, selection: Selection) -> Section:
     """Each pair's metrics, and their parts if the caller asked for them."""
     metrics = brief.comparison.metrics
-    readers = {metric.name: (metric.title, tables.gap()) for metric in metrics}
+    readers = {metric.name: (metric.title, page_tables.gap()) for metric in metrics}
     blocks = []
     for title, pairs in selection.within(data.pairs):
         kept, note = tidy.leading(pairs, MAX_PAIRS)
         block = Panel(title, note=note)
         for (series,), own in kept.group_by("series", maintain_order=True):
-            block.tables.append(tables.by_metric(series, own, readers))
+            block.tables.append(page_tables.by_metric(series, own, readers))
             block.tables.extend(_parts(series, own.unique(tidy.PAIR, maintain_order=True), brief))
         blocks.append(block)
     text = [
@@ -80,25 +83,25 @@ def gaps(data: Data, brief: Brief, selection: Selection) -> Section:
     return Section("gaps", "How large are the gaps?", text, blocks, terms)
 
 
-def _parts(series: str, pairs: pl.DataFrame, brief: Brief) -> list[PageTable]:
+def _parts(series: str, pairs: pl.DataFrame, brief: ReportOptions) -> list[PageTable]:
     options, rates, found = brief.comparison.options, brief.comparison.rates, []
     if options.parts:
         readers = {
-            r.plain_title: tables.with_interval(f"{r.name}_diff", tables.signed) for r in rates
+            r.plain_title: page_tables.estimate(f"{r.name}_diff", page_tables.signed) for r in rates
         }
         found.append(
-            tables.table(
+            page_tables.table(
                 tidy.joined(series, "First group minus second, in points"),
                 pairs,
-                tables.PAIR,
+                page_tables.PAIR,
                 readers,
             )
         )
     if options.ratios:
-        readers = {r.plain_title: tables.number(f"{r.name}_ratio", 2) for r in rates}
+        readers = {r.plain_title: page_tables.number(f"{r.name}_ratio", 2) for r in rates}
         found.append(
-            tables.table(
-                tidy.joined(series, "First group over second"), pairs, tables.PAIR, readers
+            page_tables.table(
+                tidy.joined(series, "First group over second"), pairs, page_tables.PAIR, readers
             )
         )
     return found

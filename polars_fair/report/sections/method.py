@@ -6,16 +6,16 @@ from importlib.metadata import PackageNotFoundError, version
 
 import polars as pl
 
-from polars_fair.definitions import CELLS, Cell, Metric
 from polars_fair.errors import quoted
-from polars_fair.report.brief import Brief
-from polars_fair.report.data import Data
+from polars_fair.metrics import CELLS, Cell, Metric
+from polars_fair.report.options import ReportOptions
+from polars_fair.report.tables import ReportTables
 from polars_fair.report.wording import level
 
 _CORRECTIONS = {"holm": "Holm's method", "bh": "the method of Benjamini and Hochberg"}
 
 
-def guarantee(data: Data, brief: Brief) -> str:
+def guarantee(data: ReportTables, brief: ReportOptions) -> str:
     """What the correction promises of the findings."""
     if data.overlapping:
         return "Patients who return were counted as new ones, so a finding may be due to chance."
@@ -25,7 +25,7 @@ def guarantee(data: Data, brief: Brief) -> str:
     return f"The chance that any finding is due to chance alone is at most {alpha}%."
 
 
-def method(data: Data, brief: Brief) -> list[str]:
+def method(data: ReportTables, brief: ReportOptions) -> list[str]:
     """The method, in paragraphs."""
     options = brief.comparison.options
     reach = "Each holds for its own pair, so among many pairs some will miss the truth."
@@ -70,7 +70,7 @@ def method(data: Data, brief: Brief) -> list[str]:
     return paragraphs
 
 
-def _verdicts(brief: Brief) -> str:
+def _verdicts(brief: ReportOptions) -> str:
     rule = "A gap is beyond the tolerance or within it by its value alone, so chance can decide."
     if brief.evidence is not None:
         alpha = level(round(1 - brief.evidence, 12))

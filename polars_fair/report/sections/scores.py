@@ -2,18 +2,21 @@
 
 import polars as pl
 
-from polars_fair.definitions import AUROC_GAP, CALIBRATION_GAP, FPR, SCORE_GAPS, TPR
 from polars_fair.display import tidy
+from polars_fair.metrics import AUROC_GAP, CALIBRATION_GAP, FPR, SCORE_GAPS, TPR
 from polars_fair.plots.curves import calibration_panels, sweep_panels, sweep_points
 from polars_fair.plots.discrimination import benefit_panels
 from polars_fair.plots.groups import SHARE
-from polars_fair.report import tables
+from polars_fair.report import page_tables
 from polars_fair.report.page import Panel, Section
-from polars_fair.report.scoring import Scoring
+from polars_fair.report.scoring import ScoreResults
 from polars_fair.report.selection import MAX_PAIRS, Selection
 
-_READERS = {"AUROC": tables.auroc, "Observed over expected": tables.number("observed_expected", 2)}
-_GAPS = {AUROC_GAP: tables.gap("{:.3f}".format), CALIBRATION_GAP: tables.gap()}
+_READERS = {
+    "AUROC": page_tables.auroc,
+    "Observed over expected": page_tables.number("observed_expected", 2),
+}
+_GAPS = {AUROC_GAP: page_tables.gap("{:.3f}".format), CALIBRATION_GAP: page_tables.gap()}
 _TERMS = {
     "AUROC": "The chance that a patient with the outcome scores above one without, in the same "
     "group. 0.5 is a coin toss. A model can rank a group well and still score it too low.",
@@ -25,7 +28,7 @@ _TERMS = {
 }
 
 
-def scores(scoring: Scoring, selection: Selection) -> Section | None:
+def scores(scoring: ScoreResults, selection: Selection) -> Section | None:
     """How the score ranks, whether it is calibrated, and what acting on it is worth."""
     panels: dict[str, Panel] = {}
 
@@ -33,11 +36,11 @@ def scores(scoring: Scoring, selection: Selection) -> Section | None:
         return panels.setdefault(title, Panel(title))
 
     for title, name, rows in selection.by_model(scoring.metrics):
-        panel(title).tables.append(tables.table(name, rows, tables.GROUP, _READERS))
+        panel(title).tables.append(page_tables.table(name, rows, page_tables.GROUP, _READERS))
     for title, name, rows in selection.by_model(scoring.gaps):
         kept, note = tidy.leading(rows, MAX_PAIRS)
         readers = {n: (SCORE_GAPS[n], read) for n, read in _GAPS.items() if n in rows["metric"]}
-        panel(title).tables.append(tables.by_metric(name, kept, readers, note))
+        panel(title).tables.append(page_tables.by_metric(name, kept, readers, note))
     for title, name, rows in selection.curves(scoring.curves):
         panel(title).figures.extend(
             calibration_panels(rows, tidy.joined("Calibration", name), pl.lit(""))
@@ -54,7 +57,7 @@ def scores(scoring: Scoring, selection: Selection) -> Section | None:
     return Section("scores", question, [], [*panels.values()], terms) if panels else None
 
 
-def thresholds(scoring: Scoring, selection: Selection) -> Section | None:
+def thresholds(scoring: ScoreResults, selection: Selection) -> Section | None:
     """Each group's errors along the threshold."""
     panels: dict[str, Panel] = {}
     for title, name, rows in selection.curves(scoring.sweep):

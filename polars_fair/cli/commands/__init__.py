@@ -1,0 +1,17 @@
+"""The commands. Each file declares one, beside the function that runs it."""
+
+from polars_fair.cli.commands import (
+    audit,
+    check,
+    choose_thresholds,
+    compare_models,
+    counts,
+    demo,
+    report,
+    scores,
+    trend,
+)
+
+# In the order of the help.
+_MODULES = (audit, counts, scores, check, report, demo, compare_models, choose_thresholds, trend)
+COMMANDS = {module.COMMAND.name: module.COMMAND for module in _MODULES}

@@ -1,0 +1,91 @@
+"""`polars-fair trend`: say whether a gap has changed over time, and say so in the exit code."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from polars_fair.cli.command import FAILED, SUCCESS, UNDECIDED, Arguments, Command
+from polars_fair.cli.delivery import deliver
+from polars_fair.cli.hiding import hidden_in
+from polars_fair.cli.inputs import counts_table
+from polars_fair.cli.options import BLANKED_TABLE, INPUT
+from polars_fair.cli.process import tell, width
+from polars_fair.cli.views.fields import cell
+from polars_fair.cli.views.terminal import wrapped
+from polars_fair.cli.views.trend import absence_lines, alarm_lines, trend_view
+from polars_fair.lazy.collecting import collect
+from polars_fair.options import OPTIONS
+from polars_fair.options.tables import Comparing, Watching
+from polars_fair.privacy.results import blanked_trend
+from polars_fair.trends.differences import latest, resolve_trend, watched
+from polars_fair.trends.health import has_stopped
+
+_LEVEL = replace(
+    OPTIONS["confidence"],
+    help="With nothing changing, the chance of no alarm within the horizon.",
+    default=0.95,
+    heading=Watching.heading,
+)
+
+
+def _run(arguments: Arguments) -> int:
+    comparing = Comparing.of({"confidence": _LEVEL.default, **arguments})
+    watch = resolve_trend(Watching.of(arguments), comparing)
+    counts = counts_table(arguments, needs_outcomes=watch.comparison.needs_outcomes)
+    table = collect(watched(counts, watch, arguments.get("by")))
+    now, periods = latest(table, watch.over)
+    judged = now.drop_nulls(["alarm", "diff"]).height
+    if "min_count" in arguments:
+        table = blanked_trend(table, hidden_in(counts, table, arguments), watch.over)
+        now = latest(table, watch.over)[0]
+    code, summary = _verdict(now, watch.over, periods - watch.baseline, judged)
+
+    def view() -> list[str]:
+        ending = (part for line in summary for part in wrapped(line, width(), 4))
+        return [*trend_view(now, width()), "", *ending]
+
+    if not deliver(arguments, table, counts.frame, view):
+        for line in summary:
+            tell(line)
+    return code
+
+
+def _verdict(now: pl.DataFrame, over: str, watched: int, judged: int) -> tuple[int, list[str]]:
+    """The exit code and the closing lines, from the latest period's rows.
+
+    `watched` is the number of periods after the baseline, and `judged` that of the rows that
+    could have had an alarm.
+    """
+    if now.is_empty():
+        return UNDECIDED, ["NOT DECIDED: there are no counts to watch."]
+    when = f"{over} {cell(now[over][0])}"
+    causes, absent = alarm_lines(now, over), absence_lines(now, over)
+    if alarms := now.filter("alarm").height:
+        what = f"{alarms:,} of {now.height:,} differences"
+        if now.filter("alarm", has_stopped()).height:
+            what = "the model has stopped working"
+        return FAILED, [f"ALARM in {when}: {what}.", *causes, *absent]
+    if causes or absent:
+        return UNDECIDED, [f"NOT DECIDED in {when}:", *causes, *absent]
+    if watched <= 0:
+        return SUCCESS, [f"Nothing is watched yet: {when} is in the baseline."]
+    if not judged:
+        return UNDECIDED, [f"NOT DECIDED in {when}: no difference could be judged."]
+    rest = f" {now.height - judged:,} more are undefined." if judged < now.height else ""
+    return SUCCESS, [f"No alarm in {when}, of {judged:,} differences.{rest}"]
+
+
+COMMAND = Command(
+    name="trend",
+    summary="say whether a gap has changed over time, and say so in the exit code",
+    examples=["--counts store/ --over month --versus race=White --min-change 0.05"],
+    options=[
+        *INPUT,
+        *Watching.options(),
+        _LEVEL,
+        *(OPTIONS[name] for name in ("versus", "groups", "metrics")),
+        *BLANKED_TABLE,
+    ],
+    required=["over"],
+    run=_run,
+)

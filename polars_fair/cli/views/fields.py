@@ -1,0 +1,128 @@
+"""The pieces of a view: its sections, the fields of their tables, and the notes under them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import polars as pl
+
+from polars_fair.cli.views.terminal import Field, wrapped
+from polars_fair.formats.comparison import GATE_CAUSE, has_no_partner
+from polars_fair.formats.labels import MISSING
+from polars_fair.formats.numbers import interval, p_value
+from polars_fair.formats.text import NOBODY, Row
+from polars_fair.privacy.results import NUMBERS_HIDDEN
+
+MOST_ROWS = 1_000
+_HIDDEN = "hidden"
+# No stratum can have this name, since no argument of a command can hold a null character.
+_ALONE = "\0alone"
+
+
+def keys_of(table: pl.DataFrame) -> list[str]:
+    return table.columns[: table.columns.index("attribute")]
+
+
+def where(row: Row, keys: Sequence[str]) -> str:
+    return ", ".join(f"{key} {cell(row[key])}" for key in keys)
+
+
+def sections(table: pl.DataFrame) -> Iterator[tuple[str, list[Row]]]:
+    keys = keys_of(table)
+
+    def heading(row: Row) -> str:
+        return f"By {row['attribute']}" + f" ({where(row, keys)})" * bool(keys)
+
+    for text, rows in groupby(with_alone(table.head(MOST_ROWS)).iter_rows(named=True), heading):
+        yield text, list(rows)
+
+
+def left_out(table: pl.DataFrame, width: int) -> list[str]:
+    if table.height <= MOST_ROWS:
+        return []
+    more = f"{table.height - MOST_ROWS:,} more rows are not shown. --format and --output give all."
+    return ["", *wrapped(more, width)]
+
+
+def cell(value: object) -> str:
+    """Quotes mark a label that would be invisible, or would pass for another."""
+    if value is None:
+        return MISSING
+    text = str(value)
+    return f'"{text}"' if text in ("", MISSING, NOBODY) or text != text.strip() else text
+
+
+def with_alone(table: pl.DataFrame) -> pl.DataFrame:
+    """Add what `pair_name` needs, to a table of pairs."""
+    if "group_2" not in table:
+        return table
+    return table.with_columns(has_no_partner(table.columns).alias(_ALONE))
+
+
+def pair_name(row: Row) -> str:
+    return f"{cell(row['group_1'])} vs {NOBODY if row[_ALONE] else cell(row['group_2'])}"
+
+
+def _row_notes(rows: Sequence[Row]) -> list[str | None]:
+    """The note to show on each row.
+
+    A check repeats a pair's note on each of its metrics. If one of those is undefined, the note is
+    about that one, and is left off the others unless they have a cause of their own.
+    """
+
+    def pair(row: Row) -> tuple[object, object]:
+        return row.get("group_1"), row.get("group_2")
+
+    undefined = {pair(row) for row in rows if row.get("value") is None}
+    return [
+        row["note"]
+        if row.get("value") is None or row.get(GATE_CAUSE) or pair(row) not in undefined
+        else None
+        for row in rows
+    ]
+
+
+def _notes(rows: Sequence[Row]) -> dict[str, int]:
+    notes = dict.fromkeys(note for note in _row_notes(rows) if note)
+    return {note: number for number, note in enumerate(notes, 1)}
+
+
+def pair_field(rows: Sequence[Row]) -> Field:
+    return noted("Groups", [*map(pair_name, rows)], rows)
+
+
+def noted(heading: str, texts: Sequence[str], rows: Sequence[Row]) -> Field:
+    notes = _notes(rows)
+    marks = (f" [{notes[note]}]" if note else "" for note in _row_notes(rows))
+    return Field(heading, [text + mark for text, mark in zip(texts, marks, strict=True)])
+
+
+def footnotes(rows: Sequence[Row], width: int) -> list[str]:
+    texts = [f"[{number}] {note}" for note, number in _notes(rows).items()]
+    excluded = {
+        cell(row[f"group_{side}"]): count
+        for row in rows
+        for side in (1, 2)
+        if (count := row.get(f"excluded_{side}"))
+    }
+    if excluded:
+        texts.append("Excluded: " + ", ".join(f"{n:,} in {g}" for g, n in excluded.items()))
+    return [line for text in texts for line in wrapped(text, width, 4)]
+
+
+def whole_numbers(heading: str, name: str, rows: Sequence[Row]) -> Field:
+    """Only `--min-count` makes one of these null."""
+    cells = (_HIDDEN if row[name] is None else f"{round(row[name]):,}" for row in rows)
+    return Field(heading, [*cells], right=True)
+
+
+def estimate(row: Row, name: str, prefix: str) -> str:
+    """A value, with its interval and p-value as words that a narrow column can stack."""
+    if row[name] is None:
+        return _HIDDEN if row.get(NUMBERS_HIDDEN) else "undefined"
+    form = "+.3f" if name.endswith(("diff", "change")) else ".3f"
+    show = f"{{:{form}}}".format
+    low, high, p = (row.get(prefix + suffix) for suffix in ("low", "high", "p"))
+    words = [show(row[name]), interval(low, high, show, compact=True)]
+    if p is not None:
+        words.append(f"p={p_value(p)}".replace("=<", "<"))
+    return " ".join(word for word in words if word)

@@ -1,0 +1,1 @@
+"""From counts to rates, pairs of groups and their gaps."""

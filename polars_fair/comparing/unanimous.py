@@ -1,0 +1,32 @@
+"""Find the sets of groups in which the model flags nobody, or everybody."""
+
+import polars as pl
+
+from polars_fair.formats.model_states import UNANIMOUS, UNANIMOUS_BY_CHANCE
+from polars_fair.formats.table import Table
+from polars_fair.metrics import CELLS, SELECTION_RATE
+from polars_fair.stats.design import GroupTotals
+
+# A stratum with this many exceptions expected, at the rate of all strata, lacks them for a reason.
+_EXPECTED = 20
+
+
+def unanimity(table: Table, design: GroupTotals | None = None, so_far: str = "") -> pl.Expr:
+    """On a counts table: the state of each set of groups that all got one prediction, or null.
+
+    With `so_far`, a column of periods, a set is judged by those up to its own.
+    """
+    design, flagged = design or GroupTotals(pl.col, table.values), SELECTION_RATE.numerator
+    whole, everywhere, states = design.mass(CELLS), [*table.variants, "attribute"], []
+    sides = (flagged, [cell for cell in CELLS if cell not in flagged])
+    for surely, by_chance, cells in zip(UNANIMOUS, UNANIMOUS_BY_CHANCE, sides, strict=True):
+        exceptions = design.mass(cells).sum()
+        share = (exceptions / whole.sum()).over(everywhere)
+        if so_far:
+            running = design.mass(cells).cum_sum() / whole.cum_sum()
+            share = running.over(everywhere, order_by=(so_far, *table.keys))
+        sure = (share == 0) | (share * pl.col("n").sum().over(table.keys) >= _EXPECTED)
+        found = ((exceptions == 0) & (whole.sum() > 0)).over(table.keys)
+        state = pl.when(sure).then(pl.lit(surely)).otherwise(pl.lit(by_chance))
+        states.append(pl.when(found).then(state))
+    return pl.coalesce(states)

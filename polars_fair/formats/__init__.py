@@ -1,0 +1,1 @@
+"""What our tables are: their columns, their labels, and how they are checked and added up."""

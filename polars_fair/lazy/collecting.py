@@ -1,0 +1,53 @@
+"""Run a plan, or leave it lazy if the caller's frame was."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal, TypeVar
+
+import polars as pl
+
+from polars_fair.errors import InputError, type_name
+from polars_fair.lazy.guards import recovered
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+Engine = Literal["streaming", "in-memory"]
+
+
+def lazy(frame: object) -> pl.LazyFrame:
+    """The caller's frame as a plan."""
+    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        raise InputError(
+            f"Expected a Polars DataFrame or LazyFrame, not {type_name(frame)}. "
+            "polars_fair.scan(source) makes one from a file or Arrow data, and "
+            "polars_fair.spark.audit takes a Spark frame."
+        )
+    return frame.lazy()
+
+
+def collect(plan: pl.LazyFrame, engine: Engine = "streaming") -> pl.DataFrame:
+    """Run a plan, and raise a guard's refusal as `InputError`."""
+    with _recovering():
+        return plan.collect(engine=engine)
+
+
+def collect_together(plans: Sequence[pl.LazyFrame]) -> list[pl.DataFrame]:
+    """`collect` several plans as one, so that a cached source in them is read once."""
+    with _recovering():
+        return pl.collect_all(plans, engine="streaming")
+
+
+@contextmanager
+def _recovering() -> Iterator[None]:
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        if (ours := recovered(error)) is None:
+            raise
+        raise ours from None
+
+
+def collect_if_eager(frame: Frame, plan: pl.LazyFrame) -> Frame:
+    """Eager in, eager out; lazy in, lazy out. An eager `plan` must start from a small table."""
+    if isinstance(frame, pl.LazyFrame):
+        return plan
+    return collect(plan, "in-memory")

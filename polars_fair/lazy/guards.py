@@ -1,0 +1,121 @@
+"""How a lazy plan refuses bad data.
+
+A plan cannot raise an error of ours without a Python callback. But when Polars is given an option
+that it does not know, it fails and prints that option. So a guard passes its own message as an
+option, followed by the error's facts, and `recovered` turns Polars' error back into ours. A failed
+cast would print the message too, but some settings of `pl.Config` cut it short.
+
+A *fault* is an expression that gives such a message where something is wrong, and otherwise null.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, urlencode
+
+import polars as pl
+
+from polars_fair.errors import TWO_WAYS_PATTERN, InputError, two_ways
+from polars_fair.lazy.expressions import sentence
+
+_MARK = "polars-fair: "
+# The space before the facts is a no-break one, which `repr` keeps out of a quoted name.
+_FACTS = r"\xa0\[(rows=[0-9]*&[^\s\]]*)\]"
+_COMMAND_START, _COMMAND_END = "\nAs the command words it: ", "\xa0\n"
+# Polars goes on to print the failed expression, which can hold the text of faults that did not
+# occur. So only the text right after the word "argument" counts.
+_REFUSAL = re.compile(
+    rf"argument {_MARK}(.*?){_FACTS}(?:{_COMMAND_START}(.*?){_COMMAND_END})?", re.DOTALL
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """Rows that make the audit fail, and the words before and after their number.
+
+    With `how_many`, the rows at fault are worked out from those of all the checks, which it gets
+    as a mapping. A check with no words only lends its number to such another.
+    """
+
+    rows: pl.Expr
+    before: str = ""
+    after: str = ""
+    column: str | None = None
+    argument: str | None = None
+    how_many: Callable[[Mapping["Check", pl.Expr]], pl.Expr] | None = None
+
+    def fault(self, count: pl.Expr) -> pl.Expr:
+        """The fault, if `count` rows were found."""
+        noun = pl.when(count == 1).then(pl.lit(" row")).otherwise(pl.lit(" rows"))
+        facts = ("\xa0[rows=", count, _facts(self.column, self.argument))
+        return pl.when(count > 0).then(sentence(self.before, count, noun, self.after, *facts))
+
+
+def faults_of(checks: Sequence[Check], counts: Sequence[pl.Expr]) -> list[pl.Expr]:
+    """The faults of some checks, from the number of rows that each found."""
+    found = dict(zip(checks, counts, strict=True))
+    worded = (check for check in checks if check.before)
+    return [own.fault(own.how_many(found) if own.how_many else found[own]) for own in worded]
+
+
+def fault(found: pl.Expr, *pieces: str | pl.Expr, argument: str) -> pl.Expr:
+    """A sentence about an argument where `found` is true, and otherwise null."""
+    return pl.when(found).then(sentence(*pieces, "\xa0[rows=" + _facts(None, argument)))
+
+
+def as_fault(error: InputError) -> str:
+    """The text of a fault, from an error that is known while the plan is built."""
+    return f"{error.wording}\xa0[rows={_facts(error.column, error.argument)}"
+
+
+def _refusal(found: pl.Expr) -> pl.Expr:
+    """A predicate that fails where a fault is not null, and is otherwise true."""
+    # Several faults read as one message, which has the facts of the first.
+    wording, facts = found.str.replace_all(_FACTS, ""), found.str.extract(_FACTS, 0)
+    python, command = (wording.str.replace_all(TWO_WAYS_PATTERN, group) for group in ("$1", "$2"))
+    also = pl.when(python != command).then(sentence(_COMMAND_START, command, _COMMAND_END))
+    message = pl.concat_str(pl.lit(_MARK), python, facts, also.fill_null(""))
+    moment = pl.when(found.is_not_null()).then(0).cast(pl.Datetime)
+    return moment.dt.replace_time_zone("Europe/London", ambiguous=message).is_null()
+
+
+def row_guard(found: pl.Expr) -> pl.Expr:
+    """A predicate that is true for each row, but fails at the first row that has a fault."""
+    # `_refusal` makes Polars panic on no rows at all. A branch that no row takes is skipped.
+    return pl.when(found.is_not_null()).then(_refusal(found)).otherwise(True)
+
+
+def or_refuse(value: pl.Expr, bad: pl.Expr, error: InputError) -> pl.Expr:
+    """A row's value, unless some row is `bad`.
+
+    A null must never be `bad`: inside a `when` branch, Polars turns the other rows into nulls.
+    """
+    return pl.when(row_guard(pl.when(bad).then(pl.lit(as_fault(error))))).then(value)
+
+
+def guard(plan: pl.LazyFrame, faults: Sequence[pl.Expr]) -> pl.LazyFrame:
+    """Fail with every fault that is not null. Each is about the whole table.
+
+    The predicate reads a whole column, so the optimiser cannot move a later filter or slice
+    below it and hide the fault.
+    """
+    if not faults:
+        return plan
+    every = pl.concat_str(faults, separator=" ", ignore_nulls=True)
+    return plan.with_columns(_fault=every).filter(_refusal(pl.col("_fault").first())).drop("_fault")
+
+
+def recovered(error: BaseException) -> InputError | None:
+    """Our error inside that of a failed plan. No other code reads the text of a message."""
+    found = _REFUSAL.search(str(error))
+    if not found:
+        return None
+    facts = dict(parse_qsl(found[2]))
+    rows = int(facts["rows"]) if "rows" in facts else None
+    column, argument = facts.get("column"), facts.get("argument")
+    wording = two_ways(found[1], found[3] or found[1])
+    return InputError(wording, column=column, argument=argument, rows=rows)
+
+
+def _facts(column: str | None, argument: str | None) -> str:
+    return f"&{urlencode({'column': column or '', 'argument': argument or ''})}]"

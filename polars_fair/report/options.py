@@ -1,0 +1,94 @@
+"""The arguments of `write_report`, checked before any row is read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from polars_fair.comparing.comparison import CompareRequest, resolve_comparison
+from polars_fair.comparing.tolerances import tolerances
+from polars_fair.errors import bad_argument
+from polars_fair.formats.text import check_about
+from polars_fair.gate.excluded import check_limit
+from polars_fair.options import Checking, Comparing, Counting, Reporting, Watching
+from polars_fair.options.values import as_list
+from polars_fair.privacy.pooling import USUAL_MIN_COUNT, check_min_count
+from polars_fair.report.page import require_extra
+from polars_fair.stats.normal import USUAL_CONFIDENCE
+from polars_fair.trends.differences import TrendRequest, resolve_trend
+
+
+@dataclass(frozen=True)
+class ReportOptions:
+    """The options of one report.
+
+    Attributes:
+        confidence: The level of its intervals.
+        evidence: The level of its verdicts, or None if the values decide.
+        baseline: The model that the others are compared with.
+        given: Every argument that differs from its default.
+    """
+
+    counting: Counting
+    comparison: CompareRequest
+    confidence: float
+    gate: Checking
+    evidence: float | None
+    own: Reporting
+    baseline: str | None
+    watch: TrendRequest | None
+    given: Mapping[str, object]
+
+    @property
+    def outcome(self) -> str:
+        return self.own.outcome or "had the outcome"
+
+    @property
+    def min_count(self) -> int:
+        return self.own.min_count or USUAL_MIN_COUNT
+
+    @property
+    def protected(self) -> bool:
+        return self.min_count > 1
+
+    @property
+    def exact_labels(self) -> bool:
+        return self.counting.exact_labels
+
+
+def resolve_report_options(arguments: Mapping[str, Any]) -> ReportOptions:
+    """Check the arguments. A report always has intervals, and always corrects its p-values."""
+    require_extra()
+    counting, pairing = Counting.of(arguments), Comparing.of(arguments)
+    gate, own = Checking.of(arguments), Reporting.of(arguments)
+    evidence = arguments.get("confidence", USUAL_CONFIDENCE)
+    level = USUAL_CONFIDENCE if evidence is None else evidence
+    pairing = replace(pairing, confidence=level, adjust=pairing.adjust or "holm")
+    comparison = resolve_comparison(pairing)
+    if gate.tolerance is not None:
+        tolerances(gate.tolerance, [metric.name for metric in comparison.metrics])
+    check_limit(gate.max_excluded)
+    _check_own(own)
+    baselines = as_list(arguments.get("baseline"))
+    models = [own for own in baselines if isinstance(own, str)]
+    periods = [own for own in baselines if not isinstance(own, str)]
+    if models[1:] or periods[1:]:
+        raise bad_argument("baseline", "takes a model's name, a number of periods, or one of each.")
+    watching = Watching.of({**arguments, "baseline": periods[0] if periods else Watching.baseline})
+    watch = None
+    if watching.over is not None:
+        watch = resolve_trend(watching, replace(pairing, adjust=None, simultaneous=False))
+    given = counting.given() | pairing.given() | gate.given() | watching.given() | own.given()
+    given |= {"confidence": evidence, "min_count": own.min_count or USUAL_MIN_COUNT}
+    if baselines:
+        given["baseline"] = arguments["baseline"]
+    baseline = models[0] if models else None
+    return ReportOptions(counting, comparison, level, gate, evidence, own, baseline, watch, given)
+
+
+def _check_own(own: Reporting) -> None:
+    if own.min_count is not None:
+        check_min_count(own.min_count)
+    for name, text in {"title": own.title, "outcome": own.outcome}.items():
+        if not isinstance(text, str | None):
+            raise bad_argument(name, "takes text.")
+    check_about(own.about)

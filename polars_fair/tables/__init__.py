@@ -1,1 +1,0 @@
-"""Counts to results: rates, pairs, comparisons and checks."""

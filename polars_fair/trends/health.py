@@ -1,0 +1,99 @@
+"""What a difference between two groups cannot show: a model that stops working, or a lost group."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from polars_fair.comparing.unanimous import unanimity
+from polars_fair.comparing.usefulness import MOST_FLAGGED
+from polars_fair.formats import model_states as states
+from polars_fair.formats.results import MODEL_STATE
+from polars_fair.formats.table import Table
+from polars_fair.metrics import CELLS, SELECTION_RATE
+from polars_fair.stats.design import GroupTotals
+from polars_fair.stats.normal import Tail, z_above
+from polars_fair.stats.skill import Skill, with_skill
+
+# The states that raise an alarm.
+STOPPED = (*states.UNANIMOUS, states.FLAGS_NEARLY_ALL, states.WEAKER)
+
+# The latest so many periods are tried against the baseline, so that a small site adds up.
+_SPANS = (1, 3, 12)
+# A steady model is far from half of its own skill, so it seldom uses even this share of alpha.
+_SHARE_OF_ALPHA = 0.1
+# A group of this many a period is never absent by chance, nor down to one part in so many.
+_SOME_SIZE = 20
+_FAR_FROM_ALL = 0.9
+_PERIOD = pl.col("period")
+
+
+def with_model_state(
+    plan: pl.LazyFrame, table: Table, over: str, alpha: float, baseline: int, horizon: int
+) -> pl.LazyFrame:
+    """Add `model_state`, which is null while all is well. `over` is the key of the periods."""
+    plan = plan.with_columns(unanimity(table, so_far="period").alias(MODEL_STATE))
+    if not table.kind.outcomes:
+        return _with_flooding(plan, table, baseline)
+    everywhere, stratum = [*table.variants, "attribute"], [k for k in table.keys if k != over]
+    scopes = [everywhere] if stratum == everywhere else [everywhere, stratum]
+    tries = pl.struct(stratum).n_unique().over("period") * (len(scopes) * len(_SPANS) * horizon)
+    plan = plan.with_columns(chance=alpha * _SHARE_OF_ALPHA / tries, weaker=False)
+    plan = plan.with_columns(z=z_above(pl.col("chance")))
+    values = [name for name in table.values if name not in ("n", "excluded")]
+    for keys in scopes:
+        plan = _with_weakening(plan, values, keys, baseline)
+    state = pl.col(MODEL_STATE)
+    weaker = pl.col("weaker") & ~state.is_in(states.UNANIMOUS).fill_null(False)
+    return plan.with_columns(
+        pl.when(weaker).then(pl.lit(states.WEAKER)).otherwise(state).alias(MODEL_STATE)
+    )
+
+
+def _with_flooding(plan: pl.LazyFrame, table: Table, baseline: int) -> pl.LazyFrame:
+    """Without outcomes: the model flags nearly everybody, which was far from so in the baseline."""
+    design, everywhere = GroupTotals(pl.col, table.values), [*table.variants, "attribute"]
+    flagged, everyone = design.mass(SELECTION_RATE.numerator), design.mass(CELLS)
+    early = _PERIOD < baseline
+    before = ((flagged * early).sum() / (everyone * early).sum()).over(everywhere)
+    now = (flagged.sum() / everyone.sum()).fill_nan(0).over(*everywhere, "period")
+    expected = (pl.col("n").sum().over(*everywhere, "period") * (1 - before)).fill_nan(0)
+    flooded = (now >= MOST_FLAGGED) & (before < _FAR_FROM_ALL) & (expected >= _SOME_SIZE)
+    state = pl.when(flooded).then(pl.lit(states.FLAGS_NEARLY_ALL))
+    return plan.with_columns(pl.coalesce(MODEL_STATE, state))
+
+
+def _with_weakening(
+    plan: pl.LazyFrame, values: Sequence[str], keys: Sequence[str], baseline: int
+) -> pl.LazyFrame:
+    """Set `weaker` where the skill within some keys is clearly under half of its first periods'."""
+    early = pl.col("early")
+
+    def latest(span: int) -> Callable[[pl.Expr], pl.Expr]:
+        return lambda own: (own * ~early).rolling_sum_by("period", f"{span}i").over(keys).clip(0)
+
+    scopes = {f"last{span}": latest(span) for span in _SPANS}
+    lost = [Skill(name).is_under_half_of(Skill("before")) for name in scopes]
+    scopes["before"] = lambda own: (own * early).sum().over(keys)
+    plan = plan.with_columns(early=_PERIOD < _PERIOD.min().over(keys) + baseline)
+    plan = with_skill(plan, values, scopes, Tail(pl.col("chance"), pl.col("z")), far=True)
+    return plan.with_columns(weaker=pl.any_horizontal("weaker", *lost))
+
+
+def is_absent(here: pl.Expr, member: Sequence[str]) -> pl.Expr:
+    """Whether a group of some size is all but gone. `here` is its patients in each period."""
+    present = (here > 0).cast(pl.Int64)
+    usual = (here.cum_sum() - here) / (present.cum_sum() - present)
+    usual = usual.fill_nan(0).over(member, order_by="period")
+    return (usual >= _SOME_SIZE) & (here * _SOME_SIZE < usual)
+
+
+def absent_groups(rows: pl.DataFrame) -> pl.DataFrame:
+    """From some rows of a trend, the keys up to `attribute` and the `group` of each absent one."""
+    keys = pl.selectors.by_name(rows.columns[: rows.columns.index("attribute") + 1])
+    sides = (rows.filter(f"absent_{side}").select(keys, group=f"group_{side}") for side in (1, 2))
+    return pl.concat(sides).unique(maintain_order=True)
+
+
+def has_stopped() -> pl.Expr:
+    """On the result of `trend`: whether a row's model has stopped working."""
+    return pl.col(MODEL_STATE).is_in(STOPPED).fill_null(False)
