@@ -13,6 +13,7 @@ import polars as pl
 
 import polars_fair
 from polars_fair.cli.main import main
+from polars_fair.formats.stored import recognise
 from polars_fair.report.inputs import from_stored
 from polars_fair.report.options import resolve_report_options
 from polars_fair.report.tables import gather
@@ -70,7 +71,7 @@ def _from_the_command(counts: pl.DataFrame, metrics: list[str] | None) -> str:
 
 def _in_the_report(counts: pl.DataFrame, metrics: list[str] | None) -> str:
     brief = resolve_report_options({"tolerance": TOLERANCE, "metrics": metrics})
-    return _outcome(gather(from_stored(counts, brief), brief).pairs["verdict"])
+    return _outcome(gather(from_stored(recognise(counts), brief), brief).pairs["verdict"])
 
 
 def _by_value(counts: pl.DataFrame, metrics: list[str] | None) -> str:

@@ -122,7 +122,7 @@ def tripwires(
     strata: Sequence[pl.Expr], columns: Mapping[int, pl.Expr], packing: Packing, grouping: Grouping
 ) -> pl.Expr:
     """A predicate on codes that is true, or fails as soon as they show too many values."""
-    faults: list[pl.Expr] = []
+    faults: list[tuple[pl.Expr, InputError]] = []
 
     def watch(codes: Sequence[tuple[pl.Expr, Code]], limit: int, error: InputError) -> None:
         tripped = [value == code.null - 1 for value, code in codes if code.listed]
@@ -133,7 +133,7 @@ def tripwires(
             seen = pl.when(sampled).then(mark).cast(pl.String).cast(fresh_categories())
             tripped.append(pl.when(sampled).then(seen.to_physical() > _TRIPS))
         if tripped:
-            faults.append(pl.when(pl.any_horizontal(tripped)).then(pl.lit(as_fault(error))))
+            faults.append((pl.any_horizontal(tripped), error))
 
     if strata:
         watch(
@@ -149,7 +149,7 @@ def tripwires(
         )
     if not faults:
         return pl.lit(True)
-    return row_guard(pl.coalesce(faults))
+    return row_guard(faults)
 
 
 def too_many_strata(grouping: Grouping) -> InputError:

@@ -15,7 +15,7 @@ from polars_fair.errors import InputError, bad_column
 from polars_fair.extracts.paths import Format, reading
 from polars_fair.extracts.streaming import scan_batches
 from polars_fair.lazy.expressions import sentence
-from polars_fair.lazy.guards import as_fault, or_refuse, row_guard
+from polars_fair.lazy.guards import or_refuse, row_guard
 
 Given = TypeVar("Given")
 
@@ -199,8 +199,6 @@ def with_pandas_labels(plan: pl.LazyFrame) -> pl.LazyFrame:
             error = bad_column(
                 name, None, "holds pandas periods of a rare kind. Save them as text."
             )
-            text = row_guard(pl.when(value.is_not_null()).then(pl.lit(as_fault(error)))).cast(
-                pl.String
-            )
+            text = row_guard([(value.is_not_null(), error)]).cast(pl.String)
         texts.append(text.alias(name))
     return plan.with_columns(texts) if texts else plan

@@ -88,9 +88,9 @@ class StoredTable(Generic[Held]):
             types |= dict.fromkeys(kind.stored_names(totals.columns).values(), totals.dtype)
         if absent := [name for name in types if name not in self.schema]:
             fault = f"This is not a whole {kind.name}: it lacks {quoted(absent)}."
-            raise InputError(
-                f"{fault} Make one from patient rows with {kind.made_by}.", column=absent[0]
-            )
+            audit = two_ways(", or call audit(...) on them", "") if kind is COUNTS else ""
+            remedy = f"Make one from patient rows with {kind.made_by}{audit}."
+            raise InputError(f"{fault} {remedy}", column=absent[0])
         for name, wanted in types.items():
             if not _converts(self.schema[name], wanted):
                 fault = f"of the table is {self.schema[name].base_type()}, not {wanted}."

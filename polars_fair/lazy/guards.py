@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, urlencode
 
 import polars as pl
 
-from polars_fair.errors import TWO_WAYS_PATTERN, InputError, two_ways
+from polars_fair.errors import TWO_WAYS_PATTERN, InputError, for_command, two_ways
 from polars_fair.lazy.expressions import sentence
 
 _MARK = "polars-fair: "
@@ -68,21 +68,23 @@ def as_fault(error: InputError) -> str:
     return f"{error.wording}\xa0[rows={_facts(error.column, error.argument)}"
 
 
-def _refusal(found: pl.Expr) -> pl.Expr:
-    """A predicate that fails where a fault is not null, and is otherwise true."""
-    # Several faults read as one message, which has the facts of the first.
-    wording, facts = found.str.replace_all(_FACTS, ""), found.str.extract(_FACTS, 0)
-    python, command = (wording.str.replace_all(TWO_WAYS_PATTERN, group) for group in ("$1", "$2"))
-    also = pl.when(python != command).then(sentence(_COMMAND_START, command, _COMMAND_END))
-    message = pl.concat_str(pl.lit(_MARK), python, facts, also.fill_null(""))
-    moment = pl.when(found.is_not_null()).then(0).cast(pl.Datetime)
-    return moment.dt.replace_time_zone("Europe/London", ambiguous=message).is_null()
+def _fail_with(message: pl.Expr) -> pl.Expr:
+    """A predicate that fails where a message is not null, and is otherwise true."""
+    moment = pl.when(message.is_not_null()).then(0).cast(pl.Datetime)
+    return moment.dt.replace_time_zone("Europe/London", ambiguous=_MARK + message).is_null()
 
 
-def row_guard(found: pl.Expr) -> pl.Expr:
-    """A predicate that is true for each row, but fails at the first row that has a fault."""
-    # `_refusal` makes Polars panic on no rows at all. A branch that no row takes is skipped.
-    return pl.when(found.is_not_null()).then(_refusal(found)).otherwise(True)
+def row_guard(refusals: Sequence[tuple[pl.Expr, InputError]]) -> pl.Expr:
+    """A predicate that is true for each row, but fails with an error at a row that it is for."""
+
+    def message(error: InputError) -> pl.Expr:
+        python, command = str(error), for_command(error.wording)
+        also = "" if command == python else _COMMAND_START + command + _COMMAND_END
+        return pl.lit(f"{python}\xa0[rows={_facts(error.column, error.argument)}{also}")
+
+    found = pl.coalesce(pl.when(rows).then(message(error)) for rows, error in refusals)
+    # `_fail_with` makes Polars panic on no rows at all. A branch that no row takes is skipped.
+    return pl.when(found.is_not_null()).then(_fail_with(found)).otherwise(True)
 
 
 def or_refuse(value: pl.Expr, bad: pl.Expr, error: InputError) -> pl.Expr:
@@ -90,7 +92,7 @@ def or_refuse(value: pl.Expr, bad: pl.Expr, error: InputError) -> pl.Expr:
 
     A null must never be `bad`: inside a `when` branch, Polars turns the other rows into nulls.
     """
-    return pl.when(row_guard(pl.when(bad).then(pl.lit(as_fault(error))))).then(value)
+    return pl.when(row_guard([(bad, error)])).then(value)
 
 
 def guard(plan: pl.LazyFrame, faults: Sequence[pl.Expr]) -> pl.LazyFrame:
@@ -101,8 +103,17 @@ def guard(plan: pl.LazyFrame, faults: Sequence[pl.Expr]) -> pl.LazyFrame:
     """
     if not faults:
         return plan
-    every = pl.concat_str(faults, separator=" ", ignore_nulls=True)
-    return plan.with_columns(_fault=every).filter(_refusal(pl.col("_fault").first())).drop("_fault")
+    every, found = pl.concat_str(faults, separator=" ", ignore_nulls=True), pl.col("_fault").first()
+    # Several faults read as one message, which has the facts of the first. With none, it is null.
+    wording, facts = found.str.replace_all(_FACTS, ""), found.str.extract(_FACTS, 0)
+    python, command = (wording.str.replace_all(TWO_WAYS_PATTERN, group) for group in ("$1", "$2"))
+    also = pl.when(python != command).then(sentence(_COMMAND_START, command, _COMMAND_END))
+    return (
+        plan.with_columns(_fault=every)
+        .with_columns(_fault=python + facts + also.fill_null(""))
+        .filter(_fail_with(found))
+        .drop("_fault")
+    )
 
 
 def recovered(error: BaseException) -> InputError | None:

@@ -94,7 +94,8 @@ def test_audit_equals_the_library(call, cohort, tmp_path, flags, options):
 def test_help_has_a_flag_for_each_library_option_and_an_example(call, command, functions):
     code, out, _ = call(command, "--help")
     signatures = (inspect.signature(getattr(polars_fair, name)) for name in functions)
-    wanted = {dashed(name) for s in signatures for name in s.parameters if name != "frame"}
+    names = {name for s in signatures for name in s.parameters} - {"frame"}
+    wanted = {"--output" if name == "path" else dashed(name) for name in names}
     assert (code, wanted - set(re.findall(r"--[\w-]+", out))) == (0, set())
     assert f"examples:\n  polars-fair {command}" in out
 

@@ -79,7 +79,7 @@ def test_flags_override_it_and_each_command_takes_what_it_knows(audit, call):
     code, out, _ = audit(text, "rows.csv", command="check")
     assert (code, "equalized_odds" in out) == (1, False)
     assert "--tolerance is needed" in audit(BASE, "rows.csv", command="check")[2]
-    assert all("config" in {o.name for o in own.options} for own, _ in COMMANDS.values())
+    assert all("config" in {o.name for o, _ in own.syntaxes} for own in COMMANDS.values())
 
 
 def test_paths_are_relative_to_the_file(audit, call):

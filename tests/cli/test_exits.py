@@ -56,7 +56,7 @@ def test_a_failed_check_still_writes_its_table(run, tmp_path):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("inspect", "invalid choice"),
+        ("inspect", "'inspect'"),
         ("audit x.csv", "need --y-true and --sensitive"),
         ("audit FLAGS x.csv", "right after the command"),
         ("audit x.csv --counts x.csv", "Name either"),
@@ -91,7 +91,7 @@ def test_a_bug_does_not_look_like_a_failed_check_or_quote_a_cell(call, monkeypat
     monkeypatch.setattr(check, "checked", broken)
     code, _, err = call("check", "x.csv", *FLAGS, "--tolerance", 0.1)
     assert code == 2
-    assert f"Unexpected {error.__name__} at commands.py" in err
+    assert f"Unexpected {error.__name__} at check.py" in err
     assert "SECRET" not in err
 
 

@@ -37,7 +37,7 @@ def test_two_shares_and_their_gap_add_up_as_they_are_shown(shares, decimals):
     ],
 )
 def test_a_group_is_named_so_that_the_sentence_reads(label, phrase):
-    assert patients("a", label) == phrase
+    assert patients("a", label, {"pooled: x, y": ["x", "y"]}) == phrase
 
 
 def test_every_rate_and_metric_has_its_plain_words():

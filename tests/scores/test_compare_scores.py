@@ -111,7 +111,7 @@ def test_the_command_stores_merges_and_checks_scores(rows, call):
     ("words", "message"),
     [
         ("counts --counts s.parquet", "is a score table"),
-        ("report --counts c.parquet --threshold 0.5 --output a.html", "applies to patient rows"),
+        ("report --counts c.parquet --threshold 0.5 --output a.html", "--threshold cannot"),
         ("audit --counts s.parquet --min-count 11", "is a score table"),
         ("audit --counts s.parquet --metrics independence", "--threshold T"),
         ("audit --counts s.parquet --parts", "--parts does not apply to auroc_gap"),

@@ -10,6 +10,7 @@ from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_s
 
 import polars_fair
 from polars_fair import InputError, read_counts
+from polars_fair.formats.stored import recognise
 from polars_fair.request.grid import edges_of
 from polars_fair.storage.export import write_table
 from polars_fair.storage.read import merged
@@ -65,7 +66,9 @@ def test_split_tables_add_up_to_the_whole(frame, sampling, cut):
     options = NAMES | sampling | {"y_score": ["s", "t"], "by": "site", "incomplete": "drop"}
     parts = pl.concat(own.fair.score_counts(**options) for own in (frame[:cut], frame[cut:]))
     assert_frame_equal(
-        merged(parts, exact_labels=False), frame.fair.score_counts(**options), rel_tol=1e-12
+        merged(recognise(parts), exact_labels=False).frame,
+        frame.fair.score_counts(**options),
+        rel_tol=1e-12,
     )
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from polars_fair import InputError
 from polars_fair.formats.pools import POOLED
+from polars_fair.formats.stored import recognise
 from polars_fair.storage.compatibility import check_addable, check_mergeable
 from tests.frames import attributes, cohorts, run
 
@@ -37,6 +38,7 @@ def south(rows=ROWS, **options):
 
 
 def doubts(*tables):
+    tables = [(path, recognise(table)) for path, table in tables]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         check_mergeable(tables)
