@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, urlencode
 import polars as pl
 
 from polars_fair.errors import TWO_WAYS_PATTERN, InputError, for_command, two_ways
-from polars_fair.lazy.expressions import sentence
+from polars_fair.lazy.expressions import lookup, sentence
 
 _MARK = "polars-fair: "
 # The space before the facts is a no-break one, which `repr` keeps out of a quoted name.
@@ -77,14 +77,15 @@ def _fail_with(message: pl.Expr) -> pl.Expr:
 def row_guard(refusals: Sequence[tuple[pl.Expr, InputError]]) -> pl.Expr:
     """A predicate that is true for each row, but fails with an error at a row that it is for."""
 
-    def message(error: InputError) -> pl.Expr:
+    def message(error: InputError) -> str:
         python, command = str(error), for_command(error.wording)
         also = "" if command == python else _COMMAND_START + command + _COMMAND_END
-        return pl.lit(f"{python}\xa0[rows={_facts(error.column, error.argument)}{also}")
+        return f"{python}\xa0[rows={_facts(error.column, error.argument)}{also}"
 
-    found = pl.coalesce(pl.when(rows).then(message(error)) for rows, error in refusals)
+    first = pl.coalesce(pl.when(rows).then(index) for index, (rows, _) in enumerate(refusals))
+    found = lookup([message(error) for _, error in refusals], first, pl.String)
     # `_fail_with` makes Polars panic on no rows at all. A branch that no row takes is skipped.
-    return pl.when(found.is_not_null()).then(_fail_with(found)).otherwise(True)
+    return pl.when(first.is_not_null()).then(_fail_with(found)).otherwise(True)
 
 
 def or_refuse(value: pl.Expr, bad: pl.Expr, error: InputError) -> pl.Expr:

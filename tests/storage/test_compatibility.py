@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from polars_fair import InputError
 from polars_fair.formats.pools import POOLED
 from polars_fair.formats.stored import recognise
-from polars_fair.storage.compatibility import check_addable, check_mergeable
+from polars_fair.storage import compatibility
 from tests.frames import attributes, cohorts, run
 
 ROWS = pl.DataFrame(
@@ -37,12 +37,19 @@ def south(rows=ROWS, **options):
     return Path("south.csv"), run("eager", rows.head(4), "counts", **options)
 
 
+def recognised(tables):
+    return [(path, recognise(table)) for path, table in tables]
+
+
+def check_mergeable(tables):
+    compatibility.check_mergeable(recognised(tables))
+
+
 def doubts(*tables):
-    tables = [(path, recognise(table)) for path, table in tables]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         check_mergeable(tables)
-        check_addable(tables, [None] * len(tables))
+        compatibility.check_addable(recognised(tables), [None] * len(tables))
     return [str(warning.message) for warning in caught]
 
 
