@@ -7,6 +7,7 @@ after one is its output. A block after the line `<!-- tested in PATH -->` is lef
 import contextlib
 import io
 import re
+import tomllib
 from pathlib import Path
 
 import polars as pl
@@ -28,17 +29,50 @@ def test_examples_run_and_print_what_the_page_says(page, tmp_path, monkeypatch):
     with pl.Config():
         for elsewhere, code, shown in EXAMPLE.findall(page.read_text(encoding="utf-8")):
             if elsewhere:
-                assert page.name in (ROOT / elsewhere).read_text(encoding="utf-8")
+                # That test picks the page's example by this very path.
+                test = (ROOT / elsewhere).read_text(encoding="utf-8")
+                assert (f'"{page.name}"' in test, f'"{elsewhere}"' in test) == (True, True)
                 continue
             with contextlib.redirect_stdout(io.StringIO()) as printed:
                 exec(compile(code, page.name, "exec"), names)
             assert printed.getvalue().rstrip() == shown.rstrip()
 
 
+def anchors(page):
+    """The anchor of each heading, as GitHub and MkDocs both make it."""
+    prose = re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.S | re.M)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_a_file_and_a_heading_that_exist(page):
+    broken = []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{path}#{anchor}")
+    assert broken == []
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_the_files_and_names_that_contributors_are_sent_to_exist(page):
+    text, package = (ROOT / page).read_text(encoding="utf-8"), ROOT / "polars_fair"
+    paths = set(re.findall(r"`([\w/]+(?:\.py|/))`", text)) - {"site/"}
+    assert [
+        path for path in paths if not ((package / path).exists() or (ROOT / path).exists())
+    ] == []
+    for name, path in re.findall(r"`(\w+)` in `([\w/]+\.py)`", text):
+        source = (package / path).read_text(encoding="utf-8")
+        assert re.search(rf"^(def |class )?{name}\b", source, re.M), f"{name} is not in {path}"
+
+
+def test_the_architecture_lists_the_layers_that_import_linter_holds():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    layers = settings["tool"]["importlinter"]["contracts"][0]["layers"][1:]
+    layout = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8").split("## ")[1]
+    listed = [re.findall(r"`(\w+)", cell) for cell in re.findall(r"^\| (`.*?) \|", layout, re.M)]
+    assert listed == [layer.split(" | ") for layer in layers]
 
 
 def test_the_four_fifths_recipe_accepts_exactly_four_fifths():

@@ -2,6 +2,7 @@
 
 import ast
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
@@ -9,6 +10,8 @@ import pytest
 
 import polars_fair
 from polars_fair import InputError, InputWarning
+from polars_fair.cli.commands import demo
+from polars_fair.errors import for_command
 from polars_fair.lazy.guards import recovered
 from tests.frames import run
 
@@ -101,3 +104,27 @@ def test_a_wrong_keyword_blames_the_method_that_was_called(method):
         run("eager", ROWS, method, weights="p")
     with pytest.raises(TypeError, match=rf"^{method}\(\).*'sensitive'"):
         getattr(ROWS.fair, method)(y_true="y", y_pred="p")
+
+
+def test_one_error_is_worded_for_python_and_for_the_command(way):
+    with pytest.raises((InputError, pl.exceptions.PolarsError)) as caught:
+        run(way, ROWS, y_pred=pl.col("p").shift())
+    error = caught.value if isinstance(caught.value, InputError) else recovered(caught.value)
+    python, command = str(error), for_command(error.wording)
+    assert ('incomplete="drop"' in python, "--" in python) == (True, False)
+    assert ("--incomplete drop" in command, "=" in command) == (True, False)
+    assert "\ufdd0" not in str(caught.value)
+
+
+def test_running_the_command_leaves_the_wording_of_another_thread_alone(call, monkeypatch):
+    messages = []
+
+    def in_python():
+        with pytest.raises(InputError) as caught:
+            run("eager", ROWS, confidence=95)
+        messages.append(str(caught.value))
+        return polars_fair.datasets.glaucoma(200)
+
+    monkeypatch.setattr(demo, "glaucoma", lambda: ThreadPoolExecutor().submit(in_python).result())
+    assert call("demo")[0] == 0
+    assert messages[0].startswith("confidence=")

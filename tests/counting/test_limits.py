@@ -5,7 +5,8 @@ from datetime import date
 import polars as pl
 import pytest
 
-from polars_fair import InputError
+from polars_fair.extracts.streaming import scan_batches
+from polars_fair.lazy.guards import recovered
 from tests.frames import refused, run
 
 EDGES = [-(2**16) - 1, -(2**16), -1, 0, 2**28 - 2**17 - 1, 2**28 - 2**17, 2**28, 2**31 - 1, None]
@@ -41,11 +42,21 @@ def test_the_limit_on_strata_is_exact_and_counts_combinations(way, options):
 
 @pytest.mark.parametrize("dtype", [pl.Int64, pl.String, pl.Float64])
 @pytest.mark.parametrize("options", [{}, {"cluster": "y"}])
-def test_an_id_given_as_strata_is_refused(dtype, options):
-    rows = pl.select(id=pl.int_range(400_000).cast(dtype), y=1, p=1, g=1)
-    with pytest.raises(InputError) as caught:
-        run("eager", rows, by="id", **options)
-    assert (caught.value.column, caught.value.argument) == ("id", "max_strata")
+def test_an_id_given_as_strata_is_refused_long_before_the_rows_end(dtype, options):
+    batch_size, batches, read = 100_000, 400, []
+
+    def endless_ids(_):
+        for batch in range(batches):
+            read.append(batch)
+            ids = pl.int_range(batch * batch_size, (batch + 1) * batch_size).cast(dtype)
+            yield pl.select(id=ids, y=1, p=1, g=1)
+
+    rows = scan_batches(endless_ids, {"id": dtype, "y": pl.Int32, "p": pl.Int32, "g": pl.Int32})
+    with pytest.raises(pl.exceptions.PolarsError) as caught:
+        run("streaming", rows, by="id", **options)
+    error = recovered(caught.value)
+    assert (error.column, error.argument) == ("id", "max_strata")
+    assert len(read) < batches / 2
 
 
 def test_as_many_strata_as_the_limit_trip_no_wire():
@@ -53,9 +64,18 @@ def test_as_many_strata_as_the_limit_trip_no_wire():
     assert run("streaming", rows, "counts", by="id").height == 100_000
 
 
-def test_refusing_an_id_again_and_again_leaves_the_process_sound():
-    """Overflowing its categories corrupts Polars' memory about once in fifty times."""
+@pytest.mark.parametrize("attribute", ["g", ("g", "y")])
+def test_an_id_cannot_overflow_the_categories_that_code_it(monkeypatch, attribute):
+    """An overflow corrupts Polars' memory, but crashes it too seldom for a test to wait for."""
+    types, random = [], pl.Categories.random
+
+    def recording(*arguments, **options):
+        categories = random(*arguments, **options)
+        types.append(categories.physical())
+        return categories
+
+    monkeypatch.setattr(pl.Categories, "random", recording)
     rows = pl.select(g=pl.int_range(300_000).cast(pl.String), y=1, p=1)
-    for _ in range(40):
-        with refused("streaming", "max_groups"):
-            run("streaming", rows)
+    with refused("streaming", "max_groups"):
+        run("streaming", rows, sensitive=[attribute])
+    assert set(types) == {pl.UInt32}
