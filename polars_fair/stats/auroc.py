@@ -13,16 +13,22 @@ import polars as pl
 from polars_fair.stats.normal import USUAL_ALPHA, Tail, chance_above, quantile, z_to_t
 from polars_fair.stats.proportions import wilson
 
-# The size changes so slowly with t that each step gains about a digit.
+# The limits are found by iteration. `Area.size` changes so slowly with t that each step gains about
+# one correct digit.
 _STEPS = 8
 
 
 @dataclass(frozen=True)
 class Area:
-    """The columns of one AUROC, which end in `suffix`.
+    """The columns that describe one AUROC in a plan.
 
-    They are `auroc`, DeLong's `variance`, the effective numbers of `cases` and `controls`, and the
-    `doubt`: how far binning may have moved the estimate.
+    - `auroc`: the estimate.
+    - `variance`: DeLong's variance of it.
+    - `cases`, `controls`: the effective numbers of patients with and without the outcome.
+    - `doubt`: how far binning may have moved the estimate.
+
+    Attributes:
+        suffix: What each of those names ends in.
     """
 
     suffix: str = ""
@@ -37,6 +43,7 @@ class Area:
         return (self["cases"] - 1.0) * (self["controls"] - 1.0) / (1 + others * shape)
 
     def raised(self) -> pl.Expr:
+        """DeLong's variance over Hanley and McNeil's, at the estimate; at least 1."""
         area = self["auroc"]
         return (self["variance"] * self.size(area) / (area * (1 - area)).clip(1e-300)).clip(1)
 
@@ -52,8 +59,8 @@ def with_auroc_limits(plan: pl.LazyFrame, side: Tail, area: Area) -> pl.LazyFram
     ]
     for _ in range(_STEPS):
         plan = plan.with_columns(limits)
-    moved = (pl.col(names[0]) - area["doubt"], pl.col(names[1]) + area["doubt"])
-    return plan.with_columns(own.clip(0, 1) for own in moved)
+    widened = (pl.col(names[0]) - area["doubt"], pl.col(names[1]) + area["doubt"])
+    return plan.with_columns(limit.clip(0, 1) for limit in widened)
 
 
 def allowing_for_noise(variance: pl.Expr, cases: pl.Expr, controls: pl.Expr) -> pl.Expr:
@@ -82,9 +89,11 @@ def with_gap_limits(plan: pl.LazyFrame, side: Tail, gap: str) -> pl.LazyFrame:
 
 
 def with_gap_p(plan: pl.LazyFrame, gap: str) -> pl.LazyFrame:
-    """Add `p`: the likelihood ratio test of two rates, among the groups' sizes at a shared AUROC.
+    """Add `p`, for the hypothesis that the two groups have the same AUROC.
 
-    It needs `with_gap_limits` first. The two estimates move together by their doubts.
+    It is the likelihood ratio test of two rates, with each group's `Area.size` at the shared AUROC
+    as its number of people. To allow for binning, each estimate is first moved towards the other by
+    up to its `doubt`. Call `with_gap_limits` first.
     """
     sides, shared = (Area("_1"), Area("_2")), pl.col("shared")
     one, two = sides
@@ -97,15 +106,15 @@ def with_gap_p(plan: pl.LazyFrame, gap: str) -> pl.LazyFrame:
     )
     for _ in range(_STEPS // 2):
         plan = plan.with_columns(
-            (own.size(shared) / own["raised"]).alias(f"size{own.suffix}") for own in sides
+            (side.size(shared) / side["raised"]).alias(f"size{side.suffix}") for side in sides
         ).with_columns(
             shared=(one["size"] * one["near"] + two["size"] * two["near"])
             / (one["size"] + two["size"])
         )
 
-    def deviance(own: Area) -> pl.Expr:
-        rates = ((own["near"], shared), (1 - own["near"], 1 - shared))
+    def deviance(area: Area) -> pl.Expr:
+        rates = ((area["near"], shared), (1 - area["near"], 1 - shared))
         terms = [(seen * (seen / rate).log()).fill_nan(0) for seen, rate in rates]
-        return 2 * own["size"] * (terms[0] + terms[1])
+        return 2 * area["size"] * (terms[0] + terms[1])
 
     return plan.with_columns(p=2 * chance_above((deviance(one) + deviance(two)).clip(0).sqrt()))

@@ -1,7 +1,8 @@
 """Has a difference between two rates changed since some earlier period?
 
-At each period, every split of the series so far is tried, and the best is held to a bar that allows
-for all the splits, periods and series of the call.
+A *split* divides the series so far into earlier and later periods. At each period the splits are
+tried, and the one with the most evidence is compared with a bar (see `alarm_bar`) that allows for
+all the splits, periods and series of the call.
 
 Periods are pooled with Mantel and Haenszel's weights, which are the same for both groups. Plain
 pooling would turn a shift in both groups, while one of them grows, into a change between them.
@@ -16,13 +17,14 @@ import polars as pl
 from polars_fair.lazy.expressions import total
 from polars_fair.stats.p_values import Fourfold
 
-# Finds a column of the running sums as it was at the end of the first side of a split.
+# Given the name of a running sum, gives its value at the last period before a split.
 Before: TypeAlias = Callable[[str], pl.Expr]
 
-_LAGS = 2**20
+# A score and a lag are packed into one integer, as score * _LAG_LIMIT + lag.
+_LAG_LIMIT = 2**20
 _SIDES = ("_1", "_2")
 _SUMS = ("mass", "hits_1", "hits_2", "spread_1", "spread_2")
-# Splits further back than this are tried at steps that grow by this factor.
+# Every lag up to the first number is tried. After that, lags grow by the second as a factor.
 _EVERY_SPLIT, _GROWTH = 24, 1.15
 
 
@@ -35,7 +37,11 @@ def lags_for(horizon: int) -> list[int]:
 
 
 def running_sums(rate: str, series: str) -> dict[str, pl.Expr]:
-    """For one rate of a pair, with each side's `rows` and effective `size`: its sums so far."""
+    """The cumulative sums, within each series, that `add_changes` needs for one rate.
+
+    For each side of a pair, the plan must have the rate, its denominator `<rate>_rows` and its
+    effective size `<rate>_size`.
+    """
     one, two = (pl.col(f"{rate}_rows{side}") for side in _SIDES)
     defined = (pl.col(f"{rate}_1") + pl.col(f"{rate}_2")).is_not_null()
     weight = pl.when(defined).then(one * two / (one + two))
@@ -50,46 +56,58 @@ def add_changes(
 ) -> pl.LazyFrame:
     """Add the best split's `lag`, its `change` and its `evidence`, a normal deviate.
 
-    The plan has the `running_sums`, and a series' periods are `stride` rows apart. `room` is how
-    far back the earliest split allowed is, and a `piece` holds some whole series.
+    Args:
+        plan: Has the `running_sums`, `room` and `piece`. `room` is the largest lag allowed in a
+            row. `piece` numbers batches of rows, each of which holds whole series.
+        stride: How many rows apart the successive periods of a series are.
+        lags: How many periods back to try a split.
+        min_change: Only the part of a change beyond this counts as evidence.
     """
-    plan = plan.with_row_index("row").with_columns(**_as_before())
+    plan = plan.with_row_index("row").with_columns(**_summaries_so_far())
     room, best = pl.col("room"), pl.col("best")
 
     def back(lag: pl.Expr) -> Before:
         return lambda name: pl.col(name).gather(pl.col("row") - lag * stride)
 
-    def marked(before: Before, lag: pl.Expr) -> pl.Expr:
-        """A split's score with its lag in the last digits, so that one maximum finds both."""
+    def packed_score(before: Before, lag: pl.Expr) -> pl.Expr:
+        """A split's score with its lag in the lowest bits, so that one maximum finds both."""
         mass = pl.col("mass") - before("mass")
-        # This is z times its own size, with the mass multiplied through, which saves divisions.
+        # The score is z * |z|. Its numerator and denominator are both multiplied by the squared
+        # mass, which saves divisions.
         moved = (pl.col("excess") - before("excess") - before("difference") * mass).abs()
         moved = moved - min_change * mass if min_change else moved
         score = moved * (moved.abs() if min_change else moved) / _steady_spread(before)
         whole = (score * 1e4).clip(-1e12, 1e12).cast(pl.Int64, strict=False)
-        return pl.when(lag <= room, mass > 0).then(whole * _LAGS + lag)
+        return pl.when(lag <= room, mass > 0).then(whole * _LAG_LIMIT + lag)
 
     # The earliest split is always tried, so that an old change is never lost from sight.
-    splits = (marked(partial(_shifted, k * stride), pl.lit(k, pl.Int64)) for k in lags)
-    # As a window it runs in pieces that fit the cache. Streamed, each shift would copy every row.
+    splits = (packed_score(partial(_shifted, k * stride), pl.lit(k, pl.Int64)) for k in lags)
+    # As a window over `piece`, this runs in batches that fit the cache. If it were streamed, each
+    # shift would copy every row.
     latest = reduce(pl.max_horizontal, splits).over("piece")
-    plan = plan.with_columns(best=pl.max_horizontal(marked(back(room.clip(0)), room), latest))
-    kept = {f"then_{name}": back(pl.col("lag"))(name) for name in (*_SUMS, *_as_before())}
+    plan = plan.with_columns(best=pl.max_horizontal(packed_score(back(room.clip(0)), room), latest))
+    sums_at_split = {
+        f"then_{name}": back(pl.col("lag"))(name) for name in (*_SUMS, *_summaries_so_far())
+    }
 
-    def then(name: str) -> pl.Expr:
+    def at_split(name: str) -> pl.Expr:
         return pl.col(f"then_{name}")
 
     # Small groups have long tails, which the pooled variance alone would take for changes.
-    own = (_variance(*own) for side in _SIDES for own in (_pooled(then, side), _after(then, side)))
-    steady = _steady_spread(then) / (pl.col("mass") - then("mass")) ** 2
-    z = (pl.col("change").abs() - min_change) / pl.max_horizontal(total(own), steady).sqrt()
-    tables = (Fourfold.of(*_pooled(then, side), *_after(then, side)) for side in _SIDES)
-    most = total(table.deviance().fill_nan(0) for table in tables).sqrt()
+    variances = (
+        _variance(*sample)
+        for side in _SIDES
+        for sample in (_pooled(at_split, side), _after(at_split, side))
+    )
+    steady = _steady_spread(at_split) / (pl.col("mass") - at_split("mass")) ** 2
+    z = (pl.col("change").abs() - min_change) / pl.max_horizontal(total(variances), steady).sqrt()
+    tables = (Fourfold.of(*_pooled(at_split, side), *_after(at_split, side)) for side in _SIDES)
+    likelihood_z = total(table.deviance().fill_nan(0) for table in tables).sqrt()
     return (
-        plan.with_columns(lag=best % _LAGS)
-        .with_columns(**kept)
-        .with_columns(change=_change(then))
-        .with_columns(evidence=pl.when(best.is_not_null()).then(pl.min_horizontal(z, most)))
+        plan.with_columns(lag=best % _LAG_LIMIT)
+        .with_columns(**sums_at_split)
+        .with_columns(change=_change(at_split))
+        .with_columns(evidence=pl.when(best.is_not_null()).then(pl.min_horizontal(z, likelihood_z)))
     )
 
 
@@ -97,8 +115,8 @@ def _shifted(rows: int, name: str) -> pl.Expr:
     return pl.col(name).shift(rows)
 
 
-def _as_before() -> dict[str, pl.Expr]:
-    """What the periods so far are worth, were they the first side of a split."""
+def _summaries_so_far() -> dict[str, pl.Expr]:
+    """The columns that a later split needs about the periods up to each row."""
     columns = {"excess": pl.col("hits_1") - pl.col("hits_2")}
     columns["difference"] = columns["excess"] / pl.col("mass")
     for side in _SIDES:
@@ -117,7 +135,7 @@ def _after(before: Before, side: str) -> tuple[pl.Expr, pl.Expr]:
 
 
 def _variance(rate: pl.Expr, size: pl.Expr) -> pl.Expr:
-    """With one patient added on each side."""
+    """The variance of a rate, after adding one patient with the event and one without."""
     shrunk = (rate * size + 1) / (size + 2)
     return shrunk * (1 - shrunk) / (size + 2)
 

@@ -32,7 +32,7 @@ def effective_size(joint: CellTotals, share: Share) -> pl.Expr:
 
 
 def _covariance(joint: CellTotals, shares: Sequence[Share], suffix: str) -> pl.Expr:
-    """The plan has the two rates, and the `effective_size` of each, as columns.
+    """The covariance of two rates. The plan has each, and its `effective_size`, as a column.
 
     Each cell has half a typical patient added. Without that, two models that never disagree in a
     small sample would seem sure to agree.
@@ -45,9 +45,12 @@ def _covariance(joint: CellTotals, shares: Sequence[Share], suffix: str) -> pl.E
 def covariances(
     joint: CellTotals, shares: Mapping[Metric, Sequence[Share]], suffix: str
 ) -> dict[str, pl.Expr]:
-    """What `add_change_limits` needs of one group. A metric's shares are the baseline's first."""
-    pairs = (pair for own in shares.values() for pair in combinations_with_replacement(own, 2))
-    return {_both(a, b) + suffix: _covariance(joint, (a, b), suffix) for a, b in pairs}
+    """The covariances of one group's rates, which `add_change_limits` needs.
+
+    In `shares`, each metric lists the baseline's rates and then the other model's.
+    """
+    pairs = (pair for parts in shares.values() for pair in combinations_with_replacement(parts, 2))
+    return {_covariance_name(a, b) + suffix: _covariance(joint, (a, b), suffix) for a, b in pairs}
 
 
 def add_change_limits(
@@ -55,29 +58,31 @@ def add_change_limits(
 ) -> pl.LazyFrame:
     """Add `<metric>_change_low` and `_high`. Each step is a column, which keeps planning quick."""
     steps: list[dict[str, pl.Expr]] = [{}, {}, {}]
-    for metric, own in shares.items():
+    for metric, parts in shares.items():
         count, name = len(metric.parts), metric.name
         z = quantile(alpha / 2 / count)
-        fewest = pl.min_horizontal(f"{s.name}_size{side}" for s in own for side in ("_1", "_2"))
+        fewest = pl.min_horizontal(f"{s.name}_size{side}" for s in parts for side in ("_1", "_2"))
         steps[0][f"{name}_reach"] = z * (1 + (z * z + 1) / (4 * fewest))
-        steps[0] |= {s.name: pl.col(f"{s.name}_1") - pl.col(f"{s.name}_2") for s in own}
-        for a, b in combinations_with_replacement(own, 2):
-            steps[0][_both(a, b)] = pl.col(f"{_both(a, b)}_1") + pl.col(f"{_both(a, b)}_2")
+        steps[0] |= {s.name: pl.col(f"{s.name}_1") - pl.col(f"{s.name}_2") for s in parts}
+        for a, b in combinations_with_replacement(parts, 2):
+            steps[0][_covariance_name(a, b)] = pl.col(f"{_covariance_name(a, b)}_1") + pl.col(
+                f"{_covariance_name(a, b)}_2"
+            )
         choices = list(product((1, -1), repeat=count))
         low, high = {}, {}
         for new, old in product(choices, choices):
-            # Turning every sign changes only the sign of the sum.
-            turn = new[0]
-            signs = [turn * sign for sign in (*(-sign for sign in old), *new)]
+            # Flipping every sign only negates the sum, so the two choices share one column.
+            flip = new[0]
+            signs = [flip * sign for sign in (*(-sign for sign in old), *new)]
             value, margin = (pl.col(key := f"{name}_{signs}"), pl.col(f"{key}_margin"))
-            signed = dict(zip(own, signs, strict=True))
+            signed = dict(zip(parts, signs, strict=True))
             steps[1][key] = total(pl.col(share.name) * sign for share, sign in signed.items())
             variance = total(
-                pl.col(_both(a, b)) * (signed[a] * signed[b] * (1 if a is b else 2))
-                for a, b in combinations_with_replacement(own, 2)
+                pl.col(_covariance_name(a, b)) * (signed[a] * signed[b] * (1 if a is b else 2))
+                for a, b in combinations_with_replacement(parts, 2)
             )
             steps[1][f"{key}_margin"] = pl.col(f"{name}_reach") * variance.clip(0).sqrt()
-            low[new, old], high[new, old] = value * turn - margin, value * turn + margin
+            low[new, old], high[new, old] = value * flip - margin, value * flip + margin
         lowest = pl.max_horizontal(
             *(pl.min_horizontal(low[new, old] for old in choices) for new in choices),
             pl.min_horizontal(low[same, same] for same in choices),
@@ -93,5 +98,5 @@ def add_change_limits(
     return plan
 
 
-def _both(first: Share, second: Share) -> str:
+def _covariance_name(first: Share, second: Share) -> str:
     return f"{first.name}_with_{second.name}"

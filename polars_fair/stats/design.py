@@ -1,4 +1,4 @@
-"""A group's rates, and how much they are worth when rows are weighted or share a patient."""
+"""A group's rates, and how precise they are when rows are weighted or share a patient."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,8 @@ from polars_fair.metrics import Cell, Rate
 from polars_fair.stats.normal import z_to_t
 from polars_fair.stats.sandwich import CellTotals
 
-# Set by simulation: with less, 30 patients who are both weighted and repeated are barely covered.
+# How much `add_sizes` lowers a size for unequal weights. It was set by simulation: with less, the
+# intervals barely reach their level for 30 patients who are both weighted and repeated.
 _CAUTION = 3
 _MOMENT: dict[frozenset[str], str] = {
     frozenset(cells): name for name, cells in CLUSTER_MOMENTS.items()
@@ -20,7 +21,12 @@ _MOMENT: dict[frozenset[str], str] = {
 
 @dataclass(frozen=True)
 class GroupTotals:
-    """One group's columns in a counts table: `column` finds each of the table's `values`."""
+    """One group's totals in a counts table.
+
+    Attributes:
+        column: Given a column's name, gives the group's value of it.
+        values: The names of the table's columns that add up.
+    """
 
     column: Callable[[str], pl.Expr]
     values: Sequence[str]
@@ -42,7 +48,7 @@ class GroupTotals:
         return self._cells.rate(rate)
 
     def columns(self, rates: Iterable[Rate], *, precise: bool) -> dict[str, pl.Expr]:
-        """Each rate, and if `precise` what `add_sizes` needs."""
+        """A column for each rate. With `precise`, also the columns that `add_sizes` needs."""
         found = {}
         for rate in rates:
             spreads = self._spreads(rate) if precise else {}
@@ -55,27 +61,29 @@ class GroupTotals:
         return [RateColumns(rate, self.clustered, side) for rate in rates for side in ("_1", "_2")]
 
     def add_sizes(self, plan: pl.LazyFrame, samples: Iterable["RateColumns"]) -> pl.LazyFrame:
-        """Give each sample its size: how many independent, equal rows would be as precise.
+        """Add each rate's effective size: how many independent, equal rows would be as precise.
 
-        It comes from the sandwich variance. That is too small when a sample happens to miss the
-        heavy rows, so the size never exceeds Kish's, which needs no luck, and few rows of unequal
-        weight add some caution. A rate of 0 or 1 has no spread to measure: a patient counts once.
+        The size comes from the sandwich variance. That variance is too small when a sample happens
+        to miss the heavy rows. So the size never exceeds Kish's, which depends on the weights
+        alone, and it is lowered further when the rows are few and of unequal weight. A rate of 0 or
+        1 has no spread to measure, so there each patient counts once.
         """
         columns = {}
-        for own in samples if self.weighted or self.clustered else ():
-            p, per_patient = own.value, own["per_patient"]
-            sandwich = (own["variance"] / (p * (1 - p))).clip(0)
-            caution = per_patient * (_CAUTION * (own["per_row"] - 1 / own["rows"])).clip(0, 1)
+        to_size = samples if self.weighted or self.clustered else ()
+        for sample in to_size:
+            p, per_patient = sample.value, sample["per_patient"]
+            sandwich = (sample["variance"] / (p * (1 - p))).clip(0)
+            caution = per_patient * (_CAUTION * (sample["per_row"] - 1 / sample["rows"])).clip(0, 1)
             measured = (p > 0) & (p < 1)
-            most = pl.when(measured).then((sandwich + caution).clip(per_patient, 1))
-            fewest = 1 / most.otherwise(per_patient)
-            columns[own.name("fewest" if self.clustered else "size")] = fewest
+            inverse_size = pl.when(measured).then((sandwich + caution).clip(per_patient, 1))
+            fewest = 1 / inverse_size.otherwise(per_patient)
+            columns[sample.name("fewest" if self.clustered else "size")] = fewest
             if self.clustered:
                 # Patients with unequal shares of the rows count as fewer.
-                freedom = columns[own.name("freedom")] = (1 / per_patient - 1).clip(1e-3, 1e7)
+                freedom = columns[sample.name("freedom")] = (1 / per_patient - 1).clip(1e-3, 1e7)
                 unbiased = sandwich * (1 + 1 / freedom) + caution
                 size = pl.when(measured, freedom > 0.5).then(1 / unbiased).otherwise(0)
-                columns[own.name("size")] = size
+                columns[sample.name("size")] = size
         return plan.with_columns(**columns)
 
     def _spreads(self, rate: Rate) -> dict[str, pl.Expr]:
@@ -140,9 +148,10 @@ class RateColumns:
         return pl.col(self.name(column))
 
     def size(self, z: pl.Expr | None = None) -> pl.Expr:
-        """The size, lowered so that a limit at `z` is one at Student's t for so few patients.
+        """The effective size, lowered where there are few patients with repeated rows.
 
-        It need not fall below the `fewest`, at which each patient's rows would all agree.
+        It is lowered so that a normal limit at `z` equals the limit from Student's t. It never
+        falls below the column `fewest`, which is the size if all of each patient's rows agreed.
         """
         if not self.clustered:
             return self["size"]

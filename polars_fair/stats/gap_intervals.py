@@ -1,9 +1,11 @@
 """The interval of a metric, which is a sum of absolute differences.
 
-Such a sum is the largest of the signed sums, over every choice of signs, so each of its limits is
-the largest of their MOVER limits. Any choice can push the lower limit too high, so they share its
-alpha. Simultaneous limits may also leave a part out: with a rare outcome, the wide margin of recall
-would hide a plain gap in false alarms.
+Such a sum is the largest of the signed sums, over every choice of signs. So each of its limits is
+the largest of their MOVER limits (see `gaps`). Any one choice can push the lower limit too high, so
+alpha is divided among the choices.
+
+The simultaneous limit also tries leaving a part out of the sum. Otherwise, with a rare outcome, the
+wide margin of recall would hide a clear gap in false positives.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +28,11 @@ _SIGNS, _SIGNS_OR_LEFT_OUT = (1, -1), (1, -1, 0)
 def correlations(design: GroupTotals, metrics: Sequence[Metric]) -> dict[str, pl.Expr]:
     """What `add_gap_intervals` needs of each group besides its `GroupTotals.columns`."""
     pairs = (pair for metric in metrics for pair in combinations(metric.parts, 2))
-    return {_both(*pair): design.correlation(*pair) for pair in pairs if design.correlated(*pair)}
+    return {
+        _correlation_name(*pair): design.correlation(*pair)
+        for pair in pairs
+        if design.correlated(*pair)
+    }
 
 
 def add_gap_intervals(
@@ -34,7 +40,7 @@ def add_gap_intervals(
 ) -> pl.LazyFrame:
     """Add `<metric>_low` and `<metric>_high`, and the `gate_low` that holds for the whole table.
 
-    The plan has the number of its gaps in `gate_family`.
+    The plan's column `gate_family` must hold the number of gaps in the table.
     """
     plan = _add_margins(plan, metrics, design, tail(alpha / 2), margin_below).with_columns(
         _high(metric, design).alias(f"{metric.name}_high") for metric in metrics
@@ -43,20 +49,20 @@ def add_gap_intervals(
         parts: [metric for metric in metrics if len(metric.parts) == parts]
         for parts in sorted({len(metric.parts) for metric in metrics})
     }
-    for parts, alike in by_parts.items():
+    for parts, same_length in by_parts.items():
         if parts > 1:
             side = tail(alpha / len(_choices(parts, _SIGNS)))
-            plan = _add_margins(plan, alike, design, side, margin_below)
-        lows = {f"{metric.name}_low": _low(metric, design, alpha, _SIGNS) for metric in alike}
+            plan = _add_margins(plan, same_length, design, side, margin_below)
+        lows = {f"{metric.name}_low": _low(metric, design, alpha, _SIGNS) for metric in same_length}
         plan = plan.with_columns(**lows)
-    for parts, alike in by_parts.items():
-        ways = len(_choices(parts, _SIGNS_OR_LEFT_OUT))
-        plan = plan.with_columns(chance=alpha / ways / pl.col(GATE_FAMILY).clip(1))
+    for parts, same_length in by_parts.items():
+        choice_count = len(_choices(parts, _SIGNS_OR_LEFT_OUT))
+        plan = plan.with_columns(chance=alpha / choice_count / pl.col(GATE_FAMILY).clip(1))
         plan = plan.with_columns(z=z_above(pl.col("chance")))
         side = Tail(pl.col("chance"), pl.col("z"))
-        plan = _add_margins(plan, alike, design, side, far_margin_below).with_columns(
+        plan = _add_margins(plan, same_length, design, side, far_margin_below).with_columns(
             _low(metric, design, alpha, _SIGNS_OR_LEFT_OUT).alias(gate_low(metric.name))
-            for metric in alike
+            for metric in same_length
         )
     return plan
 
@@ -85,8 +91,9 @@ def _low(metric: Metric, design: GroupTotals, alpha: float, signs: Sequence[int]
     low = pl.max_horizontal(_signed_lows(metric, design, signs)).clip(0)
     if len(metric.parts) == 1:
         return low
-    # When two parts both separate the groups completely, no margin ever reaches their sum, even
-    # for a handful of people. Coin tosses would separate them this often.
+    # When two parts both separate the groups completely, the margins never bring the lower limit to
+    # 0, even for a handful of people. So it is set to 0 where coin tosses would separate the groups
+    # with a chance of alpha or more.
     people = total(pl.col(f"{r.name}_n_{group}") for r, group in product(metric.parts, _GROUPS))
     by_chance: pl.Expr = 2 ** len(metric.parts) * 0.5**people >= alpha
     return pl.when(pl.col(metric.name).is_not_null()).then(low * ~by_chance)
@@ -108,7 +115,7 @@ def _signed_lows(metric: Metric, design: GroupTotals, allowed: Sequence[int]) ->
             }
             terms += [margin * margin for margin in margins.values()]
             terms += [
-                pl.col(f"{_both(a, b)}_{group}")
+                pl.col(f"{_correlation_name(a, b)}_{group}")
                 * margins[a]
                 * margins[b]
                 * (2 * signs[a] * signs[b])
@@ -118,5 +125,5 @@ def _signed_lows(metric: Metric, design: GroupTotals, allowed: Sequence[int]) ->
         yield total(difference(r) * sign for r, sign in signs.items()) - total(terms).clip(0).sqrt()
 
 
-def _both(first: Rate, second: Rate) -> str:
+def _correlation_name(first: Rate, second: Rate) -> str:
     return f"{first.name}_with_{second.name}"

@@ -66,6 +66,6 @@ def _ratio_low(rate: Rate, over: int, under: int) -> pl.Expr:
     """The ratio r at which the lower limit of `over - r * under` is 0."""
     a, b = pl.col(f"{rate.name}_{over}"), pl.col(f"{rate.name}_{under}")
     down, up = pl.col(f"{rate.name}_below_{over}"), pl.col(f"{rate.name}_above_{under}")
-    reach = a * a - down * down
-    root = ((a * b) ** 2 - reach * (b * b - up * up)).clip(lower_bound=0).sqrt()
-    return pl.when(a == 0).then(0.0).otherwise(reach / (a * b + root))
+    constant_term = a * a - down * down
+    root = ((a * b) ** 2 - constant_term * (b * b - up * up)).clip(lower_bound=0).sqrt()
+    return pl.when(a == 0).then(0.0).otherwise(constant_term / (a * b + root))

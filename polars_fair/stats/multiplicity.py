@@ -24,7 +24,10 @@ def check_adjust(adjust: str | None, alpha: float | None) -> None:
 
 
 def family(columns: Sequence[str]) -> pl.Expr:
-    """Every comparison in some columns. A null is none, and a `mirror` row repeats another."""
+    """All the values of some columns, as one column with a row for each comparison.
+
+    Nulls are left out, and so are `mirror` rows, which repeat another row with its sides swapped.
+    """
     return pl.concat([pl.col(name).filter(~pl.col("mirror")) for name in columns]).drop_nulls()
 
 
@@ -35,7 +38,7 @@ def with_family(plan: pl.LazyFrame, gaps: Sequence[str], alpha: float) -> pl.Laz
 
 
 def adjusted(plan: pl.LazyFrame, columns: Sequence[str], adjust: str | None) -> pl.LazyFrame:
-    """Replace the p-values in `columns`, as one `family`."""
+    """Correct the p-values in some columns for their number, taking them all as one family."""
     if adjust is None:
         return plan
     # Given `ascending.len()`, Polars' optimiser would drop the sort from the search as well.
@@ -51,14 +54,22 @@ def adjusted(plan: pl.LazyFrame, columns: Sequence[str], adjust: str | None) -> 
     return plan.with_columns(corrected.gather(position(pl.col(c))).alias(c) for c in columns)
 
 
-def selected_low(among: pl.Expr, parts: pl.Expr, alpha: pl.Expr) -> pl.Expr:
-    """The lower limit of a `value` that was picked as the largest `among` so many.
+def selected_low(candidates: pl.Expr, parts: pl.Expr, alpha: pl.Expr) -> pl.Expr:
+    """The lower limit of a gap that was picked for being the largest of several.
 
-    Its margin grows as a normal one would under Bonferroni's correction. For one part it stops at
-    the margin that `p` implies, so that a limit which is simultaneous already is not widened twice.
+    The margin grows as a normal one would under Bonferroni's correction. For a metric of one part,
+    the margin that is widened is at most the one that the p-value implies, so that a limit which is
+    already simultaneous is not widened twice. The plan has `value`, `low` and `p`.
+
+    Args:
+        candidates: How many gaps it was picked from.
+        parts: How many rates the metric has.
+        alpha: The chance that the gap's own interval leaves out.
     """
     value, low, p = pl.col("value"), pl.col("low"), pl.col("p")
     chance = alpha / 2**parts
     implied = pl.when(parts == 1, p > 0).then(value / z_above(p / 2))
-    margin = z_above(chance / among) * pl.min_horizontal((value - low) / z_above(chance), implied)
-    return pl.when(among > 1, low > 0).then((value - margin).clip(0, low)).otherwise(low)
+    margin = z_above(chance / candidates) * pl.min_horizontal(
+        (value - low) / z_above(chance), implied
+    )
+    return pl.when(candidates > 1, low > 0).then((value - margin).clip(0, low)).otherwise(low)

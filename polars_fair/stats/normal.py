@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_fair.errors import bad_argument
 
-# The level of whatever the caller does not choose one for.
+# The confidence level wherever the caller does not choose one.
 USUAL_CONFIDENCE, USUAL_ALPHA = 0.95, 0.05
 
 

@@ -1,5 +1,6 @@
-"""Do two groups have the same rate? A test that holds far into the tails, where Holm's works.
+"""Do two groups have the same rate?
 
+Holm's correction depends on very small p-values, so the test must be accurate far into the tails.
 It is Fisher's exact test with the smaller tail doubled, by Skovgaard's saddlepoint approximation,
 which has a closed form and takes effective counts that are not whole.
 """
@@ -18,9 +19,13 @@ from polars_fair.stats.normal import chance_above, t_to_z
 
 @dataclass(frozen=True, eq=False)
 class Fourfold:
-    """A 2 by 2 table: `n` people, the first group's `share` of them, and their common `rate`.
+    """A 2 by 2 table of two groups and an event.
 
-    `excess` is the first group's count less what the margins expect.
+    Attributes:
+        n: The number of people in both groups.
+        share: The first group's share of them.
+        rate: The rate of the event in both groups together.
+        excess: The first group's events, less those expected if the groups had the same rate.
     """
 
     n: pl.Expr
@@ -37,14 +42,14 @@ class Fourfold:
     @staticmethod
     def columns(name: str) -> "Fourfold":
         """The table that `named` put in a plan."""
-        return Fourfold(*(pl.col(f"{name}_{own}") for own in ("n", "share", "rate", "excess")))
+        return Fourfold(*(pl.col(f"{name}_{field}") for field in ("n", "share", "rate", "excess")))
 
     def named(self, name: str) -> dict[str, pl.Expr]:
-        return {f"{name}_{own}": value for own, value in vars(self).items()}
+        return {f"{name}_{field}": value for field, value in vars(self).items()}
 
     def deviance(self) -> pl.Expr:
         """The likelihood-ratio statistic."""
-        shares, rates = ({1: own, -1: 1 - own}.items() for own in (self.share, self.rate))
+        shares, rates = ({1: p, -1: 1 - p}.items() for p in (self.share, self.rate))
         terms = []
         for (row, share), (column, rate) in product(shares, rates):
             expected = self.n * share * rate
@@ -54,19 +59,25 @@ class Fourfold:
 
 
 def with_deviates(plan: pl.LazyFrame, tables: Mapping[str, Fourfold]) -> pl.LazyFrame:
-    """For each table, add the normal deviate that has its smaller tail above it, or 0.
+    """For each table, add the z whose upper tail equals the test's smaller tail; at least 0.
 
     Each step is a column, because planning takes time for every repeat of an expression.
     """
     named: dict[str, pl.Expr] = {}
     roots, deviates = {}, {}
     for name, table in tables.items():
-        moved = (table.excess.abs() - 0.5).clip(0) * table.excess.sign()
-        named |= replace(table, excess=moved).named(name)
-        own, root = Fourfold.columns(name), pl.col(name)
-        roots[name] = own.deviance().sqrt()
-        spread = (own.n * own.share * (1 - own.share) * own.rate * (1 - own.rate)).sqrt()
-        pearson = (own.excess.abs() / spread).fill_nan(0)
+        corrected_excess = (table.excess.abs() - 0.5).clip(0) * table.excess.sign()
+        named |= replace(table, excess=corrected_excess).named(name)
+        corrected, root = Fourfold.columns(name), pl.col(name)
+        roots[name] = corrected.deviance().sqrt()
+        spread = (
+            corrected.n
+            * corrected.share
+            * (1 - corrected.share)
+            * corrected.rate
+            * (1 - corrected.rate)
+        ).sqrt()
+        pearson = (corrected.excess.abs() / spread).fill_nan(0)
         z = (root + (pearson / root).log() / root).clip(0)
         deviates[name] = pl.when(pearson > 1e-3).then(z).otherwise(0.0)
     return plan.with_columns(**named).with_columns(**roots).with_columns(**deviates)
@@ -74,18 +85,22 @@ def with_deviates(plan: pl.LazyFrame, tables: Mapping[str, Fourfold]) -> pl.Lazy
 
 def add_p_values(plan: pl.LazyFrame, metrics: Sequence[Metric], *, clustered: bool) -> pl.LazyFrame:
     """Add `<metric>_p`: the smallest of its parts' p-values, times their number."""
-    tables, allowed = {}, {}
+    tables, clustered_deviates = {}, {}
     for rate in dict.fromkeys(rate for metric in metrics for rate in metric.parts):
         one, two = (RateColumns(rate, clustered, suffix) for suffix in ("_1", "_2"))
-        name, sure = f"{rate.name}_z", f"{rate.name}_sure"
+        name, at_fewest = f"{rate.name}_z", f"{rate.name}_sure"
         tables[name] = Fourfold.of(one.value, one.size(), two.value, two.size())
         if clustered:
-            # The sizes are estimates, so z is a t. The fewest that they could be are certain.
-            tables[sure] = Fourfold.of(one.value, one["fewest"], two.value, two["fewest"])
+            # The effective sizes are estimates, so the deviate is read as Student's t. A second
+            # test, at the smallest sizes possible, needs no such allowance. The larger deviate is
+            # used.
+            tables[at_fewest] = Fourfold.of(one.value, one["fewest"], two.value, two["fewest"])
             share = Fourfold.columns(name).share
             welch = 1 / ((1 - share) ** 2 / one["freedom"] + share**2 / two["freedom"])
-            allowed[name] = pl.max_horizontal(t_to_z(pl.col(name), welch).fill_nan(0), sure)
-    plan = with_deviates(plan, tables).with_columns(**allowed)
+            clustered_deviates[name] = pl.max_horizontal(
+                t_to_z(pl.col(name), welch).fill_nan(0), at_fewest
+            )
+    plan = with_deviates(plan, tables).with_columns(**clustered_deviates)
     return plan.with_columns(_p_value(metric).alias(f"{metric.name}_p") for metric in metrics)
 
 

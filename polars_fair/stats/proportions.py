@@ -34,6 +34,9 @@ def far_margin_below(p: pl.Expr, n: pl.Expr, side: Tail) -> pl.Expr:
 
 
 def _wilson_factor(p: pl.Expr, n: pl.Expr, side: Tail) -> pl.Expr:
-    """The lower limit over `p`, in a form with no subtraction, so that 0 gives exactly 0."""
+    """Wilson's lower limit divided by `p`.
+
+    This form avoids cancellation, so that a rate of 0 has a lower limit of exactly 0.
+    """
     twice, z = 2 * p * n, side.z
     return twice / (twice + z * (z + (z * z + 2 * twice * (1 - p)).sqrt()))

@@ -1,7 +1,8 @@
 """Are two groups equally calibrated? A test on their outcomes, bin by bin.
 
-Inside a bin, the group with the higher scores has more events even on one shared curve. So each
-difference in observed rate is first freed of the difference in mean score, along the curve's slope.
+Inside a bin, the group with the higher scores has more events even if both share one calibration
+curve. So the difference in mean score, times the curve's slope, is first subtracted from each
+difference in observed rate.
 """
 
 from collections.abc import Sequence
@@ -12,13 +13,21 @@ import polars as pl
 from polars_fair.stats.normal import chance_above, z_above
 from polars_fair.stats.p_values import Fourfold, with_deviates
 
-# The usual least expected count for a chi-square.
-_FULL = 5
+# A bin is *full* if each of its expected counts reaches this, the usual rule for a chi-square.
+_LEAST_EXPECTED = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Bin:
-    """One group in one bin: its size, and the sums of y, of s, of s squared and of y times s."""
+    """One group's sums in one bin.
+
+    Attributes:
+        n: The number of patients.
+        events: The sum of their outcomes.
+        total: The sum of their scores.
+        squares: The sum of their squared scores.
+        hits: The sum of the scores of those who had the outcome.
+    """
 
     n: pl.Expr
     events: pl.Expr
@@ -44,20 +53,22 @@ def with_bin_terms(plan: pl.LazyFrame, one: Bin, two: Bin) -> pl.LazyFrame:
     mean = (one.total + two.total) / both
     informative = pl.when(one.n > 0, two.n > 0, events > 0, events < both)
     noise = rate * (1 - rate)
-    # A sparse bin cannot show its slope. It leans on that of a curve shifted in log-odds, give or
-    # take as much again.
-    usual = noise / (mean * (1 - mean)).clip(1e-100)
-    leaning = noise / usual**2
-    spread = sum(((b.squares - b.total**2 / b.n).clip(0) for b in (one, two)), leaning)
-    together = sum((b.hits - b.events * b.total / b.n for b in (one, two)), leaning * usual)
+    # A sparse bin says little about its slope. So the estimate is shrunk towards the slope of a
+    # calibrated curve shifted in log-odds, with a prior standard deviation equal to that slope.
+    prior_slope = noise / (mean * (1 - mean)).clip(1e-100)
+    prior_weight = noise / prior_slope**2
+    spread = sum(((b.squares - b.total**2 / b.n).clip(0) for b in (one, two)), prior_weight)
+    cross_products = sum(
+        (b.hits - b.events * b.total / b.n for b in (one, two)), prior_weight * prior_slope
+    )
     weight = n * share * (1 - share)
     sampling = expected_1 * (1 - expected_1) / one.n + expected_2 * (1 - expected_2) / two.n
     expected = pl.min_horizontal(
-        side * chance
-        for side, own in ((one.n, expected_1), (two.n, expected_2))
-        for chance in (own, 1 - own)
+        size * chance
+        for size, bin_rate in ((one.n, expected_1), (two.n, expected_2))
+        for chance in (bin_rate, 1 - bin_rate)
     )
-    table = _matching(variance, share, rate, pl.col("excess"))
+    table = _table_with_variance(variance, share, rate, pl.col("excess"))
     return (
         plan.with_columns(
             both=both,
@@ -65,7 +76,7 @@ def with_bin_terms(plan: pl.LazyFrame, one: Bin, two: Bin) -> pl.LazyFrame:
             share=one.n / both,
             apart=one.total / one.n - two.total / two.n,
         )
-        .with_columns(slope=together / spread, unsure=noise / spread)
+        .with_columns(slope=cross_products / spread, unsure=noise / spread)
         .with_columns(
             rate_1=(rate + slope * apart * (1 - share)).clip(rate / 2, (1 + rate) / 2),
             rate_2=(rate - slope * apart * share).clip(rate / 2, (1 + rate) / 2),
@@ -74,7 +85,7 @@ def with_bin_terms(plan: pl.LazyFrame, one: Bin, two: Bin) -> pl.LazyFrame:
             excess=weight * (one.events / one.n - two.events / two.n - slope * apart),
             variance=weight**2 * (sampling * n / (n - 1) + pl.col("unsure") * apart**2),
         )
-        .with_columns(deviance=pl.when(expected >= _FULL).then(table.deviance()))
+        .with_columns(deviance=pl.when(expected >= _LEAST_EXPECTED).then(table.deviance()))
     )
 
 
@@ -93,7 +104,7 @@ def with_p_value(plan: pl.LazyFrame, name: str) -> pl.LazyFrame:
     that lies above the other. The other is a chi-square on the full bins, if there are two, and
     finds curves that cross. Its cube root is close to normal (Wilson and Hilferty).
     """
-    table = _matching(*map(pl.col, ("variance", "share", "rate", "excess")))
+    table = _table_with_variance(*map(pl.col, ("variance", "share", "rate", "excess")))
     level, full = 2 * chance_above(pl.col("z")), pl.col("full")
     width = 2 / (9 * full)
     shape = chance_above(((pl.col("deviance") / full).cbrt() - 1 + width) / width.sqrt())
@@ -105,16 +116,26 @@ def with_p_value(plan: pl.LazyFrame, name: str) -> pl.LazyFrame:
 def gap_limits(
     value: pl.Expr, p: pl.Expr, sizes: Sequence[pl.Expr], z_low: pl.Expr, z_high: pl.Expr
 ) -> tuple[pl.Expr, pl.Expr]:
-    """Rough limits of a calibration gap, from its p-value and the people in the shared bins.
+    """Rough limits of a calibration gap.
 
-    Noise only adds to the gap on average. The lower limit takes the p-value's deviate as the gap
-    over its error, and the upper allows for the most that an outcome can vary.
+    On average, noise only adds to this gap. For the lower limit, the z of the p-value is taken to
+    be the gap divided by its standard error. The upper limit assumes the largest variance that an
+    outcome can have.
+
+    Args:
+        value: The gap.
+        p: Its p-value.
+        sizes: Each group's people in the bins that both share.
+        z_low: How many standard errors away the lower limit is.
+        z_high: The same for the upper limit.
     """
     doubt = pl.when(p == 0).then(0.0).otherwise(z_low / z_above(p / 2))
     low = value * (1 - doubt.clip(0, 1)).fill_null(0)
     return low, value + z_high * (1 / sizes[0] + 1 / sizes[1]).sqrt() / 2
 
 
-def _matching(variance: pl.Expr, share: pl.Expr, rate: pl.Expr, excess: pl.Expr) -> Fourfold:
+def _table_with_variance(
+    variance: pl.Expr, share: pl.Expr, rate: pl.Expr, excess: pl.Expr
+) -> Fourfold:
     """The 2 by 2 table whose count has this variance."""
     return Fourfold(variance / (share * (1 - share) * rate * (1 - rate)), share, rate, excess)

@@ -11,7 +11,7 @@ from polars_fair.lazy.expressions import total
 
 
 class Fraction(Protocol):
-    """A rate: some cells, out of those and others."""
+    """A rate, as the cells in its numerator and the cells in its denominator."""
 
     @property
     def numerator(self) -> Sequence[str]: ...
@@ -43,7 +43,7 @@ class CellTotals:
         return pl.when(whole > 0).then(self.mass(rate.numerator) / whole)
 
     def moments(self, first: Iterable[str], second: Iterable[str]) -> list[pl.Expr]:
-        """The moment of each of some cells with each of some others, unless it is always 0."""
+        """The moments of each cell in `first` with each in `second`, except those always 0."""
         found = (self.moment(one, other) for one, other in product(first, second))
         return [moment for moment in found if moment is not None]
 

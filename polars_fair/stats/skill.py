@@ -13,7 +13,11 @@ from polars_fair.stats.proportions import far_margin_below, margin_below
 
 @dataclass(frozen=True)
 class Skill:
-    """The skill among some patients, in a plan to which `with_skill` has added that `scope`."""
+    """The columns that `with_skill` adds for one set of patients.
+
+    Attributes:
+        scope: The name of that set, which the columns have as a suffix.
+    """
 
     scope: str
 
@@ -35,7 +39,7 @@ class Skill:
         return (self["tpr_above"] ** 2 + self["fpr_below"] ** 2).sqrt()
 
     def is_under_half_of(self, other: "Skill") -> pl.Expr:
-        """Whether that is clear, for two sets of patients with nobody in common."""
+        """Whether this skill is clearly under half of another, measured on other patients."""
         margin = (self.above**2 + (other.below / 2) ** 2).sqrt()
         return ((self.value + margin < other.value / 2) & (other.value > other.below)).fill_null(
             False
@@ -66,13 +70,16 @@ def with_skill(
         totals |= {f"{name}_{scope}": add_up(pl.col(name)) for name in values}
         design = GroupTotals(Skill(scope).__getitem__, values)
         rates |= {
-            f"{n}_{scope}": own for n, own in design.columns((TPR, FPR), precise=True).items()
+            f"{name}_{scope}": column
+            for name, column in design.columns((TPR, FPR), precise=True).items()
         }
         samples += [RateColumns(rate, design.clustered, f"_{scope}") for rate in (TPR, FPR)]
     margin = far_margin_below if far else margin_below
     plan = design.add_sizes(plan.with_columns(**totals).with_columns(**rates), samples)
-    return plan.with_columns(own.size(side.z).alias(own.name("n")) for own in samples).with_columns(
-        margin(share, own["n"], side).fill_nan(None).alias(own.name(end))
-        for own in samples
-        for end, share in (("below", own.value), ("above", 1 - own.value))
+    return plan.with_columns(
+        sample.size(side.z).alias(sample.name("n")) for sample in samples
+    ).with_columns(
+        margin(share, sample["n"], side).fill_nan(None).alias(sample.name(end))
+        for sample in samples
+        for end, share in (("below", sample.value), ("above", 1 - sample.value))
     )
