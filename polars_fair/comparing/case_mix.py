@@ -27,17 +27,22 @@ _SIDES = ("_1", "_2")
 def standardized(
     table: Table, mix: Sequence[str], pairing: Pairing, metrics: Sequence[Metric], *, precise: bool
 ) -> tuple[Table, pl.LazyFrame]:
-    """The table without the `mix`, and its pairs with each rate, its size and the coverage."""
+    """Pair the groups within each stratum of the mix, and average over those strata.
+
+    Returns:
+        The table with the mix's strata removed from its keys, and a plan of its pairs. Each pair
+            has its rates, their effective sizes if `precise`, and its coverage.
+    """
     rates = list(dict.fromkeys(rate for metric in metrics for rate in metric.parts))
     design, (outer, filled) = GroupTotals(pl.col, table.values), _filled(table, mix)
-    linked = [*correlations(design, metrics)] if precise else []
+    correlation_names = [*correlations(design, metrics)] if precise else []
 
     def describe(column: Callable[[str], pl.Expr]) -> dict[str, pl.Expr]:
-        own = GroupTotals(column, table.values)
+        group = GroupTotals(column, table.values)
         return {
-            **own.columns(rates, precise=precise),
-            **(correlations(own, metrics) if precise else {}),
-            **{f"{r.name}_mass": own.mass(r.denominator).cast(pl.Float64) for r in rates},
+            **group.columns(rates, precise=precise),
+            **(correlations(group, metrics) if precise else {}),
+            **{f"{r.name}_mass": group.mass(r.denominator).cast(pl.Float64) for r in rates},
             "here": column("here"),
             GATE_MODEL: pl.col(GATE_MODEL),
             "note": pl.lit(None, pl.String),
@@ -47,17 +52,15 @@ def standardized(
     plan = design.add_sizes(plan, design.sides(rates)) if precise else plan
     shared = (pl.col("here_1") > 0) & (pl.col("here_2") > 0)
     totals = {f"coverage{s}": (pl.col(f"here{s}") * shared).sum() for s in _SIDES}
+    totals |= {f"{rate.name}_used{s}": _share_used(rate, s) for rate in rates for s in _SIDES}
     totals |= {
-        f"{rate.name}_used{s}": (mass * pl.col(f"{rate.name}_weight").is_not_null()).sum()
-        / mass.sum()
-        for rate in rates
+        n + s: pl.col(n + s).fill_nan(None).mean().fill_null(0)
+        for n in correlation_names
         for s in _SIDES
-        for mass in [pl.col(f"{rate.name}_mass{s}")]
     }
-    totals |= {
-        n + s: pl.col(n + s).fill_nan(None).mean().fill_null(0) for n in linked for s in _SIDES
+    terms = {
+        n: term for sample in design.sides(rates) for n, term in _terms(sample, precise).items()
     }
-    terms = {n: term for own in design.sides(rates) for n, term in _terms(own, precise).items()}
     kept = ("n_1", "n_2", "excluded_1", "excluded_2", "mirror", "note", f"{GATE_MODEL}_1")
     averaged = (
         plan.with_columns(_weight(rate).alias(f"{rate.name}_weight") for rate in rates)
@@ -65,7 +68,7 @@ def standardized(
         .group_by(*outer.keys, "group_1", "group_2", maintain_order=True)
         .agg(pl.col(kept).first(), pl.col(*terms, "^.*_weight$").sum(), **totals)
         .with_columns(
-            *(e for own in design.sides(rates) for e in _finished(own, precise)),
+            *(e for sample in design.sides(rates) for e in _averages(sample, precise)),
             *((pl.col(f"coverage{s}") / pl.col(f"n{s}")).fill_nan(None) for s in _SIDES),
         )
     )
@@ -81,19 +84,20 @@ def standardized(
 
 
 def _filled(table: Table, mix: Sequence[str]) -> tuple[Table, Table]:
-    """The keys without the mix, and a table with every group in every stratum of it.
+    """The table without the mix's strata, and one with a row for every group in each of them.
 
-    So each pair is made even if it shares no stratum. `n` and `excluded` become a group's totals
-    over the mix, and `here` is its own stratum's `n`.
+    The added rows ensure that two groups are paired even if they share no stratum. In the second
+    table, `n` and `excluded` are a group's totals over the mix, and `here` is its `n` in one
+    stratum.
     """
-    private = dict(zip(table.strata, stratum_keys(len(table.strata)), strict=True))
+    key_of = dict(zip(table.strata, stratum_keys(len(table.strata)), strict=True))
     outer = replace(table, strata=tuple(name for name in table.strata if name not in mix))
-    moved = {key: private[name] for key, name in zip(outer.keys, outer.strata, strict=False)}
+    outer_keys = {key: key_of[name] for key, name in zip(outer.keys, outer.strata, strict=False)}
     keys, seat, count = outer.keys, pl.col("seat"), pl.col("groups")
     plan = (
         table.plan.with_row_index("seen")
-        .with_columns(mix=pl.struct(private[name] for name in mix))
-        .with_columns(**moved)
+        .with_columns(mix=pl.struct(key_of[name] for name in mix))
+        .with_columns(**outer_keys)
     )
     plan = with_model_state(refuse_uneven_strata(plan, outer, pl.col("mix")), outer)
     plan = plan.select(*keys, "group", *table.values, GATE_MODEL, "mix", "seen")
@@ -104,7 +108,7 @@ def _filled(table: Table, mix: Sequence[str]) -> tuple[Table, Table]:
     )
     last = (pl.col("mix").max() + 1) * count
     end = pl.when(seat == seat.max()).then(last).otherwise(seat + 1)
-    own, member = pl.col("place") == seat, ("panel", "member")
+    is_original_row, member = pl.col("place") == seat, ("panel", "member")
     plan = (
         plan.with_columns(groups=pl.col("member").max().over("panel") + 1)
         .with_columns(seat=pl.col("mix") * count + pl.col("member"))
@@ -113,8 +117,8 @@ def _filled(table: Table, mix: Sequence[str]) -> tuple[Table, Table]:
         .with_columns(place=pl.int_ranges("start", "end"))
         .explode("place", empty_as_null=False)
         .with_columns(
-            pl.col(table.values) * own,
-            group=pl.when(own).then("group"),
+            pl.col(table.values) * is_original_row,
+            group=pl.when(is_original_row).then("group"),
             member=pl.col("place") % count,
             mix=pl.col("place") // count,
         )
@@ -132,29 +136,42 @@ def _weight(rate: Rate) -> pl.Expr:
     return pl.when(one > 0, two > 0).then(one * two / (one + two))
 
 
-def _terms(own: RateColumns, precise: bool) -> dict[str, pl.Expr]:
-    """What to add up over the strata, under the names of the results. Each is null if unshared."""
-    weight = pl.col(f"{own.rate.name}_weight")
-    terms = {own.rate.name + own.suffix: weight * own.value}
+def _share_used(rate: Rate, side: str) -> pl.Expr:
+    """The share of a group's denominator that is in strata where both groups have the rate."""
+    mass = pl.col(f"{rate.name}_mass{side}")
+    return (mass * pl.col(f"{rate.name}_weight").is_not_null()).sum() / mass.sum()
+
+
+def _terms(sample: RateColumns, precise: bool) -> dict[str, pl.Expr]:
+    """The weighted terms to add up over the strata, each named after the column it will give.
+
+    A term is null in a stratum where either group lacks the rate.
+    """
+    weight = pl.col(f"{sample.rate.name}_weight")
+    terms = {sample.rate.name + sample.suffix: weight * sample.value}
     if precise:
-        terms[own.name("size")] = weight**2 / own.size()
-    if precise and own.clustered:
-        terms[own.name("fewest")] = weight**2 / own["fewest"]
-        terms[own.name("per_row")] = weight**2 * own["per_row"]
-        terms[own.name("freedom")] = weight**2 * own["per_patient"]
+        terms[sample.name("size")] = weight**2 / sample.size()
+    if precise and sample.clustered:
+        terms[sample.name("fewest")] = weight**2 / sample["fewest"]
+        terms[sample.name("per_row")] = weight**2 * sample["per_row"]
+        terms[sample.name("freedom")] = weight**2 * sample["per_patient"]
     return terms
 
 
-def _finished(own: RateColumns, precise: bool) -> list[pl.Expr]:
-    weight = pl.col(f"{own.rate.name}_weight")
+def _averages(sample: RateColumns, precise: bool) -> list[pl.Expr]:
+    """Turn the sums of `_terms` into the averaged rate and the columns on its precision."""
+    weight = pl.col(f"{sample.rate.name}_weight")
     weight = pl.when(weight > 0).then(weight)
-    columns = [(own.value / weight).clip(0, 1)]
+    columns = [(sample.value / weight).clip(0, 1)]
     if precise:
-        columns.append(1 / (own["size"] / weight**2))
-    if precise and own.clustered:
-        freedom = (weight**2 / own["freedom"] - 1).clip(1e-3, 1e7)
-        columns += [weight**2 / own["fewest"], own["per_row"] / weight**2, freedom]
-    names = [own.rate.name + own.suffix, *map(own.name, ("size", "fewest", "per_row", "freedom"))]
+        columns.append(1 / (sample["size"] / weight**2))
+    if precise and sample.clustered:
+        freedom = (weight**2 / sample["freedom"] - 1).clip(1e-3, 1e7)
+        columns += [weight**2 / sample["fewest"], sample["per_row"] / weight**2, freedom]
+    names = [
+        sample.rate.name + sample.suffix,
+        *map(sample.name, ("size", "fewest", "per_row", "freedom")),
+    ]
     return [column.alias(name) for column, name in zip(columns, names, strict=False)]
 
 
@@ -162,14 +179,14 @@ def _note(rates: Sequence[Rate], mix: Sequence[str]) -> pl.Expr:
     strata = " and ".join(mix)
     remedy = "use coarser strata"
 
-    def thin(side: str) -> pl.Expr:
+    def low_coverage(side: str) -> pl.Expr:
         share, group = pl.col(f"coverage{side}"), group_name(pl.col(f"group{side}"))
+        shares_used = [(rate, pl.col(f"{rate.name}_used{side}")) for rate in rates]
         left_out = (
             pl.when(used > 0, used < LEAST_COVERAGE - ROUNDING).then(
                 sentence(f"{rate.name} leaves out over a tenth of its denominator in ", group)
             )
-            for rate in rates
-            for used in [pl.col(f"{rate.name}_used{side}")]
+            for rate, used in shares_used
         )
         apart = sentence("most of ", group, " is in no shared stratum")
         return pl.when(share < 0.5).then(apart).otherwise(note_of(*left_out))
@@ -183,4 +200,4 @@ def _note(rates: Sequence[Rate], mix: Sequence[str]) -> pl.Expr:
     apart = pl.when(pl.col("coverage_1").fill_null(0) == 0).then(
         pl.lit(f"the two groups share no stratum of {strata}: {remedy}")
     )
-    return pl.coalesce(apart, note_of(*undefined, *map(thin, _SIDES)))
+    return pl.coalesce(apart, note_of(*undefined, *map(low_coverage, _SIDES)))

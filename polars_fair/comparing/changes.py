@@ -39,14 +39,14 @@ def baseline_of(request: Request, baseline: object) -> int:
     if not isinstance(baseline, str) or baseline not in names:
         raise unknown_name("model", baseline, names, "baseline")
     if any(len(model.thresholds) > 1 for model in request.models):
-        own = arg("threshold", dict.fromkeys(names[:2], 0.2))
-        raise bad_argument("threshold", f"takes one number for each model here, such as {own}.")
+        example = arg("threshold", dict.fromkeys(names[:2], 0.2))
+        raise bad_argument("threshold", f"takes one number for each model here, such as {example}.")
     refuse_collisions((column.name for column in request.grouping.strata), CHANGE_COLUMNS)
     return names.index(baseline)
 
 
 def open_joint(frame: pl.DataFrame) -> Table:
-    """Joint counts that were collected, with their strata in order again."""
+    """Make a table of joint counts that were collected, and sort it by its strata again."""
     names = frame.columns
     start = names.index("model")
     strata = (frame.to_series(i).alias(key) for i, key in enumerate(stratum_keys(start)))
@@ -59,7 +59,7 @@ def changes(table: Table, comparison: CompareRequest, baseline: str) -> pl.LazyF
     """From joint counts, one row for each pair and metric."""
     metrics, alpha = comparison.metrics, comparison.alpha
     shares = {m: [_share(rate, who) for who in WHO for rate in m.parts] for m in metrics}
-    every = list(dict.fromkeys(share for own in shares.values() for share in own))
+    all_shares = list(dict.fromkeys(share for parts in shares.values() for share in parts))
     unanimous = {
         column: unanimity(table, GroupTotals(partial(_cell, who), CELLS))
         for who, column in UNANIMITY_COLUMNS.items()
@@ -69,8 +69,8 @@ def changes(table: Table, comparison: CompareRequest, baseline: str) -> pl.LazyF
     def describe(column: Callable[[str], pl.Expr]) -> dict[str, pl.Expr]:
         joint = _joint(table, column)
         return {
-            **{share.name: joint.rate(share) for share in every},
-            **{f"{s.name}_size": effective_size(joint, s) for s in every if alpha is not None},
+            **{share.name: joint.rate(share) for share in all_shares},
+            **{f"{s.name}_size": effective_size(joint, s) for s in all_shares if alpha is not None},
             **{name: column(name) for name in table.values if alpha is not None},
             **{name: pl.col(name) for name in unanimous},
             "note": pl.lit(None, pl.String),
@@ -83,14 +83,8 @@ def changes(table: Table, comparison: CompareRequest, baseline: str) -> pl.LazyF
             plan = plan.with_columns(**covariances(joint, shares, side))
         plan = add_change_limits(plan, shares, alpha)
     stacked = pl.concat_list(_row(metric, precise=alpha is not None) for metric in metrics)
-    excluded = (
-        pl.when(count > 0).then(
-            sentence(count, " excluded in ", group_name(pl.col(f"group{side}")))
-        )
-        for side in _SIDES
-        for count in [pl.col(f"excluded{side}")]
-    )
-    alike = (state_note(pl.col(name), who=who) for who, name in UNANIMITY_COLUMNS.items())
+    excluded = map(_excluded_note, _SIDES)
+    unanimity_notes = (state_note(pl.col(name), who=who) for who, name in UNANIMITY_COLUMNS.items())
     rows = (
         plan.select(
             *table.keys,
@@ -105,12 +99,17 @@ def changes(table: Table, comparison: CompareRequest, baseline: str) -> pl.LazyF
         .with_columns(
             baseline=pl.lit(baseline, pl.String),
             change=pl.col("gap") - pl.col("baseline_gap"),
-            note=note_of(*alike, pl.coalesce("note", "reasons"), pl.col("left_out")),
+            note=note_of(*unanimity_notes, pl.coalesce("note", "reasons"), pl.col("left_out")),
         )
     )
     limits = () if alpha is not None else ("change_low", "change_high")
     named = replace(table, variants=("model", "baseline"))
     return named.publish(rows, [name for name in CHANGE_COLUMNS[1:] if name not in limits])
+
+
+def _excluded_note(side: str) -> pl.Expr:
+    count, group = pl.col(f"excluded{side}"), group_name(pl.col(f"group{side}"))
+    return pl.when(count > 0).then(sentence(count, " excluded in ", group))
 
 
 def _joint(table: Table, column: Callable[[str], pl.Expr]) -> CellTotals:
@@ -125,7 +124,7 @@ def _cell(who: str, cell: str) -> pl.Expr:
 
 
 def _share(rate: Rate, who: str) -> Share:
-    cells = (cells_within(own, WHO.index(who)) for own in (rate.numerator, rate.denominator))
+    cells = (cells_within(names, WHO.index(who)) for names in (rate.numerator, rate.denominator))
     return Share(f"{who}_{rate.name}", *cells)
 
 
@@ -139,17 +138,18 @@ def _row(metric: Metric, *, precise: bool) -> pl.Expr:
     )
     reasons = []
     for side in _SIDES:
-        group, own = group_name(pl.col(f"group{side}")), []
+        group, undefined = group_name(pl.col(f"group{side}")), []
         for rate in metric.parts:
             before, after = (value(rate, who, side).is_null() for who in WHO)
             whose = pl.when(~after).then(pl.lit(" by the baseline")).otherwise(pl.lit(""))
             text = sentence(rate.undefined_when, whose, " in ", group)
-            own.append(pl.when(before | after).then(text))
+            undefined.append(pl.when(before | after).then(text))
         empty = sentence(SELECTION_RATE.undefined_when, " in ", group)
-        reasons.append(pl.when(pl.col(f"n{side}") == 0).then(empty).otherwise(note_of(*own)))
+        reasons.append(pl.when(pl.col(f"n{side}") == 0).then(empty).otherwise(note_of(*undefined)))
+    ends = ("low", "high") if precise else ()
     limits = {
         f"change_{end}": pl.when((old + new).is_not_null()).then(f"{metric.name}_change_{end}")
-        for end in ("low", "high") * precise
+        for end in ends
     }
     fields = {"baseline_gap": old, "gap": new, "reasons": note_of(*reasons), **limits}
     return pl.struct(pl.lit(metric.name).alias("metric"), *(e.alias(n) for n, e in fields.items()))

@@ -39,7 +39,15 @@ from polars_fair.stats.p_values import add_p_values
 
 @dataclass(frozen=True)
 class CompareRequest:
-    """One call of `compare`."""
+    """The checked arguments of one call of `compare`.
+
+    Attributes:
+        pairing: Which groups are compared.
+        metrics: The gaps to measure.
+        alpha: One minus the confidence level, or None for no intervals.
+        options: The arguments as they were given.
+        mix: The strata named in `standardize`.
+    """
 
     pairing: Pairing
     metrics: tuple[Metric, ...]
@@ -66,7 +74,9 @@ class CompareRequest:
         """The result's columns after the keys."""
         limits = () if self.alpha is None else ("_low", "_high")
         tested = (*limits, "_p") if limits else ()
-        kinds = ["diff"] * bool(self.options.parts) + ["ratio"] * bool(self.options.ratios)
+        kinds = ["diff"] if self.options.parts else []
+        if self.options.ratios:
+            kinds.append("ratio")
         return [
             *PAIR_COLUMNS,
             *(metric.name + suffix for metric in self.metrics for suffix in ("", *tested)),
@@ -111,11 +121,12 @@ def resolve_comparison(options: Comparing) -> CompareRequest:
     return CompareRequest(pairing, metrics, alpha, options, mix)
 
 
-def compared(table: Table, comparison: CompareRequest, *more: str) -> pl.LazyFrame:
-    """The rest of the plan, from counts to the published comparison.
+def compared(table: Table, comparison: CompareRequest, *extra_columns: str) -> pl.LazyFrame:
+    """The plan from an opened counts table to the published comparison.
 
-    `more` may ask, with a side's suffix, for its `prevalence`, its rates, and their counts
-    `<rate>_hits` and `<rate>_rows`.
+    `extra_columns` names more columns to publish, each ending in `_1` or `_2` for a side of the
+    pair. They may be `prevalence`, a rate, its numerator `<rate>_hits` or its denominator
+    `<rate>_rows`.
     """
     rates, options = comparison.rates, comparison.options
     columns = {metric.name: gaps.gap(metric) for metric in comparison.metrics}
@@ -135,12 +146,14 @@ def compared(table: Table, comparison: CompareRequest, *more: str) -> pl.LazyFra
         )
     else:
         marked = replace(table, plan=with_model_state(table.plan, table))
-        plan = pair(marked, comparison.pairing, partial(_describe, table, comparison, bool(more)))
+        plan = pair(
+            marked, comparison.pairing, partial(_describe, table, comparison, bool(extra_columns))
+        )
         plan = design.add_sizes(plan, design.sides(rates)) if precise else plan
     plan = plan.with_columns(**columns, note=note_of(*notes))
     if comparison.alpha is not None:
         plan = _with_uncertainty(plan, design, comparison, comparison.alpha)
-    return table.publish(plan, [*comparison.columns, *more])
+    return table.publish(plan, [*comparison.columns, *extra_columns])
 
 
 def _with_uncertainty(
@@ -159,7 +172,7 @@ def _with_uncertainty(
 
 
 def _describe(
-    table: Table, comparison: CompareRequest, listed: bool, column: Callable[[str], pl.Expr]
+    table: Table, comparison: CompareRequest, with_extras: bool, column: Callable[[str], pl.Expr]
 ) -> dict[str, pl.Expr]:
     """What is worked out once for each group, rather than for each of its pairs."""
     design, rates = GroupTotals(column, table.values), comparison.rates
@@ -174,11 +187,11 @@ def _describe(
             sentence(rate.undefined_when, *where)
         )
 
-    # A group with nobody in it lacks everything, and one reason says so.
+    # In an empty group every rate is undefined, so one reason is given for them all.
     empty = undefined(SELECTION_RATE)
     reasons = [*map(undefined, {rate.undefined_when: rate for rate in rates}.values())]
     described["note"] = pl.coalesce(empty, note_of(*reasons))
-    if listed:
+    if with_extras:
         described[PREVALENCE.name] = design.rate(PREVALENCE)
         for rate in rates:
             described[f"{rate.name}_hits"] = total(map(column, rate.numerator))

@@ -17,15 +17,15 @@ def net_benefits(table: Table) -> pl.LazyFrame:
         how = f"Count with {arg('y_score')} and {arg('threshold')}."
         raise InputError(f"Net benefit needs a counts table with thresholds. {how}")
     mass, threshold = GroupTotals(pl.col, table.values).mass, pl.col("threshold")
-    risk, odds, n = threshold.is_between(0, 1, "left"), threshold / (1 - threshold), mass(CELLS)
-    defined = pl.when(risk, n > 0)
+    is_risk, odds, n = threshold.is_between(0, 1, "left"), threshold / (1 - threshold), mass(CELLS)
+    defined = pl.when(is_risk, n > 0)
     nobody = sentence(SELECTION_RATE.undefined_when, " in ", group_name(pl.col("group")))
     plan = table.plan.with_columns(
         net_benefit=defined.then((mass(("tp",)) - mass(("fp",)) * odds) / n),
         treat_all=defined.then((mass(("tp", "fn")) - mass(("fp", "tn")) * odds) / n),
         note=pl.when(n == 0)
         .then(nobody)
-        .when(~risk)
+        .when(~is_risk)
         .then(pl.lit("the threshold is not a risk from 0 to below 1")),
     )
     return table.publish(plan, BENEFIT_COLUMNS)

@@ -24,7 +24,8 @@ from polars_fair.options import Comparing
 from polars_fair.options.values import Groups, as_list
 from polars_fair.request.attributes import Grouping
 
-# Given a way to find a group's columns, the columns to show for it. One of them is its `note`.
+# Takes a function that finds a group's column by name, and gives the columns to show for that
+# group. One of them must be `note`.
 Describe: TypeAlias = Callable[[Callable[[str], pl.Expr]], Mapping[str, pl.Expr]]
 
 MAX_PAIRS = 10_000_000
@@ -38,7 +39,15 @@ _MODES = ("pairs", "rest", "largest")
 
 @dataclass(frozen=True)
 class Pairing:
-    """The resolved arguments. A dict in `versus` is "largest" with some references named."""
+    """Which groups are compared with which.
+
+    Attributes:
+        mode: "pairs", "rest" or "largest". A dict in `versus` gives "largest".
+        references: The reference group of each attribute that `versus` names. The other attributes
+            use their largest group.
+        chosen: The labels that `groups` names, for each attribute. Only their pairs are kept.
+        exact_labels: Whether a label must be spelled exactly as in the table.
+    """
 
     mode: str
     references: Mapping[str, str]
@@ -50,8 +59,8 @@ class Pairing:
         names = grouping.attribute_names
         refuse_collisions((column.name for column in grouping.strata), COMPARISON_COLUMNS)
         for argument, named in {"versus": self.references, "groups": self.chosen}.items():
-            for name in (name for name in named if name not in names):
-                raise unknown_name("attribute", name, names, argument)
+            if unknown := [name for name in named if name not in names]:
+                raise unknown_name("attribute", unknown[0], names, argument)
 
 
 def resolve_pairing(options: Comparing) -> Pairing:
@@ -93,10 +102,16 @@ def pair(
 ) -> pl.LazyFrame:
     """One row per pair: the keys, `note`, and each side's columns with the suffix `_1` or `_2`.
 
-    Each side has `group`, `n`, `excluded` and what `describe` gives. A group that is not
-    `partnered` has nulls on side 2, with sizes of 0. A `mirror` row is an earlier one with its
-    sides swapped. The largest group is that with the highest total in the column `size`. More than
-    `most` pairs are refused.
+    Each side has `group`, `n` and `excluded`. Where a group has no partner, `partnered` is false
+    and side 2 has nulls, with sizes of 0. `mirror` is true in a row that repeats an earlier one
+    with its sides swapped.
+
+    Args:
+        table: Has a row for each group.
+        pairing: Which groups to pair.
+        describe: Gives each side's other columns.
+        size: The column whose total decides which group is the largest.
+        most: The limit on the number of pairs, when every pair is asked for.
     """
     refuse_collisions(table.strata, COMPARISON_COLUMNS)
     references = {attribute: [group] for attribute, group in pairing.references.items()}
@@ -121,9 +136,11 @@ def pair(
     partner = pl.when(partners > 0).then("partner").otherwise(0)
     left = _INDEX.repeat_by(partners).explode(empty_as_null=False)
     right = pl.int_ranges(partner, partner + partners).explode(empty_as_null=False)
-    own = [*table.keys, "alone", *["set", "twin"] * (pairing.mode == "rest")]
+    unsuffixed = [*table.keys, "alone"]
+    if pairing.mode == "rest":
+        unsuffixed += ["set", "twin"]
     plan = plan.with_columns(
-        first=pl.struct(*own, *(value.alias(f"{name}_1") for name, value in first.items())),
+        first=pl.struct(*unsuffixed, *(value.alias(f"{name}_1") for name, value in first.items())),
         second=pl.struct(value.alias(f"{name}_2") for name, value in second.items()),
     )
     alone = pl.col("alone")
@@ -183,21 +200,25 @@ def _against_reference(plan: pl.LazyFrame, pairing: Pairing, people: pl.Expr) ->
 
 
 def _against_rest(plan: pl.LazyFrame, table: Table) -> pl.LazyFrame:
-    """Each group's partner is its own row's `rest_` columns."""
+    """Pair each group with the total of the other known groups, in its own `rest_` columns.
+
+    `twin` marks the two known groups of a set in which only two have patients. Each is the other's
+    rest, so their two rows are the same comparison.
+    """
     known = _GROUP.is_not_null()
-    peopled = known & (pl.col("n") > 0)
+    has_patients = known & (pl.col("n") > 0)
 
     def others(name: str) -> pl.Expr:
-        own = pl.col(name) * known
+        value = pl.col(name) * known
         if name in COUNT_COLUMNS:
-            return own.sum().over("set") - own
+            return value.sum().over("set") - value
         # Subtracting a float from its total would leave a residue where the rest is empty.
-        before = own.cum_sum().shift(fill_value=0)
-        return (before + own.cum_sum(reverse=True).shift(-1, fill_value=0)).over("set")
+        before = value.cum_sum().shift(fill_value=0)
+        return (before + value.cum_sum(reverse=True).shift(-1, fill_value=0)).over("set")
 
     return plan.with_columns(
         *(others(name).alias(f"rest_{name}") for name in table.values),
-        twin=peopled & (peopled.sum().over("set") == 2),
+        twin=has_patients & (has_patients.sum().over("set") == 2),
         rest_group=("non-" + _GROUP).fill_null("all known"),
         partner=pl.when(known.sum().over("set") > known.cast(pl.UInt32)).then(_INDEX),
         partners=pl.lit(1, pl.Int64),

@@ -20,11 +20,11 @@ def rates_of(table: Table, confidence: float | None) -> pl.LazyFrame:
         warn_of_overlap(table)
         side, samples = tail(alpha / 2), [RateColumns(rate, design.clustered) for rate in known]
         plan = design.add_sizes(plan, samples)
-        plan = plan.with_columns(own.size(side.z).alias(own.name("n")) for own in samples)
+        plan = plan.with_columns(sample.size(side.z).alias(sample.name("n")) for sample in samples)
         limits: dict[str, pl.Expr] = {}
-        for own in samples:
-            low, high = wilson(own.value, own["n"], side)
-            limits |= {own.name("low"): low, own.name("high"): high}
+        for sample in samples:
+            low, high = wilson(sample.value, sample["n"], side)
+            limits |= {sample.name("low"): low, sample.name("high"): high}
         plan = plan.with_columns(**limits)
     suffixes = ("",) if alpha is None else ("", "_low", "_high")
     columns: list[str] = [rate.name + suffix for rate in known for suffix in suffixes]

@@ -11,7 +11,7 @@ from polars_fair.options.values import Tolerance
 def gaps_named(tolerance: Tolerance | None) -> list[str]:
     """The gaps that a dict names, by their usual names. A single number names none."""
     spellings = tolerance if isinstance(tolerance, Mapping) else ()
-    return [own if own in GAPS else metric_named(own, "tolerance").name for own in spellings]
+    return [name if name in GAPS else metric_named(name, "tolerance").name for name in spellings]
 
 
 def tolerances(tolerance: Tolerance | None, present: Sequence[str]) -> dict[str, float]:

@@ -7,14 +7,19 @@ from polars_fair.formats.table import Table
 from polars_fair.metrics import CELLS, SELECTION_RATE
 from polars_fair.stats.design import GroupTotals
 
-# A stratum with this many exceptions expected, at the rate of all strata, lacks them for a reason.
+# An *exception* is a patient who gets the other prediction. If a stratum has none, where the rate
+# over all strata predicts at least this many, that is not put down to chance.
 _EXPECTED = 20
 
 
 def unanimity(table: Table, design: GroupTotals | None = None, so_far: str = "") -> pl.Expr:
     """On a counts table: the state of each set of groups that all got one prediction, or null.
 
-    With `so_far`, a column of periods, a set is judged by those up to its own.
+    Args:
+        table: The counts table.
+        design: Finds its cells, if they are not in the usual columns.
+        so_far: The name of a column of periods. If given, the rate expected of a set comes only
+            from the periods up to its own.
     """
     design, flagged = design or GroupTotals(pl.col, table.values), SELECTION_RATE.numerator
     whole, everywhere, states = design.mass(CELLS), [*table.variants, "attribute"], []

@@ -11,8 +11,9 @@ from polars_fair.stats.design import GroupTotals
 from polars_fair.stats.normal import USUAL_ALPHA, Tail, tail, z_above
 from polars_fair.stats.skill import Skill, with_skill
 
-# A model is of use with this much skill. So is one that flags few, if they are enough to judge
-# and it is this many times as likely to flag a patient who has the outcome.
+# A model is of use if its skill exceeds LEAST_SKILL. One that flags few patients can fall short of
+# that. It is still of use if it flags at least FEWEST_FLAGGED, and its recall is over LEAST_RATIO
+# times its false positive rate.
 LEAST_SKILL, FEWEST_FLAGGED, LEAST_RATIO = 0.02, 50, 2
 # A model is called useless only once this much skill has been ruled out.
 RULED_OUT = 0.1
@@ -29,16 +30,19 @@ def with_model_state(plan: pl.LazyFrame, table: Table) -> pl.LazyFrame:
         nearly_all = (flagged.fill_nan(0) >= MOST_FLAGGED).over(everywhere)
         overall = _first_of({states.FLAGS_NEARLY_ALL: nearly_all}, states.USEFUL)
         return plan.with_columns(_combined(overall, pl.lit(False)))
-    scopes = {"all": lambda own: own.sum().over(everywhere)}
+    scopes = {"all": lambda column: column.sum().over(everywhere)}
     plan = with_skill(plan, table.values, scopes, tail(USUAL_ALPHA))
     plan = plan.with_columns(overall=_overall(Skill("all")))
     if not table.strata:
         return plan.with_columns(_combined(pl.col("overall"), pl.lit(False)))
 
-    def here(own: pl.Expr) -> pl.Expr:
-        return own.sum().over(table.keys)
+    def in_stratum(column: pl.Expr) -> pl.Expr:
+        return column.sum().over(table.keys)
 
-    scopes = {"here": here, "others": lambda own: (own.sum().over(everywhere) - here(own)).clip(0)}
+    scopes = {
+        "here": in_stratum,
+        "others": lambda column: (column.sum().over(everywhere) - in_stratum(column)).clip(0),
+    }
     plan = plan.with_columns(chance=USUAL_ALPHA / pl.struct(table.keys).n_unique())
     plan = plan.with_columns(z=z_above(pl.col("chance")))
     plan = with_skill(plan, table.values, scopes, Tail(pl.col("chance"), pl.col("z")), far=True)
@@ -82,7 +86,11 @@ def _overall(skill: Skill) -> pl.Expr:
 
 
 def _combined(overall: pl.Expr, weak: pl.Expr) -> pl.Expr:
-    """The most telling of a stratum's unanimity, the overall state and a stratum's weakness."""
+    """The one state to report for a row.
+
+    The first that applies is taken: a stratum that is surely unanimous, a model that is broken
+    overall, a weak stratum, a stratum that may be unanimous by chance, and the overall state.
+    """
     unanimous = pl.col(GATE_MODEL)
     return (
         pl.when(unanimous.is_in(states.UNANIMOUS))

@@ -12,7 +12,11 @@ from polars_fair.stats.normal import USUAL_ALPHA
 def largest(
     frame: pl.DataFrame | pl.LazyFrame, within: Sequence[str] | None = None
 ) -> pl.LazyFrame:
-    """The plan of `worst`. The pairs compete `within` some keys: by default, all of them."""
+    """The plan of `worst`.
+
+    `within` names the keys for each of whose values the largest gap is found. The default is all
+    the table's keys.
+    """
     metrics = gaps_in(frame)
     table = open_comparison(frame, metrics)
     keys = table.keys if within is None else within
