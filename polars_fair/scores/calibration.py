@@ -112,7 +112,8 @@ def _gaps(paired: pl.LazyFrame, table: Table, tested: bool) -> pl.LazyFrame:
         totals += (value.alias(name) for name, value in residuals.totals().items())
         untested = pl.lit("no p-value: no shared bin holds both outcomes")
         reasons.append(pl.when(pl.col(_P_VALUE).is_null()).then(untested))
-    # A group with no partner has no second list. Its own keeps the lengths equal, and is blanked.
+    # A group with no partner has no second list of bins, and `explode` needs two of equal length.
+    # So its own list stands in, and is set to null afterwards.
     partnered, kept = pl.col("mass_2") > 0, ("mirror", "mass_1", "mass_2")
     bins = (
         paired.with_row_index("pair")

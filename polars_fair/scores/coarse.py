@@ -39,10 +39,16 @@ class CalibrationBins:
 
 
 def with_sums(table: ScoreTable, edges: Sequence[float]) -> pl.LazyFrame:
-    """Each fine bin's `bin` among `edges`, and its share of the columns of `CalibrationBins`.
+    """The score table's rows, each with its terms of the sums in `CalibrationBins`.
 
-    It is `outside` if its mean score is beyond the edges, and `cut` by the `next` edge if that lies
-    inside it. Unless the table is `exact`, the scores of a class in a fine bin are taken as equal.
+    It also adds these columns:
+
+    - `bin`: the number of the calibration bin that the row's finer bin starts in.
+    - `next`: the upper edge of that calibration bin, or null for the last.
+    - `cut`: whether that edge lies inside the finer bin.
+    - `outside`: whether the row's mean score is beyond the first or the last edge.
+
+    Unless the table is `exact`, all the scores of one class in a finer bin are taken to be equal.
     """
     masses, totals = [*map(table.mass, CLASSES)], [*map(pl.col, SCORE_SUMS)]
     squares = [
@@ -69,7 +75,7 @@ def with_sums(table: ScoreTable, edges: Sequence[float]) -> pl.LazyFrame:
 
 
 def calibration_bins(table: ScoreTable, bins: Bins) -> CalibrationBins:
-    """The sums behind calibration. It refuses `bins` that a stored table's own do not fit in."""
+    """The sums behind calibration. Each bin of a stored table must fit inside one of `bins`."""
     edges = edges_in(bins)
     outside = (
         f"The table has scores outside {edges[0]:g} to {edges[-1]:g}. Calibration needs "

@@ -53,7 +53,7 @@ def auroc_gaps(table: ScoreTable, options: Comparing) -> pl.LazyFrame:
         for_gate += [GATE_LEVEL, GATE_FAMILY, gate_low(AUROC_GAP)]
         plan = with_gap_p(with_gap_limits(plan, tail(alpha / 2), AUROC_GAP), AUROC_GAP)
         plan = plan.with_columns(**dict(zip(limits, ("low", "high", "p"), strict=True)))
-        plan = _at_once(with_family(plan, [AUROC_GAP], alpha), alpha, limits[0])
+        plan = _with_gate_low(with_family(plan, [AUROC_GAP], alpha), alpha, limits[0])
         if options.simultaneous:
             plan = plan.with_columns(pl.col(gate_low(AUROC_GAP)).alias(limits[0]))
         plan = adjusted(plan, limits[2:], options.adjust)
@@ -61,14 +61,20 @@ def auroc_gaps(table: ScoreTable, options: Comparing) -> pl.LazyFrame:
     return summed.publish(plan, [*columns, *for_gate])
 
 
-def _at_once(plan: pl.LazyFrame, alpha: float, name: str) -> pl.LazyFrame:
-    """Add `gate_low` by Bonferroni's rule. So far out, the test is surer than the limits are."""
+def _with_gate_low(plan: pl.LazyFrame, alpha: float, low_column: str) -> pl.LazyFrame:
+    """Add `gate_low`, the lower limit that holds for all the gaps at once, by Bonferroni's rule.
+
+    At such small chances the test is more accurate than the limits. So the limit is 0 unless the
+    p-value is significant too.
+    """
     chance = pl.col("chance")
     plan = plan.with_columns(chance=alpha / 2 / pl.col(GATE_FAMILY).clip(1))
     plan = with_gap_limits(
         plan.with_columns(z=z_above(chance)), Tail(chance, pl.col("z")), AUROC_GAP
     )
-    low = pl.when(pl.col("p") > 2 * chance).then(0.0).otherwise(pl.min_horizontal("low", name))
+    low = (
+        pl.when(pl.col("p") > 2 * chance).then(0.0).otherwise(pl.min_horizontal("low", low_column))
+    )
     return plan.with_columns(low.alias(gate_low(AUROC_GAP)))
 
 
@@ -87,15 +93,15 @@ def _rest(table: ScoreTable) -> pl.LazyFrame:
         )
     )
 
-    def less(name: str) -> pl.Expr:
+    def without_group(name: str) -> pl.Expr:
         return pl.col(name) - pl.col(f"{name}_own").fill_null(0)
 
     # Subtracting a float from its total would leave a residue where the rest is empty.
     rest = (
-        pl.when(less(own) > 0).then(less(name)).otherwise(0).alias(name)
-        for own in CLASSES
+        pl.when(without_group(outcome_class) > 0).then(without_group(name)).otherwise(0).alias(name)
+        for outcome_class in CLASSES
         for name in values
-        if name.endswith(own)
+        if name.endswith(outcome_class)
     )
     return both.select("order", "bin_low", "bin_high", *rest).sort("order", "bin_low")
 
@@ -113,7 +119,7 @@ def _describe(column: Callable[[str], pl.Expr], tested: bool) -> dict[str, pl.Ex
         reasons["no p-value: an outcome occurs only once"] = column("variance").is_null()
     name = group_name(column("group"))
     notes = (pl.when(found).then(sentence(text, " in ", name)) for text, found in reasons.items())
-    facts = {own: column(own) for own in _AREA}
+    facts = {fact: column(fact) for fact in _AREA}
     facts["variance"] = allowing_for_noise(facts["variance"], facts["cases"], facts["controls"])
     facts[GATE_MODEL] = pl.col(GATE_MODEL)
     return facts | {"usable": ~coarse & ~constant, "note": pl.coalesce(notes)}

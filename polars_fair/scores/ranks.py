@@ -30,14 +30,14 @@ def ranked_scores(request: CalibrationRequest, statistics: Sequence[str]) -> Sco
     """
     keys = [*request.grouping.strata_keys, "family", "attribute", "group"]
     outcome = decoded(pl.col("state"))[0]
-    # The sort finds its work done, unless values that share a label have been merged.
+    # The ranks are already sorted, unless values that share a label have been merged.
     positives, negatives = (
         pl.col("ranks").filter(outcome == y).explode(empty_as_null=False).sort() for y in (1, 0)
     )
     ways = {"auroc": auroc, "variance": delong_variance, "average_precision": average_precision}
     exact = {exact_column(name): ways[name](positives, negatives) for name in statistics}
     totals = ["state", "rows", "total", "squares"]
-    # The ranks end here, since every later group-by or sort would copy them.
+    # The ranks are dropped here, since every later group-by or sort would copy them.
     turns = (turn.group_by(keys).agg(*totals, **exact) for turn in _in_turns(request))
     return to_bins(request, pl.concat(turns).explode(totals, empty_as_null=False), [*exact])
 
@@ -66,11 +66,11 @@ def auroc(positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:
 
 def average_precision(positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:
     """The mean, over the positives, of the precision with the threshold at their own score."""
-    right, wrong = (
-        own.len().cast(pl.Float64) - own.search_sorted(positives, "left")
-        for own in (positives, negatives)
+    true_positives, false_positives = (
+        scores.len().cast(pl.Float64) - scores.search_sorted(positives, "left")
+        for scores in (positives, negatives)
     )
-    return (right / (right + wrong)).mean()
+    return (true_positives / (true_positives + false_positives)).mean()
 
 
 def delong_variance(positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:

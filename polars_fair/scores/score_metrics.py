@@ -34,7 +34,7 @@ class SummaryRequest:
 
     @property
     def rank_statistics(self) -> list[str]:
-        """What it needs of `ranked_scores`, on rows."""
+        """The statistics to ask of `ranked_scores`, when the input is patient rows."""
         needed = {
             "auroc": True,
             "variance": self.alpha is not None,
@@ -55,10 +55,12 @@ def summaries(table: ScoreTable, request: SummaryRequest) -> pl.LazyFrame:
     """The plan of `score_metrics`. An `exact` table is one from `ranked_scores`."""
     hits, total = pl.col("hits"), pl.col("total")
     miss = (pl.col("events") - total).sum().abs()
-    probable = ~pl.col("outside").any()
+    are_probabilities = ~pl.col("outside").any()
     plan = with_sums(table, request.edges).with_columns(
         errors=pl.col("squares") + pl.col("events") - 2 * hits,
-        probabilities=probable.over(table.variants) if table.variants else probable,
+        probabilities=are_probabilities.over(table.variants)
+        if table.variants
+        else are_probabilities,
         misses=(miss / pl.len()).over("order", "bin"),
     )
     exact = {name: exact_column(name) for name in request.rank_statistics if table.exact}
@@ -84,8 +86,8 @@ def _chosen(metrics: str | Sequence[str] | None, edges: Sequence[float]) -> list
     if (edges[0], edges[-1]) != (0, 1):
         raise bad_argument("bins", "must run from 0 to 1 for score_metrics.")
     chosen = as_list(_USUAL if metrics is None else metrics)
-    for name in (name for name in chosen if name not in (*_USUAL, _PRECISION)):
-        raise unknown_name("score metric", name, (*_USUAL, _PRECISION), "metrics")
+    if unknown := [name for name in chosen if name not in (*_USUAL, _PRECISION)]:
+        raise unknown_name("score metric", unknown[0], (*_USUAL, _PRECISION), "metrics")
     if not chosen:
         raise bad_argument("metrics", "needs at least one metric.")
     return list(dict.fromkeys(chosen))
@@ -94,21 +96,21 @@ def _chosen(metrics: str | Sequence[str] | None, edges: Sequence[float]) -> list
 def _published(
     table: Table, chosen: Sequence[str], alpha: float | None, bounds: Sequence[str]
 ) -> pl.LazyFrame:
-    plan, beside = table.plan, [*bounds]
+    plan, after_auroc = table.plan, [*bounds]
     if alpha is not None and "auroc" in chosen:
         plan = with_auroc_limits(plan, tail(alpha / 2), Area())
-        beside += ["auroc_low", "auroc_high"]
+        after_auroc += ["auroc_low", "auroc_high"]
     events, total = pl.col("events"), pl.col("total")
     mass = events + pl.col("others")
-    probable = pl.col("probabilities") & (mass > 0)
+    are_probabilities = pl.col("probabilities") & (mass > 0)
     plan = plan.with_columns(
-        brier=pl.when(probable).then(pl.col("errors") / mass),
-        observed_expected=pl.when(probable & (total > 0)).then(events / total),
-        ece=pl.when(probable & ~pl.col("cut")).then(pl.col("misses") / mass),
+        brier=pl.when(are_probabilities).then(pl.col("errors") / mass),
+        observed_expected=pl.when(are_probabilities & (total > 0)).then(events / total),
+        ece=pl.when(are_probabilities & ~pl.col("cut")).then(pl.col("misses") / mass),
         note=_note(chosen, with_interval=alpha is not None),
     )
     columns = (
-        name for metric in chosen for name in (metric, *(beside if metric == "auroc" else ()))
+        name for metric in chosen for name in (metric, *(after_auroc if metric == "auroc" else ()))
     )
     return table.publish(unnamed(plan), ["group", "n", *columns, "excluded", "note"])
 
@@ -117,18 +119,28 @@ def _note(chosen: Sequence[str], *, with_interval: bool) -> pl.Expr:
     def reason(condition: pl.Expr, text: str) -> pl.Expr:
         return pl.when(condition).then(sentence(text, " in ", group_name(pl.col("group"))))
 
-    probable, ranking = pl.col("probabilities"), ("auroc", _PRECISION)
-    once = pl.col("auroc").is_not_null() & pl.col("variance").is_null()
-    improper = pl.when(~probable).then(pl.lit("scores outside 0 to 1 are not probabilities"))
-    uneven = pl.when(probable, "cut").then(pl.lit("an edge in bins is not one of the table's"))
+    are_probabilities, ranking = pl.col("probabilities"), ("auroc", _PRECISION)
+    outcome_occurs_once = pl.col("auroc").is_not_null() & pl.col("variance").is_null()
+    improper = pl.when(~are_probabilities).then(
+        pl.lit("scores outside 0 to 1 are not probabilities")
+    )
+    uneven = pl.when(are_probabilities, "cut").then(
+        pl.lit("an edge in bins is not one of the table's")
+    )
     reasons = [
         (ranking, reason(pl.col("events") == 0, TPR.undefined_when)),
         (["auroc"], reason(pl.col("others") == 0, FPR.undefined_when)),
         (ranking, reason(pl.col("doubt") > MOST_DOUBT, TOO_COARSE)),
         (_ON_PROBABILITIES, improper),
-        (["observed_expected"], reason(probable & (pl.col("total") == 0), "every score is 0")),
+        (
+            ["observed_expected"],
+            reason(are_probabilities & (pl.col("total") == 0), "every score is 0"),
+        ),
         (["ece"], uneven),
-        (["auroc"] * with_interval, reason(once, "no interval: an outcome occurs only once")),
+        (
+            ["auroc"] if with_interval else [],
+            reason(outcome_occurs_once, "no interval: an outcome occurs only once"),
+        ),
     ]
     found = note_of(*(text for metrics, text in reasons if {*metrics} & {*chosen}))
     weightless = reason(pl.col("events") + pl.col("others") == 0, "no weight")

@@ -23,17 +23,27 @@ _MODEL = pl.col("model")
 
 
 def counts_at(table: ScoreTable, threshold: Thresholds, *, on_grid: bool = True) -> Table:
-    """The counts. Unless the table is `on_grid`, its edges are not those of the stored format."""
+    """The counts table at some thresholds.
+
+    Args:
+        table: The score table.
+        threshold: The thresholds, for all its models or for each by name.
+        on_grid: Whether the table has the edges of the stored format. If so, a threshold that is
+            not one of those is refused.
+    """
     plan, cuts = _numbered(table, threshold)
-    starts, flat = [0, *running(map(len, cuts))], [value for own in cuts for value in own]
+    starts, flat = (
+        [0, *running(map(len, cuts))],
+        [value for model_cuts in cuts for value in model_cuts],
+    )
 
     def cut(step: pl.Expr) -> pl.Expr:
         position = pl.when(step < lookup([*map(len, cuts)], _MODEL, pl.Int64)).then(step)
         return lookup(flat, lookup(starts, _MODEL, pl.Int64) + position, pl.Float64)
 
     level = pl.coalesce(
-        pl.when(_MODEL == number).then(edges_reached(pl.col("bin_low"), pl.Float64(), own))
-        for number, own in enumerate(cuts)
+        pl.when(_MODEL == number).then(edges_reached(pl.col("bin_low"), pl.Float64(), model_cuts))
+        for number, model_cuts in enumerate(cuts)
     )
     prefixes = ("", "w_", "w2_") if table.weighted else ("",)
     sums = {
@@ -57,7 +67,8 @@ def counts_at(table: ScoreTable, threshold: Thresholds, *, on_grid: bool = True)
         threshold=cut(pl.col("step")), n=pl.sum_horizontal(CELLS)
     )
     value = pl.col("threshold")
-    cells = guard(cells, [no_edge(is_off_grid(value), value, "threshold")] * on_grid)
+    off_grid = no_edge(is_off_grid(value), value, "threshold")
+    cells = guard(cells, [off_grid] if on_grid else [])
     return Table(
         cells.sort("panel", "step", "order").with_columns(model="name"),
         table.strata,
@@ -69,9 +80,10 @@ def counts_at(table: ScoreTable, threshold: Thresholds, *, on_grid: bool = True)
 def _numbered(
     table: ScoreTable, threshold: Thresholds
 ) -> tuple[pl.LazyFrame, list[tuple[float, ...]]]:
-    """The lists of thresholds, with the number of each row's in `model`, and its model in `name`.
+    """The table's plan, and the lists of thresholds: one for all models, or one for each.
 
-    `panel` numbers the strata and models.
+    In the plan, `model` becomes the position of the row's list, and the model's name moves to
+    `name`. `panel` numbers each combination of stratum and model.
     """
     name = _MODEL if table.variants else pl.lit(None, pl.String)
     outer = table.keys[:-1]

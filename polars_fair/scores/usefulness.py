@@ -8,7 +8,8 @@ from polars_fair.formats.comparison import GATE_MODEL
 from polars_fair.formats.table import Table
 from polars_fair.stats.normal import USUAL_ALPHA, quantile, z_above
 
-# The bar is chance itself, so a shuffled score would clear a 5% test in one audit of twenty.
+# A score only has to beat chance, so at a level of 5% a shuffled score would be called useful in
+# one audit of twenty. This much smaller level is used instead.
 _BY_CHANCE = 1e-4
 
 
