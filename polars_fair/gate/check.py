@@ -33,9 +33,9 @@ def checked(
         table = comparison_of(table, by, comparing)
     else:
         given = [*comparing.given(), *(["by"] if by is not None else [])]
-        if stray := [name for name in given if name != "confidence"]:
+        if inapplicable := [name for name in given if name != "confidence"]:
             fault = "applies to a counts or score table, and this is a comparison."
-            raise bad_argument(stray[0], fault)
+            raise bad_argument(inapplicable[0], fault)
     return judged(table, options, comparing.confidence)
 
 
@@ -44,8 +44,10 @@ def comparison_of(table: AnyStored, by: Strata, options: Comparing) -> pl.LazyFr
     gap = score_gap(options.metrics)
     if not gap and (options.metrics is not None or table.kind is not SCORES):
         return compared_counts(table, by, options)
-    if stray := [name for name in ("parts", "ratios", "standardize") if name in options.given()]:
-        raise bad_argument(stray[0], f"does not apply to {gap or AUROC_GAP}. Leave it out.")
+    if inapplicable := [
+        name for name in ("parts", "ratios", "standardize") if name in options.given()
+    ]:
+        raise bad_argument(inapplicable[0], f"does not apply to {gap or AUROC_GAP}. Leave it out.")
     scores = open_scores(table, by, exact_labels=options.exact_labels)
     options = replace(options, metrics=None)
     if gap == CALIBRATION_GAP:

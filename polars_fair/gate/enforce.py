@@ -26,22 +26,23 @@ _CAUSE = pl.col(GATE_CAUSE)
 
 def allowed_verdicts(allow: Allowed | Sequence[Allowed]) -> list[str]:
     """Check the `allow` argument."""
-    for verdict in (own for own in as_list(allow) if own not in get_args(Allowed)):
-        raise unknown_name("allow= verdict", verdict, get_args(Allowed), "allow")
+    if unknown := [verdict for verdict in as_list(allow) if verdict not in get_args(Allowed)]:
+        raise unknown_name("allow= verdict", unknown[0], get_args(Allowed), "allow")
     return as_list(allow)
 
 
 def objections(table: pl.DataFrame, allowed: Sequence[str]) -> list[str]:
     """The lines that say why a check does not pass, or none if it does."""
-    return [*_stopped(table, allowed), *unchecked(table)]
+    return [*_lines_not_passed(table, allowed), *unchecked(table)]
 
 
-def _stopped(table: pl.DataFrame, allowed: Sequence[str]) -> list[str]:
+def _lines_not_passed(table: pl.DataFrame, allowed: Sequence[str]) -> list[str]:
     """The lines on rows that do not pass, the clearest failures first."""
     verdict = pl.col("verdict")
-    # The strata are left out: they are patients' cells, and may have any name.
+    # The strata are left out. Their values come from patients' rows, and their names could clash
+    # with the columns added here.
     known = [name for name in table.columns if name in (*COMPARISON_COLUMNS, *VERDICT_COLUMNS)]
-    stopped = (
+    not_passed = (
         table.select(known)
         .with_columns(row=pl.int_range(pl.len()), alone=has_no_partner(known))
         .filter(~verdict.is_in([PASS, *allowed]) | _CAUSE.is_in(NEVER_ALLOWED))
@@ -53,14 +54,14 @@ def _stopped(table: pl.DataFrame, allowed: Sequence[str]) -> list[str]:
             maintain_order=True,
         )
     )
-    if stopped.is_empty():
+    if not_passed.is_empty():
         return []
-    kinds = stopped["verdict"].value_counts().sort("verdict")
+    kinds = not_passed["verdict"].value_counts().sort("verdict")
     tally = ", ".join(f"{count} {kind}" for kind, count in kinds.iter_rows())
-    lines = [f"{stopped.height} of {table.height} checks did not pass ({tally}):"]
-    lines += [_line(row) for row in stopped.head(_ROWS_LISTED).iter_rows(named=True)]
-    if stopped.height > _ROWS_LISTED:
-        lines.append(f"  and {stopped.height - _ROWS_LISTED} more in the table.")
+    lines = [f"{not_passed.height} of {table.height} checks did not pass ({tally}):"]
+    lines += [_line(row) for row in not_passed.head(_ROWS_LISTED).iter_rows(named=True)]
+    if not_passed.height > _ROWS_LISTED:
+        lines.append(f"  and {not_passed.height - _ROWS_LISTED} more in the table.")
     return lines
 
 
@@ -69,8 +70,10 @@ def unchecked(table: pl.DataFrame) -> list[str]:
     lines = ["Nothing was checked: the comparison has no rows."] if table.is_empty() else []
     variants = [name for name in VARIANT_COLUMNS if name in table.columns]
     broken = table.filter(_CAUSE.is_in(states.BROKEN)).select(*variants, _CAUSE)
-    for *own, state in broken.unique(maintain_order=True).head(_ROWS_LISTED).iter_rows():
-        whose = ", ".join(f"{name} {value!r}" for name, value in zip(variants, own, strict=True))
+    for *variant_values, state in broken.unique(maintain_order=True).head(_ROWS_LISTED).iter_rows():
+        whose = ", ".join(
+            f"{name} {value!r}" for name, value in zip(variants, variant_values, strict=True)
+        )
         subject = "A stratum cannot" if state == states.WEAK_STRATUM else "Nothing can"
         subject += f" pass for {whose}" if whose else " pass"
         lines.append(f"{subject}: {states.in_words(state)}. {states.advice(state)}")
@@ -81,16 +84,19 @@ def unchecked(table: pl.DataFrame) -> list[str]:
         )
     keys = [name for name in ("model", "attribute") if name in table.columns]
     explained = _CAUSE.is_in(NEVER_ALLOWED).fill_null(False)
-    untold = (pl.col("verdict") == UNDEFINED).all() & ~explained.any()
-    blind = table.filter(untold.over(keys)).select(keys)
-    for *model, attribute in blind.unique(maintain_order=True).iter_rows():
+    unexplained = (pl.col("verdict") == UNDEFINED).all() & ~explained.any()
+    all_undefined = table.filter(unexplained.over(keys)).select(keys)
+    for *model, attribute in all_undefined.unique(maintain_order=True).iter_rows():
         whose = f" for model {model[0]!r}" if model else ""
         lines.append(f"Nothing was checked in {attribute!r}{whose}: every value is undefined.")
     return lines
 
 
 def _line(row: Mapping[str, Any]) -> str:
-    """One row of the check. Its stratum is a patient's cell, so its row number stands for that."""
+    """Describe one row of the check.
+
+    It gives the row's number instead of its stratum, whose values come from patients' rows.
+    """
     where = [f"{name} {row[name]}" for name in ("model", "threshold") if name in row]
     first, second = (
         "the missing group" if row[name] is None else repr(row[name])

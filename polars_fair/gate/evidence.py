@@ -1,8 +1,8 @@
-"""The limits that a verdict rests on, from what a comparison carries.
+"""The limits that a verdict rests on, worked out from the columns of a comparison.
 
 Only a gap whose estimate is beyond the tolerance can fail. So the chance of a false failure is
-shared among those gaps alone, which is Bonferroni's rule given that selection. It costs a factor
-of two, which a two-sided limit has already paid.
+divided among those gaps alone, which is Bonferroni's rule given that selection. Selecting them can
+double that chance, but a two-sided limit already uses only half of alpha on each side.
 """
 
 from collections.abc import Sequence
@@ -26,20 +26,25 @@ _VALUE = pl.col("value")
 
 
 def with_limits(plan: pl.LazyFrame, gaps: Sequence[str], alpha: float) -> pl.LazyFrame:
-    """Add `least` and `most`, at the stricter of `alpha` and the comparison's own level."""
+    """Add the lower limit `least` and the upper limit `most`.
+
+    Their level is the stricter of `alpha` and the level at which the comparison was made.
+    """
     is_calibration = pl.col("metric") == CALIBRATION_GAP
-    lost = pl.col(GATE_LEVEL).is_null() | (pl.col(GATE_MODEL).is_null() & ~is_calibration)
+    lacks_evidence = pl.col(GATE_LEVEL).is_null() | (pl.col(GATE_MODEL).is_null() & ~is_calibration)
     message = f"Some rows of this comparison have no intervals, or no {GATE_MODEL}. {BY_VALUE}"
-    plan = guard(plan, [fault((lost & _VALUE.is_not_null()).any(), message, argument="confidence")])
+    plan = guard(
+        plan, [fault((lacks_evidence & _VALUE.is_not_null()).any(), message, argument="confidence")]
+    )
     parts = pl.col("metric").replace_strict({gap: float(parts_in(gap)) for gap in gaps})
-    own_alpha, ways = 1 - pl.col(GATE_LEVEL), 3**parts - 1
-    strictest = own_alpha.clip(upper_bound=alpha)
+    comparison_alpha, sign_choices = 1 - pl.col(GATE_LEVEL), 3**parts - 1
+    strictest = comparison_alpha.clip(upper_bound=alpha)
     beyond = (_VALUE > pl.col("tolerance") + ROUNDING).sum().clip(1)
     plan = plan.with_columns(
-        z_plain=z_above(own_alpha / 2**parts),
-        z_carried=z_above(own_alpha / ways / pl.col(GATE_FAMILY).clip(1)),
-        z_needed=z_above(strictest / ways / beyond),
-        stretch=(z_above(strictest / 2) / z_above(own_alpha / 2)) ** 2,
+        z_plain=z_above(comparison_alpha / 2**parts),
+        z_carried=z_above(comparison_alpha / sign_choices / pl.col(GATE_FAMILY).clip(1)),
+        z_needed=z_above(strictest / sign_choices / beyond),
+        stretch=(z_above(strictest / 2) / z_above(comparison_alpha / 2)) ** 2,
         z_one_sided=z_above(strictest),
     )
     shared = [pl.col(f"n_{side}") * pl.col(f"coverage_{side}") for side in (1, 2)]
@@ -53,19 +58,20 @@ def with_limits(plan: pl.LazyFrame, gaps: Sequence[str], alpha: float) -> pl.Laz
 
 
 def _lower_limit() -> pl.Expr:
-    """The limit at `z_needed`, from the plain one and the one carried for the whole comparison.
+    """The lower limit at `z_needed`, from the two that the comparison has.
 
-    Between those two it is interpolated. Beyond them, as when comparisons were concatenated, the
-    margin grows with the square of z, which is the fastest that a rate's margin does.
+    Those are `low`, for one gap alone, and `gate_low`, for all its gaps at once. Between the two,
+    the limit is interpolated. Beyond them, as when comparisons were concatenated, the margin grows
+    with the square of z, which is the fastest that a rate's margin does.
     """
-    plain, carried = pl.col("low"), pl.col("gate_low")
+    single, simultaneous = pl.col("low"), pl.col("gate_low")
     z_plain, z_carried, z_needed = map(pl.col, ("z_plain", "z_carried", "z_needed"))
-    between = plain + (carried - plain) * (z_needed - z_plain) / (z_carried - z_plain)
-    further = _VALUE - (_VALUE - carried) * (z_needed / z_carried) ** 2
+    between = single + (simultaneous - single) * (z_needed - z_plain) / (z_carried - z_plain)
+    further = _VALUE - (_VALUE - simultaneous) * (z_needed / z_carried) ** 2
     return (
-        pl.when(carried <= 0)
+        pl.when(simultaneous <= 0)
         .then(0.0)
         .when(z_needed < z_carried - 1e-9)
-        .then(pl.max_horizontal(between, carried))
+        .then(pl.max_horizontal(between, simultaneous))
         .otherwise(further.clip(0))
     )

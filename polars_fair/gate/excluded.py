@@ -13,35 +13,42 @@ from polars_fair.lazy.collecting import collect
 from polars_fair.lazy.expressions import note_of, sentence
 
 _SIDES = (1, 2)
-# By default, a pair cannot pass with more than this share of a group excluded. Fewer rows than
-# this do not count, since in a tiny group they are often missing by chance.
+# By default, a pair cannot pass if more than USUAL_SHARE of a group was excluded. That applies only
+# from FEWEST_ROWS excluded rows, since in a tiny group a few are often missing by chance.
 USUAL_SHARE, FEWEST_ROWS = 0.1, 10
 
 
-def check_limit(most: object) -> None:
+def check_limit(max_excluded: object) -> None:
     """Check `max_excluded`."""
-    if most is None:
+    if max_excluded is None:
         return
-    if isinstance(most, bool) or not isinstance(most, Real) or not 0 <= float(most) <= 1:
+    if (
+        isinstance(max_excluded, bool)
+        or not isinstance(max_excluded, Real)
+        or not 0 <= float(max_excluded) <= 1
+    ):
         raise bad_argument("max_excluded", "takes a share from 0 to 1: 0.1 is 10%.")
 
 
-def is_too_many(left_out: pl.Expr, counted: pl.Expr, most: float | None) -> pl.Expr:
+def is_too_many(left_out: pl.Expr, counted: pl.Expr, max_excluded: float | None) -> pl.Expr:
     """Whether a group lost more rows than `max_excluded`, or its default, allows."""
     share = (left_out / (left_out + counted)).fill_nan(0)
-    if most is None:
+    if max_excluded is None:
         return (share > USUAL_SHARE + ROUNDING) & (left_out >= FEWEST_ROWS)
-    return share > float(most) + ROUNDING
+    return share > float(max_excluded) + ROUNDING
 
 
-def in_either_group(most: float | None) -> pl.Expr:
+def in_either_group(max_excluded: float | None) -> pl.Expr:
     """On a comparison: whether either group of a pair lost too many rows."""
-    sides = (is_too_many(pl.col(f"excluded_{side}"), pl.col(f"n_{side}"), most) for side in _SIDES)
+    sides = (
+        is_too_many(pl.col(f"excluded_{side}"), pl.col(f"n_{side}"), max_excluded)
+        for side in _SIDES
+    )
     return pl.any_horizontal(sides).fill_null(False)
 
 
-def note(most: float | None) -> pl.Expr:
-    """On a comparison: that a pair's groups lost too many rows, or null."""
+def note(max_excluded: float | None) -> pl.Expr:
+    """On a comparison: a note on each group of a pair that lost too many rows, or null."""
 
     def reason(side: int) -> pl.Expr:
         left_out, counted = pl.col(f"excluded_{side}"), pl.col(f"n_{side}")
@@ -50,7 +57,7 @@ def note(most: float | None) -> pl.Expr:
         text = sentence(
             percent.str.strip_suffix(".0"), "% of the rows in ", group, " were excluded"
         )
-        return pl.when(is_too_many(left_out, counted, most)).then(text)
+        return pl.when(is_too_many(left_out, counted, max_excluded)).then(text)
 
     return note_of(*map(reason, _SIDES))
 
@@ -61,8 +68,8 @@ def summary(table: Table) -> str:
     # Each attribute of each model covers all the rows once.
     share, variant = left_out / (left_out + pl.col("n").sum()), [*table.variants, "attribute"]
     shares = table.plan.select(whole=share.over(variant).max(), most=share.over(table.keys).max())
-    whole, most = map(_percent, collect(shares, "in-memory").row(0))
-    locally = f", and {most} in one stratum" * (most != whole)
+    whole, worst_stratum = map(_percent, collect(shares, "in-memory").row(0))
+    locally = f", and {worst_stratum} in one stratum" if worst_stratum != whole else ""
     return f"{whole} of the rows were excluded{locally}." if whole else ""
 
 

@@ -34,7 +34,7 @@ from polars_fair.options import Checking
 from polars_fair.stats.normal import alpha_of
 
 _UNSURE = "too few patients to tell the calibration gap from the tolerance"
-# A comparison's own note tells of the other states.
+# The model's states that a verdict adds a note for. The comparison has already noted the others.
 _NOTED = (
     *(states.UNPROVEN, states.TOO_FEW, states.FLAGS_NEARLY_ALL),
     *(states.USELESS, states.REVERSED, states.WEAK_STRATUM),
@@ -45,16 +45,16 @@ _CAUSE = pl.col(GATE_CAUSE)
 def judged(
     comparison: pl.DataFrame | pl.LazyFrame, options: Checking, confidence: float | None
 ) -> pl.LazyFrame:
-    """The plan of `check`. With no `confidence`, each value decides."""
+    """The plan of `check`. With no `confidence`, verdicts rest on the estimates alone."""
     limits, alpha = tolerances(options.tolerance, gaps_in(comparison)), alpha_of(confidence)
-    schema, most = comparison.collect_schema(), options.max_excluded
-    excluded.check_limit(most)
-    if most is not None:
+    schema, max_excluded = comparison.collect_schema(), options.max_excluded
+    excluded.check_limit(max_excluded)
+    if max_excluded is not None:
         require_sizes(schema)
     table = open_comparison(comparison, list(limits))
     tolerance = pl.col("metric").replace_strict(limits, return_dtype=pl.Float64)
     plan = table.plan.with_columns(
-        tolerance=tolerance, too_many_excluded=excluded.in_either_group(most)
+        tolerance=tolerance, too_many_excluded=excluded.in_either_group(max_excluded)
     )
     if alpha is None:
         plan = plan.with_columns(least="value", most="value")
@@ -62,7 +62,7 @@ def judged(
         require_evidence(schema, list(limits))
         plan = with_limits(plan, list(limits), alpha).with_columns(low="least", high="most")
     verdict = _verdict()
-    if most is not None:
+    if max_excluded is not None:
         verdict = pl.when("too_many_excluded").then(pl.lit(FAIL)).otherwise(verdict)
     note = pl.col("note").cast(pl.String) if "note" in table.values else pl.lit(None, pl.String)
     unsure = pl.when(metric=CALIBRATION_GAP, verdict=INCONCLUSIVE).then(pl.lit(_UNSURE))
@@ -72,7 +72,7 @@ def judged(
         .with_columns(verdict=verdict)
         .with_columns(
             note=note_of(
-                states.state_note(_CAUSE, _NOTED), note, excluded.note(most), unsure, merged
+                states.state_note(_CAUSE, _NOTED), note, excluded.note(max_excluded), unsure, merged
             )
         )
     )
@@ -82,7 +82,7 @@ def judged(
 
 
 def _cause(*, by_value: bool) -> pl.Expr:
-    """The weightiest reason, besides its gap, why a row cannot pass."""
+    """The most serious reason, other than its gap, why a row cannot pass; null if none."""
     state = pl.col(GATE_MODEL)
     sound = [states.USEFUL, states.UNPROVEN] if by_value else [states.USEFUL]
     return (
