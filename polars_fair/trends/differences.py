@@ -30,7 +30,8 @@ from polars_fair.trends.periods import Periods
 
 LONGEST_HORIZON = 1_000
 MOST_ROWS = 5_000_000
-_HERE = {"n": "here", "excluded": "left_out"}
+# `_filled` turns these counts into running totals, and keeps each period's under another name.
+_IN_PERIOD = {"n": "here", "excluded": "left_out"}
 _SIDES = ("_1", "_2")
 _SERIES_PER_PIECE = 32
 _PERIOD = pl.col("period")
@@ -50,18 +51,22 @@ class TrendRequest:
 
 def resolve_trend(options: Watching, comparing: Comparing) -> TrendRequest:
     """Check the arguments."""
-    comparison, least = resolve_comparison(comparing), options.min_change
+    comparison, min_change = resolve_comparison(comparing), options.min_change
     if not isinstance(options.over, str):
         raise bad_argument("over", "takes the name of the stratum that holds the periods.")
     if not is_whole(options.baseline, 1):
         raise bad_argument("baseline", "is a number of periods here: 1 or more.")
     if not is_whole(options.horizon, 1, LONGEST_HORIZON):
         raise bad_argument("horizon", f"must be a whole number from 1 to {LONGEST_HORIZON}.")
-    if isinstance(least, bool) or not isinstance(least, Real) or not 0 <= float(least) < 1:
+    if (
+        isinstance(min_change, bool)
+        or not isinstance(min_change, Real)
+        or not 0 <= float(min_change) < 1
+    ):
         raise bad_argument("min_change", "takes a share from 0 to below 1: 0.05 is five points.")
     if comparison.alpha is None:
         raise bad_argument("confidence", "must be between 0 and 1, such as 0.95.")
-    numbers = int(options.baseline), int(options.horizon), float(least), comparison.alpha
+    numbers = int(options.baseline), int(options.horizon), float(min_change), comparison.alpha
     return TrendRequest(options.over, *numbers, comparison)
 
 
@@ -74,7 +79,7 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
     key = stratum_keys(len(table.strata))[table.strata.index(watch.over)]
     periods = Periods(watch.over, key, stored.schema[watch.over])
     filled, rates = _filled(table, periods, watch), watch.comparison.rates
-    design, others = GroupTotals(pl.col, table.values), [own for own in table.keys if own != key]
+    design, others = GroupTotals(pl.col, table.values), [name for name in table.keys if name != key]
     pairing, describe = watch.comparison.pairing, partial(_describe, filled, rates)
     plan = pair(filled, pairing, describe, size="at_first", most=MOST_ROWS // len(rates))
     plan = design.add_sizes(plan, design.sides(rates))
@@ -83,7 +88,7 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
     plan = (
         plan.with_row_index("place")
         .with_columns(
-            *(own.size().alias(own.name("size")) for own in design.sides(rates)),
+            *(sample.size().alias(sample.name("size")) for sample in design.sides(rates)),
             series=pl.col("place").min().over(series),
             period="period_1",
         )
@@ -96,8 +101,8 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
             *table.keys,
             *("group_1", "group_2", "place", "period", "room", "mirror", "piece"),
             *(
-                pl.col(f"{own}{s}").fill_null(0).alias(n + s)
-                for n, own in _HERE.items()
+                pl.col(f"{in_period}{s}").fill_null(0).alias(name + s)
+                for name, in_period in _IN_PERIOD.items()
                 for s in _SIDES
             ),
             pl.col(f"{MODEL_STATE}_1").alias(MODEL_STATE),
@@ -116,9 +121,12 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
 
 
 def _filled(table: Table, periods: Periods, watch: TrendRequest) -> Table:
-    """A row for every period from a group's first on. `n` and `excluded` become totals so far."""
+    """The table with a row for each group in every period since the group first appeared.
+
+    `n` and `excluded` become running totals.
+    """
     others = [key for key in table.keys if key != periods.key]
-    member, own = [*others, "group"], pl.col("seen") == _PERIOD
+    member, is_original_row = [*others, "group"], pl.col("seen") == _PERIOD
     stop = _PERIOD.shift(-1).over(member, order_by="period").fill_null(pl.col("last") + 1)
     pooled = pl.col(MEMBERS).is_not_null()
     plan = periods.numbered(table.plan.with_row_index("order"))
@@ -131,13 +139,13 @@ def _filled(table: Table, periods: Periods, watch: TrendRequest) -> Table:
     plan = (
         plan.with_columns(period=pl.int_ranges(_PERIOD, stop))
         .explode("period", empty_as_null=False)
-        .with_columns(pl.col(table.values) * own, periods.values().alias(periods.key))
+        .with_columns(pl.col(table.values) * is_original_row, periods.values().alias(periods.key))
     )
     plan = with_model_state(
         plan, table, periods.key, watch.alpha, watch.baseline, watch.horizon
     ).with_columns(
         pl.col("n", "excluded").cum_sum().over(member, order_by="period"),
-        **{name: pl.col(own) for own, name in _HERE.items()},
+        **{in_period: pl.col(name) for name, in_period in _IN_PERIOD.items()},
         # The largest group is that of the first period, so that no later one can change it.
         at_first=pl.col("n") * (_PERIOD == _PERIOD.min().over("attribute")),
         pooled=_PERIOD >= _PERIOD.filter(pooled).min().over(others),
@@ -145,7 +153,7 @@ def _filled(table: Table, periods: Periods, watch: TrendRequest) -> Table:
         seen=pl.col("order"),
     )
     in_time = ["period" if key == periods.key else key for key in table.keys]
-    kept = (*table.values, *_HERE.values())
+    kept = (*table.values, *_IN_PERIOD.values())
     plan = as_first_seen(plan, in_time).select(
         *table.keys, "group", *kept, "period", "at_first", "pooled", "absent", MODEL_STATE
     )
@@ -165,7 +173,7 @@ def _describe(
             .when(design.mass(rate.denominator) == 0)
             .then(sentence(rate.undefined_when, *where))
         )
-    described |= {name: column(name) for name in _HERE.values()}
+    described |= {name: column(name) for name in _IN_PERIOD.values()}
     described |= {name: pl.col(name) for name in ("period", "pooled", "absent", MODEL_STATE)}
     return described | {"note": pl.lit(None, pl.String)}
 
@@ -180,7 +188,7 @@ def _row(rate: Rate) -> pl.Expr:
         "why": note_of(*(pl.col(f"{name}_why{side}") for side in _SIDES)),
         **change_points.running_sums(name, "series"),
     }
-    return pl.struct(own.alias(field) for field, own in fields.items())
+    return pl.struct(value.alias(field) for field, value in fields.items())
 
 
 def _caveats(table: Table, watch: TrendRequest) -> pl.Expr:
@@ -234,4 +242,4 @@ def latest(table: pl.DataFrame, over: str) -> tuple[pl.DataFrame, int]:
 def ends(table: pl.DataFrame, over: str) -> list[pl.Series]:
     """The first and the last period of a result."""
     period = Periods.of(table[over])
-    return [table[over].filter(period == own).head(1) for own in (period.min(), period.max())]
+    return [table[over].filter(period == end).head(1) for end in (period.min(), period.max())]

@@ -17,12 +17,16 @@ from polars_fair.stats.skill import Skill, with_skill
 # The states that raise an alarm.
 STOPPED = (*states.UNANIMOUS, states.FLAGS_NEARLY_ALL, states.WEAKER)
 
-# The latest so many periods are tried against the baseline, so that a small site adds up.
+# The latest 1, 3 and 12 periods are each compared with the baseline. The longer spans give a small
+# site enough patients to show a change.
 _SPANS = (1, 3, 12)
-# A steady model is far from half of its own skill, so it seldom uses even this share of alpha.
+# The share of alpha for false alarms of a weaker model. It is seldom used up, since a model that
+# has not changed is far from losing half of its skill.
 _SHARE_OF_ALPHA = 0.1
-# A group of this many a period is never absent by chance, nor down to one part in so many.
-_SOME_SIZE = 20
+# A group that usually has this many patients a period does not vanish by chance, nor fall below its
+# usual size divided by this number. Likewise, this many expected unflagged patients do not.
+_ENOUGH_PATIENTS = 20
+# Flagging nearly everybody is a change only if the baseline flagged less than this share.
 _FAR_FROM_ALL = 0.9
 _PERIOD = pl.col("period")
 
@@ -33,7 +37,7 @@ def with_model_state(
     """Add `model_state`, which is null while all is well. `over` is the key of the periods."""
     plan = plan.with_columns(unanimity(table, so_far="period").alias(MODEL_STATE))
     if not table.kind.outcomes:
-        return _with_flooding(plan, table, baseline)
+        return _with_nearly_all_flagged(plan, table, baseline)
     everywhere, stratum = [*table.variants, "attribute"], [k for k in table.keys if k != over]
     scopes = [everywhere] if stratum == everywhere else [everywhere, stratum]
     tries = pl.struct(stratum).n_unique().over("period") * (len(scopes) * len(_SPANS) * horizon)
@@ -49,15 +53,18 @@ def with_model_state(
     )
 
 
-def _with_flooding(plan: pl.LazyFrame, table: Table, baseline: int) -> pl.LazyFrame:
-    """Without outcomes: the model flags nearly everybody, which was far from so in the baseline."""
+def _with_nearly_all_flagged(plan: pl.LazyFrame, table: Table, baseline: int) -> pl.LazyFrame:
+    """Mark the periods in which the model flags nearly everybody, unlike in the baseline.
+
+    This is for a table without outcomes, in which skill cannot be measured.
+    """
     design, everywhere = GroupTotals(pl.col, table.values), [*table.variants, "attribute"]
     flagged, everyone = design.mass(SELECTION_RATE.numerator), design.mass(CELLS)
     early = _PERIOD < baseline
     before = ((flagged * early).sum() / (everyone * early).sum()).over(everywhere)
     now = (flagged.sum() / everyone.sum()).fill_nan(0).over(*everywhere, "period")
     expected = (pl.col("n").sum().over(*everywhere, "period") * (1 - before)).fill_nan(0)
-    flooded = (now >= MOST_FLAGGED) & (before < _FAR_FROM_ALL) & (expected >= _SOME_SIZE)
+    flooded = (now >= MOST_FLAGGED) & (before < _FAR_FROM_ALL) & (expected >= _ENOUGH_PATIENTS)
     state = pl.when(flooded).then(pl.lit(states.FLAGS_NEARLY_ALL))
     return plan.with_columns(pl.coalesce(MODEL_STATE, state))
 
@@ -65,30 +72,43 @@ def _with_flooding(plan: pl.LazyFrame, table: Table, baseline: int) -> pl.LazyFr
 def _with_weakening(
     plan: pl.LazyFrame, values: Sequence[str], keys: Sequence[str], baseline: int
 ) -> pl.LazyFrame:
-    """Set `weaker` where the skill within some keys is clearly under half of its first periods'."""
+    """Set `weaker` where the recent skill is clearly under half of that in the baseline.
+
+    Skill is measured within each combination of `keys`, whose baseline is its own first periods.
+    """
     early = pl.col("early")
 
     def latest(span: int) -> Callable[[pl.Expr], pl.Expr]:
-        return lambda own: (own * ~early).rolling_sum_by("period", f"{span}i").over(keys).clip(0)
+        return lambda column: (
+            (column * ~early).rolling_sum_by("period", f"{span}i").over(keys).clip(0)
+        )
 
     scopes = {f"last{span}": latest(span) for span in _SPANS}
     lost = [Skill(name).is_under_half_of(Skill("before")) for name in scopes]
-    scopes["before"] = lambda own: (own * early).sum().over(keys)
+    scopes["before"] = lambda column: (column * early).sum().over(keys)
     plan = plan.with_columns(early=_PERIOD < _PERIOD.min().over(keys) + baseline)
     plan = with_skill(plan, values, scopes, Tail(pl.col("chance"), pl.col("z")), far=True)
     return plan.with_columns(weaker=pl.any_horizontal("weaker", *lost))
 
 
-def is_absent(here: pl.Expr, member: Sequence[str]) -> pl.Expr:
-    """Whether a group of some size is all but gone. `here` is its patients in each period."""
-    present = (here > 0).cast(pl.Int64)
-    usual = (here.cum_sum() - here) / (present.cum_sum() - present)
-    usual = usual.fill_nan(0).over(member, order_by="period")
-    return (usual >= _SOME_SIZE) & (here * _SOME_SIZE < usual)
+def is_absent(patients: pl.Expr, group_keys: Sequence[str]) -> pl.Expr:
+    """Whether a group that usually has enough patients has all but vanished in a period.
+
+    Args:
+        patients: The group's number of patients in each period.
+        group_keys: The columns that identify a group across periods.
+    """
+    present = (patients > 0).cast(pl.Int64)
+    usual = (patients.cum_sum() - patients) / (present.cum_sum() - present)
+    usual = usual.fill_nan(0).over(group_keys, order_by="period")
+    return (usual >= _ENOUGH_PATIENTS) & (patients * _ENOUGH_PATIENTS < usual)
 
 
 def absent_groups(rows: pl.DataFrame) -> pl.DataFrame:
-    """From some rows of a trend, the keys up to `attribute` and the `group` of each absent one."""
+    """The groups that are absent in some rows of a trend.
+
+    The result has the trend's columns up to `attribute`, and then `group`.
+    """
     keys = pl.selectors.by_name(rows.columns[: rows.columns.index("attribute") + 1])
     sides = (rows.filter(f"absent_{side}").select(keys, group=f"group_{side}") for side in (1, 2))
     return pl.concat(sides).unique(maintain_order=True)

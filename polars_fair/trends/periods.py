@@ -25,7 +25,13 @@ _DAY, _NUMBER = pl.col("day"), pl.col("number")
 
 @dataclass(frozen=True)
 class Periods:
-    """The stratum called `name`, which is the column `key` of a plan."""
+    """The stratum that holds the periods.
+
+    Attributes:
+        name: The caller's name for it.
+        key: The name of its column in a plan.
+        dtype: Its type.
+    """
 
     name: str
     key: str
@@ -55,24 +61,29 @@ class Periods:
         )
         subject, how = f"The periods in {self.name!r}", two_ways("dt.truncate", "--period")
         remedy = two_ways("Filter it out.", "In a store, delete that period's file.")
-        absent, same = pl.col(self.key).is_null().any(), pl.col(self.key).n_unique()
+        has_null, distinct = pl.col(self.key).is_null().any(), pl.col(self.key).n_unique()
         faults = {
-            "include a null, which has no place in time. Leave out the undated rows.": absent,
+            "include a null, which has no place in time. Leave out the undated rows.": has_null,
             "are not all dates, numbers, or text with the year first such as 2024-03 or 2024-Q1, "
             f"or one is written in two ways. Make them with {how}.": _NUMBER.is_null().any()
-            | (period.n_unique() < same),
+            | (period.n_unique() < distinct),
             "are mostly missing between the first and the last. Is one a placeholder date, or a "
-            f"mistyped year? {remedy}": period.max() > 3 * same + 24,
+            f"mistyped year? {remedy}": period.max() > 3 * distinct + 24,
         }
-        found = (fault(own, f"{subject} {text}", argument="over") for text, own in faults.items())
+        found = (
+            fault(is_wrong, f"{subject} {text}", argument="over")
+            for text, is_wrong in faults.items()
+        )
         return guard(plan, [pl.coalesce(found)]).with_columns(last=period.max(), seen=period)
 
     def values(self) -> pl.Expr:
         """Each `period` in the caller's own form, even if the table had no row for it."""
         number = pl.col("first") + pl.col("period") * pl.col("step")
-        own = pl.col(self.key).filter(pl.col("seen") == pl.col("period")).first().over("period")
+        recorded = (
+            pl.col(self.key).filter(pl.col("seen") == pl.col("period")).first().over("period")
+        )
         if isinstance(self.dtype, pl.Enum):
-            return pl.coalesce(own, pl.when("regular").then(number).cat.to(self.dtype))
+            return pl.coalesce(recorded, pl.when("regular").then(number).cat.to(self.dtype))
         month = pl.when(pl.col("monthly")).then(pl.date(number // 12, number % 12 + 1, 1))
         day = pl.coalesce(
             pl.when("at_end").then(month.dt.month_end()), month, number.cast(pl.Date, strict=False)
@@ -87,7 +98,7 @@ class Periods:
             digits = number.cast(pl.String).str.zfill(width)
             dated = pl.when("dated").then(written_like(day, text.min()))
             day = pl.coalesce(dated, text.str.extract(_NUMBERED, 1) + digits)
-        return pl.coalesce(own, day.cast(self.dtype, strict=False))
+        return pl.coalesce(recorded, day.cast(self.dtype, strict=False))
 
     def _read(self, plan: pl.LazyFrame) -> pl.LazyFrame:
         """Add `number`, which is evenly spaced if the periods are, or null."""
@@ -100,8 +111,8 @@ class Periods:
             text = label(value, dtype)
             plan = plan.with_columns(day=first_days(text))
             counted = text.str.extract(_NUMBERED, 2).cast(pl.Int64, strict=False)
-            alike = text.str.extract(_NUMBERED, 1).n_unique() == 1
-            other = pl.when(alike, ~_is_year_last(text, counted)).then(counted)
+            same_prefix = text.str.extract(_NUMBERED, 1).n_unique() == 1
+            other = pl.when(same_prefix, ~_is_year_last(text, counted)).then(counted)
         else:
             fault_text = f"is {dtype.base_type()}, and {arg('over')} needs dates, numbers or text."
             raise bad_column(self.name, "over", fault_text)
