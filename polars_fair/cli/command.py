@@ -1,4 +1,4 @@
-"""What the declaration of a command holds, and the arguments that it is run with."""
+"""How a command is declared, and the arguments that it is run with."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,8 +12,8 @@ SUCCESS, FAILED, BAD_INPUT, UNDECIDED = 0, 1, 2, 3
 # The options that were given, by name, with each value in the form that the library takes.
 Arguments: TypeAlias = Mapping[str, Any]
 
-# Under this key, the arguments hold what a configuration file says of patient rows, when stored
-# counts are read in their place.
+# When a command reads stored counts, a configuration file's options on patient rows cannot be
+# applied. They still say how the counts should have been made, so they are kept under this key.
 DEFINITION = "definition"
 
 _CONFIG = Option(
@@ -30,12 +30,12 @@ class Command:
     Attributes:
         name: What the user types.
         summary: Its line in the help.
-        examples: What may follow the name.
-        options: What it takes, besides `--config`.
+        examples: Sample command lines for the help, without the program's or the command's name.
+        options: The options that it takes, besides `--config`.
         run: Does the work, and gives the exit code.
         required: The names of the options that must be given.
         refuses: The keys of a configuration file that it cannot honour, each with the reason. It
-            passes over any other key that is not among its options.
+            ignores any other key that is not among its options.
     """
 
     name: str
@@ -48,11 +48,11 @@ class Command:
 
     @property
     def syntaxes(self) -> list[tuple[Option, Syntax]]:
-        """Each option that can be typed, and how."""
+        """Each option that is available on the command line, with its syntax."""
         return [(option, option.syntax) for option in (*self.options, _CONFIG) if option.syntax]
 
     def arguments(self, words: Mapping[str, Any]) -> Arguments:
-        """Read what argparse found."""
+        """Convert the values that argparse found to the forms that the library takes."""
         return {
             option.name: syntax.read(option.name, words[option.name])
             for option, syntax in self.syntaxes
@@ -61,7 +61,7 @@ class Command:
 
 
 def picked(arguments: Arguments, *sections: type[Section]) -> dict[str, Any]:
-    """The arguments that belong to some sections."""
+    """The arguments whose options are declared in any of the given sections."""
     names = (option.name for section in sections for option in section.options())
     return {name: arguments[name] for name in names if name in arguments}
 

@@ -1,4 +1,8 @@
-"""A TOML file of flags. Each value is turned into the words that would follow its flag."""
+"""Read a TOML file of options.
+
+Each value is turned into the words that would follow its option on the command line, so that both
+are read by the same code.
+"""
 
 import glob
 import os
@@ -17,43 +21,59 @@ from polars_fair.metrics import SCORE_GAPS
 from polars_fair.options import Counting, Preparing, ReadOptions
 from polars_fair.options.declaring import Option
 
-_PATHS = ("files", "counts", "output", "report")
-_LARGEST = 2**20
+_PATH_OPTIONS = ("files", "counts", "output", "report")
+_MAX_BYTES = 2**20
 
 
 def with_config(command: Command, given: Arguments) -> Arguments:
-    """The flags that were `given`, and for the others whatever the file in `config` has."""
+    """Add the configuration file's options to those of the command line, which take precedence."""
     path = Path(given["config"]).expanduser()
-    shared, tables = _keys_in(_read(path), path)
-    own = tables.get(command.name, {})
-    for name in (name for name in command.refuses if name in shared):
+    shared, tables = _split_by_command(_read(path), path)
+    command_keys = tables.get(command.name, {})
+    if refused := [name for name in command.refuses if name in shared]:
+        name = refused[0]
         raise InputError(f"In {named(path)}: {name} {command.refuses[name]}", argument=name)
-    stated = _arguments(command, shared | own, path)
-    stated |= {name: _beside(path.parent, stated[name]) for name in _PATHS if name in stated}
-    counts_first = command.name not in ("counts", "scores") or not stated.get("files")
-    stored = "counts" in given or (not given.get("files") and "counts" in stated and counts_first)
-    stated.pop("files" if stored else "counts", None)
+    from_file = _arguments(command, shared | command_keys, path)
+    for name in _PATH_OPTIONS:
+        if name in from_file:
+            from_file[name] = _relative_to(path.parent, from_file[name])
+
+    # The file may name both patient rows and stored counts. Unless the command line chooses,
+    # `counts` and `scores` read the rows, and the other commands read the counts.
+    prefers_counts = command.name not in ("counts", "scores") or not from_file.get("files")
+    reads_counts = "counts" in given or (
+        not given.get("files") and "counts" in from_file and prefers_counts
+    )
+    from_file.pop("files" if reads_counts else "counts", None)
     given = {name: value for name, value in given.items() if name != "files" or value}
-    both = {**stated, **given}
-    if not SCORE_GAPS.keys().isdisjoint(both.get("metrics") or gaps_named(both.get("tolerance"))):
-        stated.pop("threshold", None)
-    if stored:
+
+    # A gap between scores refuses a threshold, which the file may hold for other metrics.
+    combined = {**from_file, **given}
+    metrics = combined.get("metrics") or gaps_named(combined.get("tolerance"))
+    if not SCORE_GAPS.keys().isdisjoint(metrics):
+        from_file.pop("threshold", None)
+
+    if reads_counts:
         for_rows = [o.name for s in (Counting, Preparing, ReadOptions) for o in s.options()]
-        definition = {name: stated[name] for name in for_rows if name in stated}
-        if "by" in own or definition.get("by") == []:
-            # Like the flag, it then names all the strata to keep, and not those to count by.
+        definition = {name: from_file[name] for name in for_rows if name in from_file}
+        if "by" in command_keys or definition.get("by") == []:
+            # Here `by` means what `--by` means with `--counts`: the strata to keep. It does not
+            # say how the rows were counted.
             definition.pop("by", None)
-        passed_over = definition.keys() - {"exact_labels"}
-        stated = {name: stated[name] for name in stated.keys() - passed_over}
-        # The job that wrote the counts had its own table's keys too.
-        writing = tables.get("counts") or tables.get("scores") or {}
-        keys = {n: value for n, value in writing.items() if n in for_rows and n not in (*own, "by")}
-        stated[DEFINITION] = definition | _arguments(command, keys, path)
-    return {**stated, **given}
+        not_applied = definition.keys() - {"exact_labels"}
+        from_file = {name: from_file[name] for name in from_file.keys() - not_applied}
+        # The job that wrote the counts also used the keys under [counts] or [scores].
+        writer_keys = {
+            name: value
+            for name, value in (tables.get("counts") or tables.get("scores") or {}).items()
+            if name in for_rows and name not in (*command_keys, "by")
+        }
+        from_file[DEFINITION] = definition | _arguments(command, writer_keys, path)
+    return {**from_file, **given}
 
 
 def _arguments(command: Command, keys: Mapping[str, Any], path: Path) -> dict[str, Any]:
-    """Those of some keys that a command has, as its flags would give them."""
+    """Read the keys that are options of this command, as if they had been typed."""
     try:
         words = {o.name: _words(o, keys[o.name]) for o in command.options if o.name in keys}
         return dict(command.arguments(words))
@@ -65,39 +85,43 @@ def _read(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"There is no configuration file {named(path)}. Check the path.")
     with reading(path):
-        if path.stat().st_size > _LARGEST:
+        if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{named(path)} is over 1 MB, so it is no configuration file.")
         text = b"".join(blocks(path, None)).decode()
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        hint = " Put a Windows path in single quotes." * ("\\" in text)
+        hint = " Put a Windows path in single quotes." if "\\" in text else ""
         raise InputError(f"{named(path)} is not valid TOML: {error}.{hint}") from None
 
 
-def _keys_in(
+def _split_by_command(
     table: Mapping[str, Any], path: Path
 ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
-    """The top's keys, and those of each table that is named after a command."""
+    """Split the file into its top-level keys and, by command, the keys of tables like [check]."""
     known = {
-        name: {option.name for option in own.options if option.syntax}
-        for name, own in COMMANDS.items()
+        name: {option.name for option in command.options if option.syntax}
+        for name, command in COMMANDS.items()
     }
     tables = {
-        key: own
-        for key, own in table.items()
-        if isinstance(own, dict) and key.replace("_", "-") in known
+        key: value
+        for key, value in table.items()
+        if isinstance(value, dict) and key.replace("_", "-") in known
     }
     top = {key: value for key, value in table.items() if key not in tables}
-    keys = _spelled(top, set().union(*known.values()), path, "No command has")
-    found = {
-        name: _spelled(own, known[name], path, f"The command {name} does not have")
-        for name, own in ((key.replace("_", "-"), own) for key, own in tables.items())
-    }
-    return keys, found
+    keys = _checked_keys(top, set().union(*known.values()), path, "No command has")
+    by_command = {}
+    for key, command_keys in tables.items():
+        name = key.replace("_", "-")
+        fault = f"The command {name} does not have"
+        by_command[name] = _checked_keys(command_keys, known[name], path, fault)
+    return keys, by_command
 
 
-def _spelled(table: Mapping[str, Any], known: set[str], path: Path, fault: str) -> dict[str, Any]:
+def _checked_keys(
+    table: Mapping[str, Any], known: set[str], path: Path, fault: str
+) -> dict[str, Any]:
+    """The table with `_` for `-` in its keys. An unknown or repeated key is an error."""
     keys = {}
     for key, value in table.items():
         if (name := key.replace("-", "_")) not in known:
@@ -112,7 +136,7 @@ def _spelled(table: Mapping[str, Any], known: set[str], path: Path, fault: str) 
 
 
 def _words(option: Option, value: object) -> object:
-    """What argparse would have found."""
+    """Check a TOML value, and give it the form in which argparse would have returned it."""
     settings, name = option.syntax.settings if option.syntax else {}, option.name
 
     def wrong(expected: str) -> InputError:
@@ -137,26 +161,32 @@ def _words(option: Option, value: object) -> object:
 
 
 def _texts(value: object) -> list[str]:
-    """A table is KEY=VALUE words, and a list inside a list an intersection."""
+    """A TOML value as command-line words.
+
+    A table gives KEY=VALUE words. A list inside a list is an intersection, such as race+sex.
+    """
     if isinstance(value, dict):
-        return [f"{key}={text}" for key, own in value.items() for text in _texts(own)]
+        return [f"{key}={text}" for key, item in value.items() for text in _texts(item)]
     if isinstance(value, list):
-        return [
-            "+".join(part.replace("+", "\\+") for part in parts) if isinstance(own, list) else part
-            for own in value
-            for parts in [_texts(own)]
-            for part in (parts[:1] if isinstance(own, list) else parts)
-        ]
+        words = []
+        for item in value:
+            parts = _texts(item)
+            if not isinstance(item, list):
+                words += parts
+            elif parts:
+                words.append("+".join(part.replace("+", "\\+") for part in parts))
+        return words
     return [str(value).lower() if isinstance(value, bool) else str(value)]
 
 
-def _beside(folder: Path, paths: Any) -> Any:
+def _relative_to(folder: Path, paths: Any) -> Any:
+    """Make a path, or each in a list or dict, start from the configuration file's folder."""
     if isinstance(paths, dict):
-        return {name: _beside(folder, own) for name, own in paths.items()}
+        return {name: _relative_to(folder, item) for name, item in paths.items()}
     if isinstance(paths, list):
-        return [_beside(folder, own) for own in paths]
+        return [_relative_to(folder, item) for item in paths]
     if paths == "-" or folder == Path():
         return paths
     path = os.path.join(folder, os.path.expanduser(paths))
-    pattern = glob.escape(paths) != paths and not os.path.exists(path)
-    return os.path.join(glob.escape(str(folder)), os.path.expanduser(paths)) if pattern else path
+    is_glob = glob.escape(paths) != paths and not os.path.exists(path)
+    return os.path.join(glob.escape(str(folder)), os.path.expanduser(paths)) if is_glob else path

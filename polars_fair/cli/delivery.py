@@ -1,4 +1,4 @@
-"""Write and print a result as the flags ask."""
+"""Write and print a result as the options ask."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,33 +18,43 @@ from polars_fair.storage.export import as_csv, as_json, write_table
 
 
 def save_report(
-    sources: ReportInputs, brief: ReportOptions, path: str, settings: Sequence[str] = ()
+    inputs: ReportInputs, options: ReportOptions, path: str, settings: Sequence[str] = ()
 ) -> None:
     """Write a report, and say where it is."""
     with progress("Writing the report"), _writing(path):
-        save(sources, brief, path, settings)
+        save(inputs, options, path, settings)
     tell(f"Wrote {path}")
 
 
 def deliver(
     arguments: Arguments, table: pl.DataFrame, counts: pl.DataFrame, view: Callable[[], list[str]]
 ) -> bool:
-    """Returns whether people were shown the view, which follows a line on the rows counted."""
+    """Write a result to `--output`, and print it in the format asked for.
+
+    Args:
+        arguments: The command's arguments.
+        table: The result.
+        counts: The counts behind the result, for the line that says how many rows were counted.
+        view: Lays the result out for a terminal.
+
+    Returns:
+        Whether the terminal view was printed.
+    """
     line = totals_line(counts, arguments.get("min_count", 1))
     if "partition_by" in arguments:
         with _writing(arguments["output"], "Each file is whole, old or new"):
-            done = stores.write(table, arguments)
-        for text in done:
+            messages = stores.write(table, arguments)
+        for text in messages:
             tell(text)
     elif "output" in arguments:
         with _writing(arguments["output"]):
             write_table(table, arguments["output"])
-    form = arguments.get("format", None if "output" in arguments else "table")
-    if form == "table":
+    output_format = arguments.get("format", None if "output" in arguments else "table")
+    if output_format == "table":
         show("\n".join([*wrapped(line, width()), *view()]) + "\n")
         return True
-    if form:
-        show((as_csv if form == "csv" else as_json)(table), "utf-8")
+    if output_format:
+        show((as_csv if output_format == "csv" else as_json)(table), "utf-8")
     if totals(counts)[1]:
         tell(line)
     return False
@@ -52,6 +62,7 @@ def deliver(
 
 @contextmanager
 def _writing(path: str, state: str = "Nothing was changed") -> Iterator[None]:
+    """Explain a failure to write, and say what state the output is left in."""
     try:
         with cleaning_up_on_kill():
             yield

@@ -1,4 +1,4 @@
-"""`--min-count` in a command that judges: what to leave blank of its result."""
+"""Which numbers `--min-count` leaves blank, in a command that must not merge groups."""
 
 from collections.abc import Mapping, Sequence
 from math import inf
@@ -22,7 +22,10 @@ def hidden_in(
     pooled_over: Sequence[str] = (),
     same_score: Mapping[str, str] | None = None,
 ) -> HiddenMarks:
-    """What is hidden of the counts behind a result, in the strata that the result keeps."""
+    """Mark the counts behind a result that must be hidden, in the strata that the result keeps.
+
+    The keyword arguments are described in `Disclosure`.
+    """
     # This needs NumPy, which most commands can start without.
     from polars_fair.privacy.hiding import Disclosure, hide, with_patients
 
@@ -35,5 +38,7 @@ def hidden_in(
     cells = collect(table.publish(table.plan, ["group", *table.values]), "in-memory")
     overlap = counts.most_strata_pooled(kept) if table.overlapping else 1
     against_rest = arguments.get("versus") == "rest"
-    showing = Disclosure(arguments["min_count"], kept, against_rest, pooled_over, same_score or {})
-    return hide(with_patients(cells, cells, overlap), showing)
+    disclosure = Disclosure(
+        arguments["min_count"], kept, against_rest, pooled_over, same_score or {}
+    )
+    return hide(with_patients(cells, cells, overlap), disclosure)

@@ -1,4 +1,4 @@
-"""From the options to a table, whether they name patient rows or stored counts."""
+"""Get the table that a command works on, from patient rows or from stored counts."""
 
 from dataclasses import replace
 
@@ -27,7 +27,7 @@ from polars_fair.storage.read import merged, read_tables
 
 
 def counts_table(arguments: Arguments, *, needs_outcomes: bool = False) -> Collected:
-    """The counts, which may have strata beyond `--by`.
+    """The counts of the rows, or the stored counts, which may have more strata than `--by`.
 
     A stored score table is cut at the threshold, and stays a score table if there is none.
     """
@@ -62,7 +62,8 @@ def table_to_compare(arguments: Arguments) -> Collected:
         resolve_comparison(replace(options, metrics=None))
         return score_table(arguments)
     comparison = resolve_comparison(options)
-    # With neither option, it is the kind of the stored table that decides the metrics.
+    # With `--counts` but no `--threshold` or `--metrics`, the metrics depend on whether the files
+    # hold counts or scores. So the tolerance cannot be checked until they are read.
     metrics_known = "counts" not in arguments or "threshold" in arguments or "metrics" in arguments
     if metrics_known and "tolerance" in arguments:
         tolerances(arguments["tolerance"], [metric.name for metric in comparison.metrics])
@@ -102,5 +103,7 @@ def pooled_if_asked(counts: Collected, arguments: Arguments) -> Collected:
     """The counts, with small groups merged under `--min-count`."""
     if "min_count" not in arguments:
         return counts
-    least, exact = arguments["min_count"], exact_labels(arguments)
-    return with_small_groups_pooled(in_strata_kept(counts, arguments), least, exact_labels=exact)
+    min_count, exact = arguments["min_count"], exact_labels(arguments)
+    return with_small_groups_pooled(
+        in_strata_kept(counts, arguments), min_count, exact_labels=exact
+    )

@@ -1,4 +1,7 @@
-"""The entry point. No exception may escape, since Python would exit with 1, a failed check."""
+"""The entry point.
+
+No exception may escape: Python would exit with 1, which here means that a check failed.
+"""
 
 import sys
 import traceback
@@ -41,12 +44,12 @@ def _run(argv: Sequence[str]) -> int:
         build_parser().print_help(sys.stderr)
         return BAD_INPUT
     command, arguments = parse(argv)
-    told: set[str] = set()
+    shown: set[str] = set()
 
     def show_once(message: Warning | str, *_: object) -> None:
         text = for_command(message.wording) if isinstance(message, InputWarning) else str(message)
-        if text not in told:
-            told.add(text)
+        if text not in shown:
+            shown.add(text)
             tell(f"polars-fair: warning: {text}")
 
     with warnings.catch_warnings(action="ignore"):
@@ -54,15 +57,16 @@ def _run(argv: Sequence[str]) -> int:
         warnings.showwarning = show_once  # type: ignore[assignment]
         if "config" in arguments:
             arguments = with_config(command, arguments)
-        for name in (name for name in command.required if name not in arguments):
+        if absent := [name for name in command.required if name not in arguments]:
             raise bad_argument(
-                name, "is needed, as an option or as a key of the configuration file."
+                absent[0], "is needed, as an option or as a key of the configuration file."
             )
         if (
             TABLE_OUTPUT in command.options
             and "partition_by" not in arguments
             and "output" in arguments
         ):
+            # Refuse an unknown file type before any work is done.
             suffix_of(arguments["output"])
         return command.run(with_strata(arguments))
 
@@ -75,8 +79,8 @@ def _explained(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}{f': {error.filename!r}' if error.filename else ''}."
     frames = traceback.extract_tb(error.__traceback__)
-    ours = [frame for frame in frames if "polars_fair" in Path(frame.filename).parts][-1]
+    last = [frame for frame in frames if "polars_fair" in Path(frame.filename).parts][-1]
     return (
-        f"Unexpected {type(error).__name__} at {Path(ours.filename).name}:{ours.lineno}. Its text "
+        f"Unexpected {type(error).__name__} at {Path(last.filename).name}:{last.lineno}. Its text "
         "is withheld, since it may quote patient data. Please report this as a bug."
     )

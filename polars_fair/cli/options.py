@@ -30,7 +30,7 @@ TABLE = (
     *ReadOptions.options(),
 )
 UNPOOLED_TABLE = tuple(option for option in TABLE if option.name != "min_count")
-# For a command that judges. Merging groups would change its verdict.
+# For commands such as `check`, whose result would change if small groups were merged.
 BLANKED_TABLE = (
     *UNPOOLED_TABLE,
     replace(
@@ -63,7 +63,7 @@ STORE = (
     ),
 )
 
-
+# The options on pairs of groups, with `--confidence` as a check means it.
 GATED = [
     GATE_CONFIDENCE if option.name == "confidence" else option for option in Comparing.options()
 ]

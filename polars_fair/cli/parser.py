@@ -1,4 +1,4 @@
-"""From the declarations of the commands to argparse, and from the command line to arguments."""
+"""Build the argparse parser from the commands' declarations, and parse a command line."""
 
 import argparse
 import re
@@ -27,27 +27,27 @@ _STYLE: dict[str, Any] = {
 }
 
 
-# argparse would take a value such as -1=false for an option. So such a word gets a prefix, which no
-# real word can have, and loses it again when it is converted.
-_NEGATIVE, _SHIELD = re.compile(r"-\.?\d"), "\0"
+# argparse would mistake a value such as -1=false for an option. So such a word is prefixed with a
+# null character, which no real argument can hold. `_converted` removes it again.
+_NEGATIVE, _ESCAPE = re.compile(r"-\.?\d"), "\0"
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        message = message.replace(_SHIELD, "")
+        message = message.replace(_ESCAPE, "")
         stop = "" if message.endswith("?") else "."
         raise InputError(f"{message[0].upper()}{message[1:]}{stop} See {self.prog} --help.")
 
 
 def parse(argv: Sequence[str]) -> tuple[Command, Arguments]:
-    """The command that some words name, and the options that they give it."""
+    """The command that a command line names, and its arguments."""
     if not argv[0].startswith("-"):
         if argv[0] not in COMMANDS:
             raise unknown_name("command", argv[0], COMMANDS, None)
         _refuse_unknown_options(COMMANDS[argv[0]], argv[1:])
-    configured = any(word.partition("=")[0] == "--config" for word in argv)
-    shielded = [_SHIELD + word if _NEGATIVE.match(word) else word for word in argv]
-    words = vars(build_parser(lenient=configured).parse_args(shielded))
+    has_config = any(word.partition("=")[0] == "--config" for word in argv)
+    escaped = [_ESCAPE + word if _NEGATIVE.match(word) else word for word in argv]
+    words = vars(build_parser(has_config=has_config).parse_args(escaped))
     command = COMMANDS[words["command"]]
     return command, command.arguments(words)
 
@@ -67,10 +67,14 @@ def _refuse_unknown_options(command: Command, words: Sequence[str]) -> None:
             raise InputError(f"polars-fair {command.name} has no option {name}.{hint}")
 
 
-def build_parser(*, lenient: bool = False) -> argparse.ArgumentParser:
-    """An option is absent from the result unless it is given, so the library's default holds.
+def build_parser(*, has_config: bool = False) -> argparse.ArgumentParser:
+    """The parser of all the commands.
 
-    A `lenient` parser requires no option, since a configuration file may give it.
+    An option that is not given is absent from the result, so that the library's default applies.
+
+    Args:
+        has_config: Whether there is a configuration file. If so, no option is required, since the
+            file may give it.
     """
     parser = _Parser(
         prog="polars-fair",
@@ -92,7 +96,7 @@ def build_parser(*, lenient: bool = False) -> argparse.ArgumentParser:
             argument_default=argparse.SUPPRESS,
             **_STYLE,
         )
-        _add_options(command_parser, replace(command, required=()) if lenient else command)
+        _add_options(command_parser, replace(command, required=()) if has_config else command)
     return parser
 
 
@@ -111,13 +115,13 @@ def _add_options(parser: argparse.ArgumentParser, command: Command) -> None:
 
 
 def _spellings(option: Option, syntax: Syntax) -> list[str]:
-    """The files follow the command with no option before them."""
+    """The names that argparse knows an option by. The files are a positional argument."""
     return ["files"] if option.name == "files" else [dashed(option.name), *syntax.aliases]
 
 
 def _converted(syntax: Syntax, word: str) -> object:
-    """One value of an option, in its type."""
-    word = word.removeprefix(_SHIELD)
+    """Convert one word to its option's type, and check it against the option's choices."""
+    word = word.removeprefix(_ESCAPE)
     kind, choices = syntax.settings.get("type", str), syntax.settings.get("choices")
     if choices and word not in choices:
         hint = suggestion(word, choices) or f" Choose from {quoted(choices)}."
@@ -129,6 +133,8 @@ def _converted(syntax: Syntax, word: str) -> object:
 
 
 def _epilog(examples: Iterable[str]) -> str:
-    lines = (textwrap.wrap(f"polars-fair {own}", 72, break_on_hyphens=False) for own in examples)
-    listed = "".join("  " + " \\\n      ".join(own) + "\n" for own in lines)
+    wrapped = (
+        textwrap.wrap(f"polars-fair {example}", 72, break_on_hyphens=False) for example in examples
+    )
+    listed = "".join("  " + " \\\n      ".join(lines) + "\n" for lines in wrapped)
     return f"examples:\n{listed}\n{_EXIT_CODES}"

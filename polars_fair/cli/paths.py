@@ -22,7 +22,10 @@ from polars_fair.storage.store import refuse_inside_store
 
 @contextmanager
 def input_paths(arguments: Arguments) -> Iterator[dict[str, str]]:
-    """For each input that is named, the path to read. The output is checked first."""
+    """Map each input's name to the path to read, which for a pipe is a temporary copy.
+
+    The output is checked first.
+    """
     stored = arguments.get("counts", [])
     names = [
         *arguments.get("files", []),
@@ -35,7 +38,7 @@ def input_paths(arguments: Arguments) -> Iterator[dict[str, str]]:
         stores.check_output(arguments, expand(files) if files else [])
     elif "output" in arguments:
         _refuse_overwriting(arguments["output"], names)
-    with _spooled(names) as paths:
+    with _with_pipes_copied(names) as paths:
         yield dict(zip(names, paths, strict=True))
 
 
@@ -48,24 +51,24 @@ def _refuse_overwriting(output: str, given: list[str]) -> None:
         inputs.append(os.fstat(sys.stdin.fileno()))
     if target.exists() and any(os.path.samestat(target.stat(), status) for status in inputs):
         raise bad_argument("output", f"{output!r} is one of the inputs. Name another file.")
-    for name in (name for name in names if _would_match(name, target)):
+    if (name := next((name for name in names if _would_match(name, target)), None)) is not None:
         fault = f"{output!r} would be read as a part of {name!r} from now on. Write it elsewhere."
         raise bad_argument("output", fault)
 
 
 def _would_match(name: str, target: Path) -> bool:
-    """Whether an input that is a folder or a glob stands for a file, once that is written."""
+    """Whether an input folder or glob would include the output file, once it is written."""
     given = Path(os.path.realpath(os.path.expanduser(name)))
     if given.exists():
         return given in target.parents and not target.name.startswith(".")
     if "**" in given.parts:
         return fnmatchcase(str(target), str(given).replace("**" + os.sep, "*"))
-    return any(own.match(str(given)) for own in (target, *target.parents))
+    return any(path.match(str(given)) for path in (target, *target.parents))
 
 
 @contextmanager
-def _spooled(files: Sequence[str]) -> Iterator[list[str]]:
-    """The files, with a pipe copied to a private temporary file, since it is read twice."""
+def _with_pipes_copied(files: Sequence[str]) -> Iterator[list[str]]:
+    """The paths to read. A pipe can be read only once, so it is copied to a private file."""
     pipes = [name for name in files if name == "-" or Path(name).is_fifo()]
     if not pipes:
         yield list(files)

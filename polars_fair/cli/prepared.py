@@ -1,4 +1,4 @@
-"""The columns that `--bands`, `--one-of` and `--period` make, and the strata that flags imply."""
+"""The columns made by `--bands`, `--one-of` and `--period`, and the strata that options imply."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,11 +18,11 @@ from polars_fair.options.values import as_list
 from polars_fair.request.attributes import without_missing_codes
 from polars_fair.request.columns import Column, InputFrame
 
-_IMPLYING = ("standardize", "partition_by", "over")
+_OPTIONS_NAMING_STRATA = ("standardize", "partition_by", "over")
 
 
 def with_strata(arguments: Arguments) -> Arguments:
-    """A stratum that another flag names or makes is counted and kept, even if `--by` lacks it."""
+    """Add to `--by` the strata that other options name or make, such as `--over` and `--period`."""
     definition = arguments.get(DEFINITION, {})
     if "by" not in arguments and "by" in definition:
         arguments = {
@@ -33,14 +33,18 @@ def with_strata(arguments: Arguments) -> Arguments:
         return arguments
     names = [
         *arguments.get("by", ()),
-        *(n for own in _IMPLYING for n in as_list(arguments.get(own))),
+        *(name for option in _OPTIONS_NAMING_STRATA for name in as_list(arguments.get(option))),
     ]
     names += periods_made(arguments, names)
     return {**arguments, "by": [*dict.fromkeys(names)]} if names else arguments
 
 
 def periods_made(arguments: Arguments, strata: Collection[str]) -> dict[str, tuple[str, str]]:
-    """Each new stratum's date column and unit. It is named after the unit, unless the column is."""
+    """The date column and the unit of each stratum that `--period` makes, by the stratum's name.
+
+    A stratum is named after its unit, such as `month`. It takes the date column's name instead if
+    the strata include that column and not the unit.
+    """
     made: dict[str, tuple[str, str]] = {}
     for column, unit in arguments.get("period", {}).items():
         if unit not in PERIODS:
@@ -55,7 +59,13 @@ def periods_made(arguments: Arguments, strata: Collection[str]) -> dict[str, tup
 
 @dataclass(frozen=True)
 class Prepared:
-    """The columns that are made for one count. `used` are those that name groups or strata."""
+    """The columns to add to the patient rows before they are counted.
+
+    Attributes:
+        arguments: The command's arguments.
+        used: The columns that define groups or strata. `--bands` and `--one-of` make only columns
+            that are among these.
+    """
 
     arguments: Arguments
     used: Collection[str]
@@ -63,16 +73,20 @@ class Prepared:
     def _made(self, option: str) -> Arguments:
         if option == "period":
             return periods_made(self.arguments, self.arguments.get("by", ()))
-        return {n: own for n, own in self.arguments.get(option, {}).items() if n in self.used}
+        recipes = self.arguments.get(option, {})
+        return {name: recipe for name, recipe in recipes.items() if name in self.used}
 
     def sources(self) -> dict[str, dict[str, Role]]:
-        """For each column that is made, those that it is read from."""
+        """For each column that is made, the columns that it is made from, with their roles."""
         for option in ("bands", "one_of"):
             for name in self.arguments.get(option, {}).keys() - {*self.used}:
                 warn(f"{dashed(option)} makes {name!r}, which neither --sensitive nor --by names.")
         return {
             **{name: {name: "number"} for name in self._made("bands")},
-            **{n: dict.fromkeys(own.values(), "label") for n, own in self._made("one_of").items()},
+            **{
+                name: dict.fromkeys(boxes.values(), "label")
+                for name, boxes in self._made("one_of").items()
+            },
             **{name: {column: "label"} for name, (column, _) in self._made("period").items()},
         }
 
@@ -81,37 +95,44 @@ class Prepared:
         schema = source.schema
         columns = []
         for name, edges in self._made("bands").items():
-            columns.append(bands(self._recorded(source.named(name)), edges).alias(name))
+            columns.append(bands(self._without_missing(source.named(name)), edges).alias(name))
         for name, boxes in self._made("one_of").items():
             first = next(iter(boxes.values()))
             if len(boxes) == 1 and isinstance(schema[first], pl.List):
-                listed = self._recorded(source.named(first))
+                listed = self._without_missing(source.named(first))
                 columns.append(one_of(listed, name=name, several=options.several))
                 continue
             ticks = {
-                group: self._recorded(source.named(box)) if self._has_codes(schema[box]) else box
+                group: self._without_missing(source.named(box))
+                if self._may_hold_missing_codes(schema[box])
+                else box
                 for group, box in boxes.items()
             }
             columns.append(one_of(ticks, name=name, several=options.several))
         for name, (column, unit) in self._made("period").items():
-            value, dtype = self._recorded(source.named(column)), schema[column]
+            value, dtype = self._without_missing(source.named(column)), schema[column]
             columns.append(period_of(column, value, dtype, unit, options.date_format).alias(name))
         return rows.with_columns(columns) if columns else rows
 
-    def _has_codes(self, dtype: pl.DataType) -> bool:
+    def _may_hold_missing_codes(self, dtype: pl.DataType) -> bool:
         return is_text(dtype) or (dtype.is_numeric() and "missing" in self.arguments)
 
-    def _recorded(self, column: Column) -> pl.Expr:
-        """A column without its values in `--missing`: an age of -1 belongs in no band."""
+    def _without_missing(self, column: Column) -> pl.Expr:
+        """The column, with values that mean "not recorded" removed.
+
+        For example, with `--missing -1`, an age of -1 must not fall in the lowest band.
+        """
         missing, dtype = self.arguments.get("missing", []), column.dtype
         value = without_missing_codes(column, missing).expr
         codes = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
         if is_text(dtype):
             text = value.cast(pl.String).str.strip_chars()
-            named = text.is_in([*missing, *ABSENT])
+            is_missing = text.is_in([*missing, *ABSENT])
             if len(codes):
-                named |= text.cast(pl.Float64, strict=False).is_in(codes.implode()).fill_null(False)
-            return pl.when(~named).then(value)
+                is_missing |= (
+                    text.cast(pl.Float64, strict=False).is_in(codes.implode()).fill_null(False)
+                )
+            return pl.when(~is_missing).then(value)
         if isinstance(dtype, pl.List):
             text = label(pl.element(), dtype.inner).str.strip_chars()  # type: ignore[arg-type]
             unrecorded = text.is_in([*ABSENT]) | likeness(text).is_in(likeness_of(missing))

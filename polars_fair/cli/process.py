@@ -23,7 +23,7 @@ def width() -> int:
 
 
 def show(text: str, encoding: str | None = None) -> None:
-    """Print on stdout, spelling out any character that its encoding lacks."""
+    """Print on stdout. A character that the encoding lacks becomes a backslash escape."""
     if sys.stdout is None:
         raise BrokenPipeError
     data = memoryview(text.encode(encoding or sys.stdout.encoding, "backslashreplace"))
@@ -32,13 +32,13 @@ def show(text: str, encoding: str | None = None) -> None:
             data = data[sys.stdout.buffer.write(data) :]
         sys.stdout.buffer.flush()
     except OSError:
-        # Python would try the rest again as it exits, and print a traceback.
+        # On exit Python would try to flush the unwritten text again, and print a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise
 
 
 def tell(message: str) -> None:
-    """Print a line on stderr. Failing to must not change the exit code."""
+    """Print a line on stderr. A failure is ignored, so that it cannot change the exit code."""
     with suppress(OSError, ValueError, AttributeError):
         sys.stderr.write(printable(message) + "\n")
         sys.stderr.flush()
@@ -46,7 +46,7 @@ def tell(message: str) -> None:
 
 @contextmanager
 def progress(doing: str) -> Iterator[None]:
-    """Show on a terminal that slow work goes on, and for how long. Polars reports no share done."""
+    """Show a spinner and the time elapsed on a terminal. Polars reports no percentage done."""
     if sys.stderr is None or not sys.stderr.isatty():
         yield
         return
@@ -56,7 +56,7 @@ def progress(doing: str) -> Iterator[None]:
 
     def start() -> None:
         bar.start()
-        # A kill would leave the cursor hidden.
+        # rich hides the cursor, and it would stay hidden if the process were killed.
         bar.console.show_cursor()
 
     timer = threading.Timer(_QUIET_SECONDS, start)
@@ -74,11 +74,12 @@ def progress(doing: str) -> Iterator[None]:
 def cleaning_up_on_kill() -> Iterator[None]:
     """Make SIGTERM and SIGHUP unwind the stack, so that temporary files are removed.
 
-    Python handles it only once a query returns, so this is kept to where such files exist.
+    Python runs a signal handler only after a Polars query returns, which delays the exit. So use
+    this only around code that has temporary files.
     """
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     # Under nohup, a hangup stays ignored.
-    previous = {n: own for n in numbers if (own := signal.getsignal(n)) != signal.SIG_IGN}
+    previous = {n: handler for n in numbers if (handler := signal.getsignal(n)) != signal.SIG_IGN}
     for number in previous:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:

@@ -47,11 +47,11 @@ class PatientRows(Generic[Resolved]):
     untyped: bool
 
     def tidied(self, table: Collected) -> Collected:
-        """`tidied_frame` for a counts or score table."""
+        """Apply `tidied_frame` to a counts or score table."""
         return replace(table, frame=self.tidied_frame(table.frame))
 
     def tidied_frame(self, table: pl.DataFrame) -> pl.DataFrame:
-        """What was counted, unless it is empty. Strata that were read as text get their types."""
+        """Refuse an empty table, and give strata that were read as text their types."""
         if table.is_empty():
             raise self.no_rows
         grouping = self.request.grouping
@@ -67,7 +67,7 @@ def patient_rows(
     """Open the rows. Count them inside the block, which explains any failure to read them.
 
     Args:
-        arguments: The command's.
+        arguments: The command's arguments.
         resolve: Takes a frame, the `Counting` options and `now`, and gives the request.
         needed: The options that the count cannot do without.
     """
@@ -103,32 +103,38 @@ def patient_rows(
 
 
 def _columns(arguments: Arguments) -> tuple[tuple[str, ...], ColumnRoles, Prepared]:
-    """The columns to load and their uses, from the role that each option gives its columns."""
-    named: dict[Role, dict[str, list[str]]] = {role: {} for role in get_args(Role)}
+    """The names of the columns to load, their roles, and the columns to make from them."""
+    by_role: dict[Role, dict[str, list[str]]] = {role: {} for role in get_args(Role)}
     for option in Counting.options():
         if option.role and (given := arguments.get(option.name)):
             coding = [key for key in arguments.get(option.coded_by, ()) if key is not None]
             for item in given.values() if isinstance(given, dict) else as_list(given):
                 for column in as_list(item):
-                    named[option.role].setdefault(column, coding)
-    prepared = Prepared(arguments, [*named["label"]])
+                    by_role[option.role].setdefault(column, coding)
+    prepared = Prepared(arguments, [*by_role["label"]])
     sources = prepared.sources()
-    for name in sources.keys() & {*named["outcome"], *named["number"], arguments.get("cluster")}:
+    other_uses = {*by_role["outcome"], *by_role["number"], arguments.get("cluster")}
+    if clashes := sources.keys() & other_uses:
+        name = next(iter(clashes))
         raise InputError(
             f"{name!r} would be replaced by the groups or periods that are made of it, but it is "
             "also a score, an outcome, a weight or an id. Copy it to another column for those.",
             column=name,
         )
-    named["label"] = {name: own for name, own in named["label"].items() if name not in sources}
-    for column, role in (source for own in sources.values() for source in own.items()):
-        named[role].setdefault(column, [])
-    wanted = tuple(dict.fromkeys(chain(*named.values())))
+    by_role["label"] = {
+        name: coding for name, coding in by_role["label"].items() if name not in sources
+    }
+    for source_roles in sources.values():
+        for column, role in source_roles.items():
+            by_role[role].setdefault(column, [])
+    wanted = tuple(dict.fromkeys(chain(*by_role.values())))
     banded = dict.fromkeys(arguments.get("bands", ()), as_list(arguments.get("missing")))
-    # A patient's rows must meet under one spelling of a stratum before their totals are squared.
+    # With `--cluster`, each patient's totals in a stratum are squared. Trimming the strata after
+    # counting would be too late: "A" and "A " would already have split a patient's rows.
     trimmed = arguments.get("by", ()) if "cluster" in arguments else ()
     return (
         wanted,
-        ColumnRoles(named["label"], named["number"], named["outcome"], banded, trimmed),
+        ColumnRoles(by_role["label"], by_role["number"], by_role["outcome"], banded, trimmed),
         prepared,
     )
 
@@ -144,7 +150,10 @@ def _unreadable(paths: Sequence[Path]) -> InputError:
 
 
 def _warn_of_strata(table: pl.DataFrame, grouping: Grouping) -> None:
-    """Each stratum is audited by itself, which is right for its own rows."""
+    """Warn of strata that look like spellings of one value.
+
+    This is no error, since each one's results are still correct for the rows that it has.
+    """
     for name in (column.name for column in grouping.strata if is_text(table[column.name].dtype)):
         distinct = table[name].alias("value").cast(pl.String).unique()
         if pl.select(likeness(pl.lit(distinct)).is_duplicated().any()).item():

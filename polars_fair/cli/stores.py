@@ -1,4 +1,4 @@
-"""`--partition-by`: what a store's files must share, and the step from the flags to the store."""
+"""`--partition-by`: write to a store, and check that its files were all counted the same way."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,27 +21,34 @@ from polars_fair.storage.store import (
     write_store,
 )
 
-# These refuse some extracts or say how to read them, and change no count.
-_FREE = ("incomplete", "max_groups", "max_strata", "date_format")
-_DEFINING = (
+# These options only refuse some extracts or say how to read them, so a store's files may differ
+# in them.
+_NO_EFFECT_ON_COUNTS = ("incomplete", "max_groups", "max_strata", "date_format")
+_DEFINING_OPTIONS = (
     *(
         o.name
         for section in (Counting, Preparing)
         for o in section.options()
-        if o.name not in _FREE
+        if o.name not in _NO_EFFECT_ON_COUNTS
     ),
     *("partition_by", "min_count"),
 )
-# A job often gives these as flags, beside a configuration file that has the rest.
-_OF_THE_JOB = ("period", "partition_by", "min_count")
+# A job often gives these on the command line, so a configuration file need not have them.
+_OFTEN_TYPED = ("period", "partition_by", "min_count")
 
 
 def settings(arguments: Arguments, table: pl.DataFrame | None = None) -> Settings:
-    """The flags that decide the counts. Stored counts are judged by their shape."""
-    found = {name: _canonical(arguments.get(name)) for name in _DEFINING}
+    """The values of the options that decide the counts, as a store records them.
+
+    If the input is `--counts`, the options that made it are unknown. The table's columns, models,
+    thresholds, attributes and score range are recorded to stand for them.
+    """
+    found = {name: _canonical(arguments.get(name)) for name in _DEFINING_OPTIONS}
     found["partition_by"] = arguments.get("partition_by")
     if table is None:
-        return {n: own for n, own in found.items() if "counts" not in arguments or n in arguments}
+        return {
+            n: value for n, value in found.items() if "counts" not in arguments or n in arguments
+        }
     kinds = table.select(
         n for n in ("model", "threshold", "attribute", "range_low", "range_high") if n in table
     )
@@ -50,14 +57,14 @@ def settings(arguments: Arguments, table: pl.DataFrame | None = None) -> Setting
 
 
 def _canonical(value: object) -> object:
-    """The order in which flags list their values changes no count."""
+    """Sort any lists in a value, since the order of an option's values changes no count."""
     if isinstance(value, Mapping):
-        return {str(key): _canonical(own) for key, own in value.items()}
+        return {str(key): _canonical(item) for key, item in value.items()}
     return sorted(value, key=str) if isinstance(value, list) else value
 
 
 def check_output(arguments: Arguments, inputs: list[Path]) -> None:
-    """Refuse the store before any row is read."""
+    """Check that the store can be written to, before any row is read."""
     if "min_count" in arguments:
         raise InputError(
             f"{arg('min_count')} would merge groups in the store for good, and hide their gaps "
@@ -74,19 +81,29 @@ def check_output(arguments: Arguments, inputs: list[Path]) -> None:
 
 def refuse_other_definition(arguments: Arguments, paths: list[str]) -> None:
     """Refuse a store that was not counted as the configuration file now says."""
-    stated = {n: _canonical(v) for n, v in arguments.get(DEFINITION, {}).items() if n in _DEFINING}
-    if "sensitive" in stated:
-        # The file defines the audit, so a key that it lacks may have been removed from it.
-        stated = dict.fromkeys(name for name in _DEFINING if name not in _OF_THE_JOB) | stated
-    stated.pop("by", None)
-    for file in expand(as_list(paths)) if stated else ():
-        if not (theirs := settings_of(file)) or theirs.get("counts"):
+    configured = {
+        n: _canonical(v) for n, v in arguments.get(DEFINITION, {}).items() if n in _DEFINING_OPTIONS
+    }
+    if "sensitive" in configured:
+        # A file with `sensitive` defines the whole audit. So a key that it lacks is compared too:
+        # it may have been removed since the store was written.
+        configured = (
+            dict.fromkeys(name for name in _DEFINING_OPTIONS if name not in _OFTEN_TYPED)
+            | configured
+        )
+    configured.pop("by", None)
+    for file in expand(as_list(paths)) if configured else ():
+        if not (recorded := settings_of(file)) or recorded.get("counts"):
             continue
-        # A score table takes any threshold.
-        ours = {n: own for n, own in stated.items() if n != "threshold" or theirs.get("threshold")}
-        if others := differing(ours, theirs):
+        # A score table is stored with no threshold, and can be cut at any.
+        expected = {
+            n: value
+            for n, value in configured.items()
+            if n != "threshold" or recorded.get("threshold")
+        }
+        if changed := differing(expected, recorded):
             raise InputError(
-                f"{named(file)} was counted with another {', '.join(others)} than --config has, "
+                f"{named(file)} was counted with another {', '.join(changed)} than --config has, "
                 "so it is not the audit that the file defines. Count every period again into a new "
                 "folder, or put the stored values in the file.",
                 argument="config",

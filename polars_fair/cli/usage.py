@@ -9,7 +9,7 @@ ALREADY_COUNTED = "cannot apply to --counts, which are already counted."
 
 
 def check_usage(arguments: Arguments) -> None:
-    """What holds for every command that reads files."""
+    """The checks that apply to every command that reads files."""
     if bool(arguments.get("files")) == ("counts" in arguments):
         raise InputError(
             "Name either files of patient rows, right after the command, or --counts files."

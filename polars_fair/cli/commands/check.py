@@ -23,10 +23,10 @@ _TOO_FEW = "No gap is clearly beyond the tolerance, but not all could be shown t
 
 
 def _run(arguments: Arguments) -> int:
-    named = gaps_named(arguments["tolerance"])
+    named_metrics = gaps_named(arguments["tolerance"])
     arguments = {
         "confidence": GATE_CONFIDENCE.default,
-        **({"metrics": named} if named else {}),
+        **({"metrics": named_metrics} if named_metrics else {}),
         **arguments,
     }
     gate = Checking.of(arguments)
@@ -45,8 +45,8 @@ def _run(arguments: Arguments) -> int:
     last_line = f"{outcome}: {verdicts_line(table)}."
     if "min_count" in arguments:
         table = blanked_verdicts(table, hidden_in(counts, table, arguments))
-    elif left_out := excluded.summary(open_table(counts, exact_labels=True)):
-        last_line += f" {left_out}"
+    elif excluded_summary := excluded.summary(open_table(counts, exact_labels=True)):
+        last_line += f" {excluded_summary}"
     closing = [*reasons, last_line]
 
     def view() -> list[str]:

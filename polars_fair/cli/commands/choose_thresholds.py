@@ -30,7 +30,7 @@ _MARGIN = Option(
     default=0.95,
     heading=Choosing.heading,
 )
-_SWEEP = "By default, every hundredth of the score's range."
+_THRESHOLD_DEFAULT_HELP = "By default, every hundredth of the score's range."
 
 
 def _run(arguments: Arguments) -> int:
@@ -55,7 +55,7 @@ def _run(arguments: Arguments) -> int:
     except FairnessError as error:
         lines = [*for_command(error.wording).splitlines(), *stopped_view(error.table, width())]
         if "min_count" in arguments and error.table["nearest"].count():
-            # The nearest value that can be had is some group's own rate.
+            # The nearest achievable value is one group's rate, which could reveal a small count.
             obstacles = ", ".join(
                 map(dashed, error.table["constraint"].drop_nulls().unique().sort())
             )
@@ -72,7 +72,7 @@ def _run(arguments: Arguments) -> int:
 
 
 def _at_chosen(sweep: Collected, chosen: pl.DataFrame) -> Collected:
-    """The counts of the chosen rule, as those of predictions."""
+    """The sweep's rows at the chosen thresholds, without the `threshold` column."""
     keys = [pl.selectors.by_name(name) for name in chosen.columns[: chosen.columns.index("n")]]
     rows = sweep.frame.join(chosen, on=keys, how="semi", nulls_equal=True)
     return replace(sweep, frame=rows.drop("threshold"))
@@ -90,7 +90,10 @@ COMMAND = Command(
         "--tolerance equalized_odds=0.1 --at-least tpr=0.6"
     ],
     options=[
-        *(replace(o, help=f"{o.help} {_SWEEP}") if o.name == "threshold" else o for o in INPUT),
+        *(
+            replace(o, help=f"{o.help} {_THRESHOLD_DEFAULT_HELP}") if o.name == "threshold" else o
+            for o in INPUT
+        ),
         *Choosing.options(),
         *(replace(OPTIONS[name], heading=Choosing.heading) for name in ("tolerance", "metrics")),
         _MARGIN,

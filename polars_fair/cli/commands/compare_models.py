@@ -45,7 +45,7 @@ def _run(arguments: Arguments) -> int:
     needed = ["y_true", "sensitive"] if comparison.needs_outcomes else ["sensitive"]
     with patient_rows(arguments, resolve, needed) as rows:
         request = rows.request
-        # Hiding needs the moments too, to tell how few patients are behind a cell of many rows.
+        # A cell of many rows may hold few patients. `--min-count` needs the moments to tell.
         precise = comparison.alpha is not None or hiding
         table = count_jointly(request, baseline_of(request, baseline), precise=precise)
         frame = collect(table.publish(table.plan, ["group", *table.values]))

@@ -66,8 +66,9 @@ def _run(arguments: Arguments) -> int:
     lines += ["", *wrapped("To audit your own extract: polars-fair audit --help", columns)]
     show("\n".join(lines) + "\n")
     if report is not None:
-        brief = resolve_report_options(_COUNTING | _REPORTING)
-        save_report(from_rows(resolve_rows(cohort, brief.counting, brief), brief), brief, report)
+        options = resolve_report_options(_COUNTING | _REPORTING)
+        request = resolve_rows(cohort, options.counting, options)
+        save_report(from_rows(request, options), options, report)
     return SUCCESS
 
 

@@ -33,16 +33,16 @@ def _run(arguments: Arguments) -> int:
     watch = resolve_trend(Watching.of(arguments), comparing)
     counts = counts_table(arguments, needs_outcomes=watch.comparison.needs_outcomes)
     table = collect(watched(counts, watch, arguments.get("by")))
-    now, periods = latest(table, watch.over)
-    judged = now.drop_nulls(["alarm", "diff"]).height
+    latest_rows, periods = latest(table, watch.over)
+    judged_rows = latest_rows.drop_nulls(["alarm", "diff"]).height
     if "min_count" in arguments:
         table = blanked_trend(table, hidden_in(counts, table, arguments), watch.over)
-        now = latest(table, watch.over)[0]
-    code, summary = _verdict(now, watch.over, periods - watch.baseline, judged)
+        latest_rows = latest(table, watch.over)[0]
+    code, summary = _verdict(latest_rows, watch.over, periods - watch.baseline, judged_rows)
 
     def view() -> list[str]:
         ending = (part for line in summary for part in wrapped(line, width(), 4))
-        return [*trend_view(now, width()), "", *ending]
+        return [*trend_view(latest_rows, width()), "", *ending]
 
     if not deliver(arguments, table, counts.frame, view):
         for line in summary:
@@ -50,29 +50,38 @@ def _run(arguments: Arguments) -> int:
     return code
 
 
-def _verdict(now: pl.DataFrame, over: str, watched: int, judged: int) -> tuple[int, list[str]]:
-    """The exit code and the closing lines, from the latest period's rows.
+def _verdict(
+    latest_rows: pl.DataFrame, over: str, watched_periods: int, judged_rows: int
+) -> tuple[int, list[str]]:
+    """The exit code and the closing lines.
 
-    `watched` is the number of periods after the baseline, and `judged` that of the rows that
-    could have had an alarm.
+    Args:
+        latest_rows: The result's rows for the latest period.
+        over: The stratum that holds the periods.
+        watched_periods: The number of periods after the baseline.
+        judged_rows: How many of the latest rows could have had an alarm.
     """
-    if now.is_empty():
+    if latest_rows.is_empty():
         return UNDECIDED, ["NOT DECIDED: there are no counts to watch."]
-    when = f"{over} {cell(now[over][0])}"
-    causes, absent = alarm_lines(now, over), absence_lines(now, over)
-    if alarms := now.filter("alarm").height:
-        what = f"{alarms:,} of {now.height:,} differences"
-        if now.filter("alarm", has_stopped()).height:
+    when = f"{over} {cell(latest_rows[over][0])}"
+    causes, absent = alarm_lines(latest_rows, over), absence_lines(latest_rows, over)
+    if alarms := latest_rows.filter("alarm").height:
+        what = f"{alarms:,} of {latest_rows.height:,} differences"
+        if latest_rows.filter("alarm", has_stopped()).height:
             what = "the model has stopped working"
         return FAILED, [f"ALARM in {when}: {what}.", *causes, *absent]
     if causes or absent:
         return UNDECIDED, [f"NOT DECIDED in {when}:", *causes, *absent]
-    if watched <= 0:
+    if watched_periods <= 0:
         return SUCCESS, [f"Nothing is watched yet: {when} is in the baseline."]
-    if not judged:
+    if not judged_rows:
         return UNDECIDED, [f"NOT DECIDED in {when}: no difference could be judged."]
-    rest = f" {now.height - judged:,} more are undefined." if judged < now.height else ""
-    return SUCCESS, [f"No alarm in {when}, of {judged:,} differences.{rest}"]
+    rest = (
+        f" {latest_rows.height - judged_rows:,} more are undefined."
+        if judged_rows < latest_rows.height
+        else ""
+    )
+    return SUCCESS, [f"No alarm in {when}, of {judged_rows:,} differences.{rest}"]
 
 
 COMMAND = Command(

@@ -1,1 +1,1 @@
-"""Each command's result as people read it in a terminal, and the pieces that those share."""
+"""How each command's result is shown in a terminal, and the helpers that those views share."""

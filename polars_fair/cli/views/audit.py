@@ -59,8 +59,8 @@ def _largest(comparison: pl.DataFrame, width: int) -> list[str]:
     if comparison.height < 2:
         return []
     keys = [key for key in keys_of(comparison) if len({*comparison[key]}) > 1]
-    each = [key for key in ("model", "attribute") if key in comparison]
-    found = with_alone(largest(comparison, each).collect())
+    group_by = [key for key in ("model", "attribute") if key in comparison]
+    found = with_alone(largest(comparison, group_by).collect())
     found = found.sort("value", descending=True, nulls_last=True, maintain_order=True)
     rows = [row for name in gaps_in(comparison) for row in found.filter(metric=name).to_dicts()]
     columns = [
@@ -75,4 +75,5 @@ def _largest(comparison: pl.DataFrame, width: int) -> list[str]:
 
 def _between(row: Row, keys: Sequence[str]) -> str:
     pair = "no pair" if row["value"] is None else pair_name(row)
-    return f"{row['attribute']}: {pair}" + f" ({where(row, keys)})" * bool(keys)
+    place = f" ({where(row, keys)})" if keys else ""
+    return f"{row['attribute']}: {pair}{place}"

@@ -14,11 +14,11 @@ from polars_fair.cli.views.terminal import Field, grid, wrapped
 from polars_fair.formats.verdicts import FAIL, PASS, VERDICTS
 from polars_fair.metrics import GAP_TITLES
 
-_CHECK_WIDTH = 72
+_UNSPLIT_WIDTH = 72
 
 
 def check_view(checked: pl.DataFrame, width: int) -> list[str]:
-    """Each pair's verdicts. Of a long table, those that do not pass."""
+    """Each pair's verdicts. If there are too many to list, only those that do not pass."""
     lines = []
     if checked.height > MOST_ROWS:
         checked = checked.filter(pl.col("verdict") != PASS)
@@ -26,8 +26,8 @@ def check_view(checked: pl.DataFrame, width: int) -> list[str]:
     for heading, rows in sections(checked):
         verdicts = [row["verdict"].replace(FAIL, FAIL.upper()) for row in rows]
         keys = [pair_field(rows), Field("Metric", [GAP_TITLES[row["metric"]] for row in rows])]
-        # A table that has to be split repeats only its first column.
-        if width < _CHECK_WIDTH:
+        # A table that is split to fit repeats only its first column, so that must hold both keys.
+        if width < _UNSPLIT_WIDTH:
             both = zip(keys[0].cells, keys[1].cells, strict=True)
             keys = [Field("Groups: metric", [": ".join(cells) for cells in both])]
         columns = [

@@ -41,7 +41,7 @@ def choice_view(chosen: pl.DataFrame, width: int) -> list[str]:
 
 
 def stopped_view(stopped: pl.DataFrame, width: int) -> list[str]:
-    """The strata that have no solution, which the error knows only by their rows."""
+    """A table of the strata that have no solution. The error names them only by row number."""
     keys = stopped.columns[: stopped.columns.index("constraint")]
     if keys in ([], ["model"]):
         return []

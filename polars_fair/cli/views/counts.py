@@ -7,7 +7,7 @@ from polars_fair.formats.stored import Collected
 
 
 def counts_view(table: Collected, width: int) -> list[str]:
-    """Each group's cells."""
+    """Each group's counts, in a table for each attribute."""
     counts, names = table.frame, table.kind.stored_names(COUNT_COLUMNS).values()
     lines = []
     for heading, rows in sections(counts):

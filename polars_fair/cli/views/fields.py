@@ -19,24 +19,29 @@ _ALONE = "\0alone"
 
 
 def keys_of(table: pl.DataFrame) -> list[str]:
+    """The columns before `attribute`: the strata, the model and the threshold."""
     return table.columns[: table.columns.index("attribute")]
 
 
 def where(row: Row, keys: Sequence[str]) -> str:
+    """A row's keys in words, such as "site A, year 2025"."""
     return ", ".join(f"{key} {cell(row[key])}" for key in keys)
 
 
 def sections(table: pl.DataFrame) -> Iterator[tuple[str, list[Row]]]:
+    """The heading and the rows of each attribute in each stratum, up to `MOST_ROWS` rows in all."""
     keys = keys_of(table)
 
     def heading(row: Row) -> str:
-        return f"By {row['attribute']}" + f" ({where(row, keys)})" * bool(keys)
+        place = f" ({where(row, keys)})" if keys else ""
+        return f"By {row['attribute']}{place}"
 
     for text, rows in groupby(with_alone(table.head(MOST_ROWS)).iter_rows(named=True), heading):
         yield text, list(rows)
 
 
 def left_out(table: pl.DataFrame, width: int) -> list[str]:
+    """The lines that say how many rows were too many to show, if any were."""
     if table.height <= MOST_ROWS:
         return []
     more = f"{table.height - MOST_ROWS:,} more rows are not shown. --format and --output give all."
@@ -44,7 +49,7 @@ def left_out(table: pl.DataFrame, width: int) -> list[str]:
 
 
 def cell(value: object) -> str:
-    """Quotes mark a label that would be invisible, or would pass for another."""
+    """A label as text. It is quoted if it would be invisible, or could be taken for another."""
     if value is None:
         return MISSING
     text = str(value)
@@ -52,7 +57,7 @@ def cell(value: object) -> str:
 
 
 def with_alone(table: pl.DataFrame) -> pl.DataFrame:
-    """Add what `pair_name` needs, to a table of pairs."""
+    """In a table of pairs, mark each group that has no partner. `pair_name` needs the mark."""
     if "group_2" not in table:
         return table
     return table.with_columns(has_no_partner(table.columns).alias(_ALONE))
@@ -91,6 +96,7 @@ def pair_field(rows: Sequence[Row]) -> Field:
 
 
 def noted(heading: str, texts: Sequence[str], rows: Sequence[Row]) -> Field:
+    """A field whose cells end with the number of their row's footnote, such as [1]."""
     notes = _notes(rows)
     marks = (f" [{notes[note]}]" if note else "" for note in _row_notes(rows))
     return Field(heading, [text + mark for text, mark in zip(texts, marks, strict=True)])
@@ -110,13 +116,20 @@ def footnotes(rows: Sequence[Row], width: int) -> list[str]:
 
 
 def whole_numbers(heading: str, name: str, rows: Sequence[Row]) -> Field:
-    """Only `--min-count` makes one of these null."""
+    """A field of whole numbers. A null is shown as hidden, since only `--min-count` makes one."""
     cells = (_HIDDEN if row[name] is None else f"{round(row[name]):,}" for row in rows)
     return Field(heading, [*cells], right=True)
 
 
 def estimate(row: Row, name: str, prefix: str) -> str:
-    """A value, with its interval and p-value as words that a narrow column can stack."""
+    """A value with its interval and p-value, parted by spaces so that a narrow column can wrap.
+
+    Args:
+        row: A row of a result.
+        name: The value's column.
+        prefix: What precedes `low`, `high` and `p` in the names of the value's other columns. A
+            prefix that no column has gives the value alone.
+    """
     if row[name] is None:
         return _HIDDEN if row.get(NUMBERS_HIDDEN) else "undefined"
     form = "+.3f" if name.endswith(("diff", "change")) else ".3f"

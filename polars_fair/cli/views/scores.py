@@ -17,7 +17,7 @@ _SUMMARIES = {"auroc": "AUROC", "brier": "Brier", "observed_expected": "Observed
 
 
 def scores_view(summaries: pl.DataFrame, table: pl.DataFrame, width: int) -> list[str]:
-    """What a score table says of each group."""
+    """Each group's AUROC, Brier score and ratio of observed to expected outcomes."""
     lines = []
     for heading, rows in sections(summaries):
         columns = [noted("Group", [cell(row["group"]) for row in rows], rows)]

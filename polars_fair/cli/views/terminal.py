@@ -22,7 +22,13 @@ _CONSOLE = Console(color_system=None, legacy_windows=False)
 
 @dataclass(frozen=True)
 class Field:
-    """A heading and the cells under it. Numbers go on the right."""
+    """One column of a printed table.
+
+    Attributes:
+        heading: The text at its top.
+        cells: The text of each row.
+        right: Whether it is aligned to the right, as numbers are.
+    """
 
     heading: str
     cells: Sequence[str]
@@ -48,29 +54,38 @@ def wrapped(text: str, width: int, hanging: int = 0) -> list[str]:
     if cell_len(text := printable(text)) <= width:
         return [text]
     lines = Text(text).wrap(_CONSOLE, max(width - hanging, 2), overflow="fold")
-    return [" " * hanging * bool(index) + line.plain.rstrip() for index, line in enumerate(lines)]
+    indent = " " * hanging
+    return [(indent if index else "") + line.plain.rstrip() for index, line in enumerate(lines)]
 
 
 def grid(fields: Sequence[Field], width: int) -> list[str]:
-    """As few tables as possible, with as much room between the fields as they can spare."""
+    """Lay the fields out in as few tables as fit the width. Each repeats the first field."""
     width, (first, *others) = max(width, _NARROWEST), fields
-    least = min(first.widest, max(min(first.narrowest, width // 2), width // 6))
-    gap = 1 + (sum(max(map(cell_len, field.texts)) + 2 for field in fields) - 2 <= width)
+    first_width = min(first.widest, max(min(first.narrowest, width // 2), width // 6))
+    unwrapped_width = sum(max(map(cell_len, field.texts)) + 2 for field in fields) - 2
+    gap = 2 if unwrapped_width <= width else 1
     panels: list[list[Field]] = [[]]
     for field in others:
-        if panels[-1] and sum(own.narrowest + gap for own in (*panels[-1], field)) > width - least:
+        needed = sum(member.narrowest + gap for member in (*panels[-1], field))
+        if panels[-1] and needed > width - first_width:
             panels.append([])
         panels[-1].append(field)
     lines: list[str] = []
     for panel in panels:
-        sizes = [least, *(min(field.narrowest, width - least - gap) for field in panel)]
-        sizes = _grown([first, *panel], sizes, width - gap * len(panel))
-        lines += [""] * bool(lines) + _drawn([first, *panel], sizes, gap)
+        sizes = [first_width, *(min(field.narrowest, width - first_width - gap) for field in panel)]
+        sizes = _widened([first, *panel], sizes, width - gap * len(panel))
+        if lines:
+            lines.append("")
+        lines += _rendered([first, *panel], sizes, gap)
     return lines
 
 
-def _grown(fields: Sequence[Field], sizes: list[int], room: int) -> list[int]:
-    """Spare room goes to text, then to the numbers if it unwraps them all, then to headings."""
+def _widened(fields: Sequence[Field], sizes: list[int], room: int) -> list[int]:
+    """Share the spare width among the fields.
+
+    Fields of text get it first. Fields of numbers are widened only if no cell then has to wrap.
+    Last, all are widened if no heading then has to wrap.
+    """
     for index, field in enumerate(fields):
         if not field.right:
             sizes[index] = min(field.widest, sizes[index] + room - sum(sizes))
@@ -80,7 +95,7 @@ def _grown(fields: Sequence[Field], sizes: list[int], room: int) -> list[int]:
     return sizes
 
 
-def _drawn(fields: Sequence[Field], sizes: Sequence[int], gap: int) -> list[str]:
+def _rendered(fields: Sequence[Field], sizes: Sequence[int], gap: int) -> list[str]:
     table = Table(box=None, padding=(0, gap, 0, 0), pad_edge=False)
     for field, size in zip(fields, sizes, strict=True):
         side: JustifyMethod = "right" if field.right else "left"

@@ -6,7 +6,10 @@ from polars_fair.formats.counts import VARIANT_COLUMNS
 
 
 def totals(counts: pl.DataFrame) -> tuple[int, int]:
-    """The rows counted and excluded. Each attribute of each model covers them all once."""
+    """The numbers of rows counted and excluded.
+
+    Every attribute of every model covers all the rows, so their totals are not added together.
+    """
     keys = [name for name in (*VARIANT_COLUMNS, "attribute") if name in counts]
     sums = counts.group_by(keys).agg(pl.col("n", "excluded").sum())
     counted, excluded = sums.select(pl.col("n", "excluded").max().fill_null(0)).row(0)

@@ -25,13 +25,13 @@ from polars_fair.trends.health import STOPPED, absent_groups, has_stopped
 _ALARMS_LISTED = 10
 
 
-def trend_view(now: pl.DataFrame, width: int) -> list[str]:
-    """The latest period. Of a long table, only its alarms."""
+def trend_view(latest_rows: pl.DataFrame, width: int) -> list[str]:
+    """The latest period's rows. If there are too many to list, only those with an alarm."""
     lines = []
-    if now.height > MOST_ROWS:
-        now = now.filter("alarm")
+    if latest_rows.height > MOST_ROWS:
+        latest_rows = latest_rows.filter("alarm")
         lines += wrapped("The differences with no alarm are too many to list.", width)
-    for heading, rows in sections(now):
+    for heading, rows in sections(latest_rows):
         columns = [
             pair_field(rows),
             Field("Rate", [rate_named(row["rate"], "rate").title for row in rows]),
@@ -40,7 +40,7 @@ def trend_view(now: pl.DataFrame, width: int) -> list[str]:
             Field("Alarm since", [*map(_since, rows)]),
         ]
         lines += ["", *wrapped(heading, width), *grid(columns, width), *footnotes(rows, width)]
-    return lines + left_out(now, width)
+    return lines + left_out(latest_rows, width)
 
 
 def _since(row: Row) -> str:
@@ -58,18 +58,18 @@ def _place(row: Row, keys: list[str]) -> str:
     return f" ({where(row, keys)})" if keys else ""
 
 
-def _stopped(row: Row, keys: list[str]) -> str:
+def _stopped_line(row: Row, keys: list[str]) -> str:
     return f"{in_words(row[MODEL_STATE])}{_place(row, keys)}. {advice(row[MODEL_STATE])}"
 
 
-def _absent(row: Row, keys: list[str]) -> str:
+def _absent_line(row: Row, keys: list[str]) -> str:
     return (
         f"{row['attribute']}, {cell(row['group'])}{_place(row, keys)}: the group is gone, or "
         "nearly so, and cannot be watched. Was it renamed, or is the extract incomplete?"
     )
 
 
-def _alarm(row: Row, keys: list[str]) -> str:
+def _alarm_line(row: Row, keys: list[str]) -> str:
     amount = "" if row["change"] is None else f" by {row['change']:+.3f}"
     return (
         f"{row['attribute']}, {pair_name(row)}{_place(row, keys)}: the difference in "
@@ -78,24 +78,30 @@ def _alarm(row: Row, keys: list[str]) -> str:
     )
 
 
-def alarm_lines(now: pl.DataFrame, over: str) -> list[str]:
-    """From the latest period's rows: each model that has stopped working, then each alarm."""
-    keys = _varying_keys(now, over)
-    broken = now.filter(has_stopped()).select(pl.selectors.by_name(*keys, MODEL_STATE))
-    moved = with_alone(now.filter("alarm", ~has_stopped())).sort(
+def alarm_lines(latest_rows: pl.DataFrame, over: str) -> list[str]:
+    """A line for each model that has stopped working, then one for each alarm."""
+    keys = _varying_keys(latest_rows, over)
+    broken = latest_rows.filter(has_stopped()).select(pl.selectors.by_name(*keys, MODEL_STATE))
+    moved = with_alone(latest_rows.filter("alarm", ~has_stopped())).sort(
         pl.col("change").abs(), descending=True, nulls_last=True, maintain_order=True
     )
     return [
-        *_listed([_stopped(row, keys) for row in broken.unique(maintain_order=True).to_dicts()]),
-        *_listed([_alarm(row, keys) for row in moved.to_dicts()]),
+        *_listed(
+            [_stopped_line(row, keys) for row in broken.unique(maintain_order=True).to_dicts()]
+        ),
+        *_listed([_alarm_line(row, keys) for row in moved.to_dicts()]),
     ]
 
 
-def absence_lines(now: pl.DataFrame, over: str) -> list[str]:
-    """From the latest period's rows: each group that has vanished."""
-    keys = _varying_keys(now, over)
-    return _listed([_absent(row, keys) for row in absent_groups(now).to_dicts()])
+def absence_lines(latest_rows: pl.DataFrame, over: str) -> list[str]:
+    """A line for each group that has vanished."""
+    keys = _varying_keys(latest_rows, over)
+    return _listed([_absent_line(row, keys) for row in absent_groups(latest_rows).to_dicts()])
 
 
-def _varying_keys(now: pl.DataFrame, over: str) -> list[str]:
-    return [key for key in keys_of(now) if key != over and now[key].alias("key").n_unique() > 1]
+def _varying_keys(latest_rows: pl.DataFrame, over: str) -> list[str]:
+    return [
+        key
+        for key in keys_of(latest_rows)
+        if key != over and latest_rows[key].alias("key").n_unique() > 1
+    ]
