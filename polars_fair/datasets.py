@@ -52,7 +52,7 @@ def glaucoma(n: int = 39_090, seed: int = 0) -> pl.DataFrame:
     age = np.clip(np.rint(random.normal(70, 11, n)), 18, 100)
     log_odds = 1.5 * random.normal(size=n) + 0.02 * (age - 70)
     luck = random.logistic(size=n)
-    # The intercept that gives the stated share of surgeries in this very sample.
+    # Choose the intercept so that `_SURGERY_RATE` holds in this sample, and not just on average.
     log_odds -= np.quantile(log_odds + luck, 1 - _SURGERY_RATE) if n else 0
     biased = log_odds - _PLANTED_BIAS * drawn["race"].eq_missing("Black").to_numpy()
     years = pl.col("age")

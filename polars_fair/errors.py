@@ -76,10 +76,13 @@ class FairnessError(ValueError):
 
 
 def warn(message: str) -> None:
-    """Warn at the caller's own line. Python shows a warning once for each line that it blames."""
+    """Give an `InputWarning` that points at the user's line, outside this package.
+
+    Python shows a warning only once for each line that it points at.
+    """
     modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
-    ours = takewhile(lambda module: module.partition(".")[0] == __package__, modules)
-    warnings.warn(InputWarning(message), stacklevel=len([*ours]) + 1)
+    in_package = takewhile(lambda module: module.partition(".")[0] == __package__, modules)
+    warnings.warn(InputWarning(message), stacklevel=len([*in_package]) + 1)
 
 
 def quoted(names: Iterable[object]) -> str:
@@ -94,24 +97,24 @@ def type_name(value: object) -> str:
 
 
 def bad_argument(name: str, fault: str, column: str | None = None) -> InputError:
-    """The error whose sentence starts with an argument."""
+    """An error whose message is the argument's name, followed by the fault."""
     return InputError(f"{arg(name)} {fault}", argument=name, column=column)
 
 
 def fixed_by(name: str, advice: str) -> InputError:
-    """The error whose last sentence ends with an argument."""
+    """An error whose message is the advice, followed by the argument that fixes it."""
     return InputError(f"{advice} {arg(name)}.", argument=name)
 
 
 def bad_column(name: str, argument: str | None, fault: str) -> InputError:
-    """The error whose sentence starts with a column."""
+    """An error whose message is the column's name, followed by the fault."""
     return InputError(f"Column {name!r} {fault}", column=name, argument=argument)
 
 
-def suggestion(name: object, known: Iterable[str], likeness: float = 0.5) -> str:
-    """A question that offers the nearest of `known`, or nothing if none is near."""
+def suggestion(name: object, known: Iterable[str], min_similarity: float = 0.5) -> str:
+    """A "Did you mean" question with the closest known name, or "" if none is close enough."""
     folded = {choice.casefold(): choice for choice in known}
-    nearest = get_close_matches(str(name).casefold(), folded, n=1, cutoff=likeness)
+    nearest = get_close_matches(str(name).casefold(), folded, n=1, cutoff=min_similarity)
     return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
 
 
@@ -125,14 +128,18 @@ def unknown_name(
 
 
 def unknown_column(kind: str, name: str, known: Iterable[str], argument: str | None) -> InputError:
-    """The same, listing none: the names in a file without a header are a patient's cells."""
+    """The error for a column that is not among `known`.
+
+    It does not list the columns: in a file with no header, their names are one patient's values.
+    """
     message = f"There is no {kind} {name!r}.{suggestion(name, known)}"
     return InputError(message, column=name, argument=argument)
 
 
 def refuse_keywords(function: str, given: Iterable[str], known: Collection[str]) -> None:
-    """Python's error for an unknown keyword, with the function that was called and a hint."""
-    for name in (name for name in given if name not in known):
+    """Raise `TypeError` for an unknown keyword, as Python would, and suggest a known one."""
+    if unknown := [name for name in given if name not in known]:
+        name = unknown[0]
         hint = suggestion(name, known)
         raise TypeError(f"{function}() got an unexpected keyword argument {name!r}.{hint}")
 
@@ -163,7 +170,7 @@ def dashed(name: str) -> str:
 
 
 def argument_name(name: str) -> str:
-    """An argument's name alone."""
+    """An argument's name for a message, with no `=` after it: `min_count` or `--min-count`."""
     return two_ways(name, dashed(name))
 
 
@@ -173,20 +180,20 @@ def arg(name: str, value: object = None) -> str:
         return two_ways(f"{name}=", dashed(name))
     if isinstance(value, bool):
         return two_ways(f"{name}={value}", dashed(name if value else f"no_{name}"))
-    return two_ways(f"{name}={_code(value)}", f"{dashed(name)} {_words(value)}")
+    return two_ways(f"{name}={_as_python(value)}", f"{dashed(name)} {_as_command_words(value)}")
 
 
-def _code(value: object) -> str:
+def _as_python(value: object) -> str:
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_code(k)}: {_code(v)}" for k, v in value.items()) + "}"
+        return "{" + ", ".join(f"{_as_python(k)}: {_as_python(v)}" for k, v in value.items()) + "}"
     if isinstance(value, tuple):
         return "(" + ", ".join(f"{end:g}" for end in value) + ")"
     return json.dumps(value) if isinstance(value, str) and value.isalnum() else repr(value)
 
 
-def _words(value: object) -> str:
+def _as_command_words(value: object) -> str:
     if isinstance(value, Mapping):
-        return " ".join(f"{_words(k)}={_words(v)}" for k, v in value.items())
+        return " ".join(f"{_as_command_words(k)}={_as_command_words(v)}" for k, v in value.items())
     if isinstance(value, tuple):
         return " ".join(f"{end:g}" for end in value)
     if isinstance(value, str):

@@ -12,10 +12,15 @@ OUTCOME_AND_PREDICTION = {"tp": (1, 1), "fp": (0, 1), "fn": (1, 0), "tn": (0, 0)
 
 @dataclass(frozen=True)
 class Harm:
-    """How a finding tells of a rate. `when_low`, it tells of the share that is not in the rate.
+    """How the report's findings describe a gap in a rate.
 
-    `{shares}` is such as "47% of Black patients and 30% of White patients", and `{outcome}` "had
-    surgery". A rate that `is_error` does not depend on how common the outcome is.
+    Attributes:
+        sentence: The finding's template. `{shares}` becomes text such as "47% of Black patients and
+            30% of White patients", and `{outcome}` text such as "had surgery".
+        people: What the harmed cases are called, such as "false alarms". `{unit}` becomes "patient"
+            or "case".
+        when_low: Whether a low rate is the harm. The finding then quotes 1 minus the rate.
+        is_error: Whether this is an error rate that does not depend on how common the outcome is.
     """
 
     sentence: str
@@ -26,7 +31,18 @@ class Harm:
 
 @dataclass(frozen=True)
 class Rate:
-    """A share of one group's confusion cells. Clinicians may know it by another name."""
+    """A share of one group's confusion cells.
+
+    Attributes:
+        name: Its column in results.
+        title: Its name in headings.
+        numerator: The cells that are added up above the line.
+        denominator: The cells that are added up below the line.
+        undefined_when: The reason that a note gives when the denominator is 0.
+        meaning: Its definition in plain words.
+        clinical: The name that clinicians know it by, if that is not the title.
+        harm: How the report's findings describe a gap in it.
+    """
 
     name: str
     title: str
@@ -46,7 +62,14 @@ class Rate:
 class Metric:
     """The sum of the absolute differences between two groups in one or more rates.
 
-    The report explains it by what it `asks`, and why that `matters`.
+    Attributes:
+        name: Its column in results.
+        title: Its name in headings.
+        parts: The rates whose differences are added up.
+        default: Whether it is computed when the caller names no metrics.
+        aliases: Other names that the caller may use.
+        asks: The question that it answers, for the report.
+        matters: What a gap in it means for patients, for the report.
     """
 
     name: str
@@ -59,7 +82,7 @@ class Metric:
 
     @property
     def needs_outcome(self) -> bool:
-        """Whether it tells true flags from false ones, or true absences of a flag."""
+        """Whether it needs `y_true`: one of its rates separates tp from fp, or fn from tn."""
         sets = [cells for rate in self.parts for cells in (rate.numerator, rate.denominator)]
         return any(("tp" in s) != ("fp" in s) or ("fn" in s) != ("tn" in s) for s in sets)
 

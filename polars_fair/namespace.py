@@ -15,11 +15,13 @@ from polars_fair.errors import refuse_keywords
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     signature = inspect.signature(function)
-    closed = all(own.kind != own.VAR_KEYWORD for own in signature.parameters.values())
+    has_fixed_keywords = all(
+        parameter.kind != parameter.VAR_KEYWORD for parameter in signature.parameters.values()
+    )
 
     @wraps(function)
     def method(self: "FairNamespace | PlotNamespace", /, *args: Any, **options: Any) -> Any:
-        if closed:
+        if has_fixed_keywords:
             refuse_keywords(function.__name__, options, signature.parameters)
         return function(self._frame, *args, **options)
 

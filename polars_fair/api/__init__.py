@@ -1,4 +1,5 @@
 """The typed signature and the help of each public function.
 
-Each only hands its arguments on, in the sections of `options/`. A test holds the two together.
+Each function only passes its arguments on, grouped in the sections of `options/`. A test checks
+that the signatures agree with those sections.
 """

@@ -43,7 +43,7 @@ class AuditOptions(CountOptions, _PairOptions):
 
 
 class IndependenceOptions(OptionsWithoutOutcome, _PairOptions, total=False):
-    """The same, with no need of the outcome."""
+    """The arguments of `independence`: those of `AuditOptions`, with `y_true` optional."""
 
     y_true: IntoValues | None
 

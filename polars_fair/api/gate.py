@@ -130,5 +130,5 @@ def enforce(
 
 
 def _recognised(frame: pl.DataFrame | pl.LazyFrame) -> AnyStored | pl.LazyFrame:
-    """A stored table with its kind, or else the plan of a comparison."""
+    """Recognise a counts or score table. A comparison is returned as a LazyFrame."""
     return frame.lazy() if is_comparison(lazy(frame).collect_schema()) else recognise(frame)

@@ -1,7 +1,7 @@
 """The functions on scores.
 
-Without `y_true`, the frame is a score table, and of the options on rows it takes only `by` and
-`exact_labels`.
+Most take patient rows or a score table. Without `y_true`, the frame is taken for a score table, and
+`by` and `exact_labels` are the only options on rows that apply.
 """
 
 from collections.abc import Sequence

@@ -1,7 +1,8 @@
-"""Each option, once: its type, its default, its help, its flag and the role of its column.
+"""Each option, declared once: its type, default, help, command-line syntax and column's role.
 
-The command's flags, the columns that it loads, the docstrings and what the report forwards all
-follow from here. Each class is also the frozen object in which a call's arguments travel.
+The command's options, the columns that it loads, the public docstrings and the arguments that the
+report passes on are all derived from these declarations. An instance of a section, such as
+`Counting`, is a frozen object that holds one call's arguments.
 """
 
 import inspect
@@ -39,14 +40,14 @@ __all__ = [
 Function = TypeVar("Function", bound=Callable[..., object])
 
 SECTIONS = (Counting, Comparing, Checking, Choosing, Watching, Reporting, ReadOptions)
-OPTIONS = {own.name: own for section in SECTIONS for own in section.options()}
+OPTIONS = {option.name: option for section in SECTIONS for option in section.options()}
 
 
 def documented(function: Function) -> Function:
     """Replace the `...` under `Args:` by the help of the options not described there."""
     text = inspect.getdoc(function) or ""
-    own = re.findall(r"^    (\w+): ", text, re.MULTILINE)
-    names = (name for name in inspect.signature(function).parameters if name not in own)
+    described = re.findall(r"^    (\w+): ", text, re.MULTILINE)
+    names = (name for name in inspect.signature(function).parameters if name not in described)
     entries = (f"{n}: {OPTIONS[n].help} {OPTIONS[n].python}" for n in names if n in OPTIONS)
     shared = "\n".join(fill(entry, 92, subsequent_indent="    ") for entry in entries)
     text = re.sub(r"^    \.\.\.$", lambda _: indent(shared, "    "), text, count=1, flags=re.M)

@@ -18,7 +18,15 @@ _MEANINGS = {
 
 @dataclass(frozen=True)
 class Syntax:
-    """The `settings` for argparse, how to `read` the words that it finds, and a `hint` on them."""
+    """How an option's value is typed on the command line.
+
+    Attributes:
+        settings: Keyword arguments for argparse's `add_argument`.
+        read: Takes the option's name and what argparse found, and returns the value in the form
+            that the library takes.
+        hint: Text that is added to the option's help in the command only.
+        aliases: Other spellings of the option, such as `-o`.
+    """
 
     settings: Mapping[str, Any]
     read: Callable[[str, Any], object] = lambda _, value: value
@@ -27,24 +35,27 @@ class Syntax:
 
 
 def one(metavar: str, kind: type = str) -> Syntax:
-    """A flag with one value."""
+    """An option with one value."""
     return Syntax({"metavar": metavar, "type": kind})
 
 
 def many(metavar: str, read: Callable[[str, Any], object] = Syntax.read, hint: str = "") -> Syntax:
-    """A flag with one value or more, which may be repeated."""
+    """An option with one value or more, which may be repeated."""
     return Syntax({"metavar": metavar, "nargs": "+", "action": "extend"}, read, hint)
 
 
 def choice(choices: Sequence[str], *, several: bool = False) -> Syntax:
-    """A flag whose values are from a list."""
+    """An option whose values are from a list."""
     return Syntax({"choices": choices, **(many("WORD").settings if several else {})})
 
 
-def _pairs(name: str, words: Sequence[str], example: str, *, last: bool = False) -> list[list[str]]:
+def _pairs(
+    name: str, words: Sequence[str], example: str, *, split_at_last: bool = False
+) -> list[list[str]]:
+    """Split each KEY=VALUE word at its first `=`, or at its last if the key may hold one."""
     if not all("=" in word for word in words):
         raise InputError(f"Write each value of {dashed(name)} like {example}.", argument=name)
-    return [word.rsplit("=", 1) if last else word.split("=", 1) for word in words]
+    return [word.rsplit("=", 1) if split_at_last else word.split("=", 1) for word in words]
 
 
 def _mapping(name: str, pairs: Sequence[Sequence[str]]) -> dict[str, str]:
@@ -74,10 +85,10 @@ def _models(name: str, words: Sequence[str]) -> str | dict[str, str]:
 def _thresholds(name: str, words: Sequence[str]) -> list[float] | dict[str, list[float]]:
     if not any("=" in word for word in words):
         return [_number(name, word) for word in words]
-    own: dict[str, list[float]] = {}
-    for model, text in _pairs(name, words, "MODEL=0.2", last=True):
-        own.setdefault(model, []).append(_number(name, text))
-    return own
+    by_model: dict[str, list[float]] = {}
+    for model, text in _pairs(name, words, "MODEL=0.2", split_at_last=True):
+        by_model.setdefault(model, []).append(_number(name, text))
+    return by_model
 
 
 def _sensitive(_: str, words: Sequence[str]) -> list[str | tuple[str, ...]]:
@@ -86,7 +97,7 @@ def _sensitive(_: str, words: Sequence[str]) -> list[str | tuple[str, ...]]:
 
 
 def _labels(name: str, words: Sequence[str]) -> dict[str | None, bool | None]:
-    coding = _mapping(name, _pairs(name, words, "Died=true", last=True))
+    coding = _mapping(name, _pairs(name, words, "Died=true", split_at_last=True))
     if unknown := [text for text in coding.values() if text.lower() not in _MEANINGS]:
         raise bad_argument(name, f"takes true, false or missing, not {quoted(unknown)}.")
     return {value or None: _MEANINGS[text.lower()] for value, text in coding.items()}
@@ -119,7 +130,7 @@ def _bounds(name: str, words: Sequence[str]) -> dict[str, float]:
 
 def _bands(name: str, words: Sequence[str]) -> dict[str, list[float]]:
     edges: dict[str, list[float]] = {}
-    for column, text in _pairs(name, words, "age=18,40,65", last=True):
+    for column, text in _pairs(name, words, "age=18,40,65", split_at_last=True):
         edges.setdefault(column, []).extend(_number(name, part) for part in text.split(","))
     return edges
 
@@ -129,11 +140,11 @@ def _boxes(name: str, words: Sequence[str]) -> dict[str, dict[str, str]]:
     for attribute, text in _pairs(name, words, "race=race_w,race_b"):
         # A label may hold commas, as in race=White, not Hispanic=race_w.
         pieces = _split(text, "=")
-        alone = len(pieces) == 2 and len(_split(pieces[1], ",")) == 1
-        for box in [text] if alone else _split(text, ","):
+        is_one_box = len(pieces) == 2 and len(_split(pieces[1], ",")) == 1
+        for box in [text] if is_one_box else _split(text, ","):
             *label, column = _split(box, "=")
             boxes.setdefault(attribute, []).append(["=".join(label) or column, column])
-    return {attribute: _mapping(name, own) for attribute, own in boxes.items()}
+    return {attribute: _mapping(name, pairs) for attribute, pairs in boxes.items()}
 
 
 def _split(text: str, mark: str) -> list[str]:
@@ -142,7 +153,7 @@ def _split(text: str, mark: str) -> list[str]:
 
 
 def _periods(name: str, words: Sequence[str]) -> dict[str, str]:
-    return _mapping(name, _pairs(name, words, "visit_date=month", last=True))
+    return _mapping(name, _pairs(name, words, "visit_date=month", split_at_last=True))
 
 
 def _about(name: str, words: Sequence[str]) -> dict[str, str]:
@@ -154,7 +165,11 @@ def _level(name: str, text: str) -> float | None:
 
 
 def _counts(name: str, words: Sequence[str]) -> list[str] | dict[str, list[str]]:
-    """A path such as `site=A/counts.csv` is a path if its first folder exists."""
+    """Read the values of `--counts`: paths, or NAME=FILE words.
+
+    A word such as `site=A/counts.csv` could be both. It is a path if its first folder exists, or is
+    a glob such as `site=*`.
+    """
 
     def is_named(word: str) -> bool:
         first = re.split(r"[/\\]", word)[0]

@@ -22,6 +22,7 @@ from polars_fair.options.values import (
     is_whole,
 )
 
+# Sets of back ends, for `Option.on`. "scores" is calibration and `score_metrics` on rows.
 SPARK = ("spark",)
 TABLES = (*SPARK, "a score table")
 EVERYWHERE = (*TABLES, "scores")
@@ -143,7 +144,7 @@ class Counting(Section):
 
 
 class OptionsWithoutOutcome(TypedDict, total=False):
-    """The same for a type checker, where a function takes them as `**options`, but for `y_true`."""
+    """The types of `Counting`'s options except `y_true`, for functions that take `**options`."""
 
     y_pred: Models | None
     y_score: Models | None
@@ -165,7 +166,7 @@ class OptionsWithoutOutcome(TypedDict, total=False):
 
 
 class CountOptions(OptionsWithoutOutcome):
-    """With the outcome."""
+    """The types of all of `Counting`'s options, with `y_true` required."""
 
     y_true: IntoValues
 
@@ -196,7 +197,11 @@ class Preparing(Section):
 
 @dataclass(frozen=True, eq=False)
 class ReadOptions(Section):
-    """The options on a file. `wanted` are the columns to be used, which help find the header."""
+    """The options on how a file was saved.
+
+    `wanted` is not an option. It lists the columns that will be used, which helps to find the
+    header.
+    """
 
     heading = "how the file was saved (found by default)"
 

@@ -64,7 +64,8 @@ class Comparing(Section):
         "them.",
         many("COLUMN"), "It adds coverage_1 and coverage_2.", role="label",
     )  # fmt: skip
-    # It is declared with the options on rows. Here it says how `versus` and `groups` match.
+    # This option is declared in `Counting`. It is repeated here because it also decides how the
+    # labels in `versus` and `groups` are matched.
     exact_labels: bool = False
 
 

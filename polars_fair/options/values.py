@@ -37,7 +37,7 @@ Allowed: TypeAlias = Literal["inconclusive", "undefined"]
 
 
 def as_list(value: object) -> list[Any]:
-    """An argument that takes one thing or several, as several."""
+    """The value of an argument that takes one item or several, as a list. None gives `[]`."""
     if value is None:
         return []
     if isinstance(value, set | frozenset):
@@ -68,7 +68,7 @@ def is_whole(value: object, least: int, most: float = math.inf) -> bool:
 
 
 def require_keywords(function: str, given: Mapping[str, object], declared: Any) -> None:
-    """Hold `**options` to their TypedDict, as Python holds a call to a signature."""
+    """Check `**options` against their TypedDict: raise for an unknown or a missing keyword."""
     refuse_keywords(function, given, declared.__annotations__)
     if absent := sorted(declared.__required_keys__ - given.keys()):
         raise TypeError(f"{function}() is missing the keyword argument {quoted(absent)}.")
