@@ -25,8 +25,10 @@ Tables: TypeAlias = Sequence[tuple[Path, Collected]]
 Item = TypeVar("Item", bound=Hashable)
 
 _MOST_SHOWN = 10
-# With fewer rows than these, two files can be alike by chance, or one stratum of their many.
-_FEWEST_IN_COPY, _FEWEST_IN_COPIED_STRATUM = 30, 1_000
+# Two files that were counted from fewer rows than this can have the same counts by chance.
+_FEWEST_IN_COPY = 30
+# The limit for one stratum is higher, since files with many strata have many chances to match.
+_FEWEST_IN_COPIED_STRATUM = 1_000
 
 
 def check_mergeable(tables: Tables) -> None:
@@ -34,11 +36,11 @@ def check_mergeable(tables: Tables) -> None:
     if len(tables) < 2:
         return
     scored = [path for path, table in tables if table.kind is SCORES]
-    if others := scored and _others(tables, scored):
+    if others := scored and _other_files(tables, scored):
         kinds = f"There are score tables in {_files(scored)}, but counts tables in {others}."
         raise InputError(f"{kinds} {HOW_TO_GET_COUNTS}")
     no_outcomes = [path for path, table in tables if not table.kind.outcomes]
-    if others := no_outcomes and _others(tables, no_outcomes):
+    if others := no_outcomes and _other_files(tables, no_outcomes):
         kinds = f"The counts in {_files(no_outcomes)} have no outcomes, but those in {others} do."
         raise InputError(f"{kinds} Count all with {arg('y_true')}, or none.")
     ranges = _different_ranges(tables) if scored else ()
@@ -49,8 +51,11 @@ def check_mergeable(tables: Tables) -> None:
 def check_addable(tables: Tables, sources: Sequence[str | None]) -> None:
     """Refuse tables whose sum would count patients twice, or leave some out of an audit.
 
-    The tables' strata have one type. Those of different `sources` are kept apart, and what only
-    pooling them would get wrong is refused when they are pooled.
+    Args:
+        tables: The files and their tables. Each stratum column has the same type in all of them.
+        sources: For each table, the name of its source, or None. Different sources stay separate
+            strata, so a mistake that arises only from pooling them is refused later, when they are
+            pooled.
     """
     if len(tables) < 2:
         return
@@ -63,14 +68,14 @@ def check_addable(tables: Tables, sources: Sequence[str | None]) -> None:
     file = files.explode(empty_as_null=False).alias("file")
     rows = rows.with_columns(file, source=pl.Series(sources, dtype=pl.String).gather(file))
     for find in (_copies, _different_audits):
-        for fault in find(tables, rows, [*keys.values()]):
+        if fault := next(find(tables, rows, [*keys.values()]), None):
             raise InputError(fault, argument="paths")
     for doubt in (*_empty(tables), *_different_pooling(tables), *_different_spellings(tables)):
         warn(doubt)
 
 
 def _repeated_files(tables: Tables) -> Iterator[str]:
-    for paths in _holders(tables, lambda path, _: [_identity(path)]).values():
+    for paths in _files_by_item(tables, lambda path, _: [_identity(path)]).values():
         if len(paths) > 1:
             yield (
                 f"The same file is given more than once, as {_files(paths)}, which would count "
@@ -79,9 +84,9 @@ def _repeated_files(tables: Tables) -> Iterator[str]:
 
 
 def _identity(path: Path) -> Hashable:
-    """What two names of one file share, through links and on disks that ignore case."""
+    """A key that is equal for two names of one file: links, or case on a disk that ignores it."""
     status = path.stat() if path.exists() else None
-    # Some network drives number every file 0.
+    # Some network drives give every file the inode number 0.
     return (status.st_dev, status.st_ino) if status and status.st_ino else path.resolve()
 
 
@@ -104,13 +109,13 @@ def _different_columns(tables: Tables) -> Iterator[str]:
             for argument in ("weight", "cluster")
         ),
     ]
-    for is_so, how, remedy in differences:
-        having = [path for path, table in tables if is_so(table)]
-        if others := having and _others(tables, having):
+    for applies_to, how, remedy in differences:
+        having = [path for path, table in tables if applies_to(table)]
+        if others := having and _other_files(tables, having):
             yield f"The counts in {_files(having)} were made {how}, but not those in {others}."
             yield remedy
-    for name, having in _holders(tables, lambda _, table: table.strata).items():
-        if others := _others(tables, having):
+    for name, having in _files_by_item(tables, lambda _, table: table.strata).items():
+        if others := _other_files(tables, having):
             yield (
                 f"The stratum column {name!r} is in {_files(having)} but not in {others}. "
                 f"Count all with the same {arg('by')}."
@@ -118,26 +123,31 @@ def _different_columns(tables: Tables) -> Iterator[str]:
 
 
 def _different_ranges(tables: Tables) -> Iterator[str]:
-    """Each model may have its own range."""
+    """Describe the first model whose score range differs between files.
+
+    Different models may have different ranges.
+    """
     models = ["model"] if all(table.variants for _, table in tables) else []
     found: dict[tuple[Any, ...], list[str]] = {}
-    ranges = _holders(tables, _distinct([*models, "range_low", "range_high"]))
+    ranges = _files_by_item(tables, _distinct([*models, "range_low", "range_high"]))
     for (*model, low, high), paths in ranges.items():
         found.setdefault(tuple(model), []).append(f"{low} to {high} in {_files(paths)}")
-    for told in [own for own in found.values() if len(own) > 1][:1]:
-        yield f"The score tables are on different ranges: {_some(told, '; ')}."
+    if conflicting := next((texts for texts in found.values() if len(texts) > 1), None):
+        yield f"The score tables are on different ranges: {_join_first(conflicting, '; ')}."
         yield f"Count all with the same {arg('score_range')}."
 
 
-def _series(table: pl.DataFrame) -> list[str]:
+def _series_columns(table: pl.DataFrame) -> list[str]:
     return [name for name in ("attribute", *VARIANT_COLUMNS) if name in table]
 
 
 def _copies(tables: Tables, rows: pl.DataFrame, strata: Sequence[str]) -> Iterator[str]:
     """Files that have the same counts, as a whole or in a large stratum."""
-    content = pl.struct(_exact(rows, tables[0][1].kind)).hash()
+    content = pl.struct(_exact_columns(rows, tables[0][1].kind)).hash()
     for keys, fewest in (([], _FEWEST_IN_COPY), (strata, _FEWEST_IN_COPIED_STRATUM)):
-        people = (pl.col("n") + pl.col("excluded")).sum().over("file", *keys, *_series(rows))
+        people = (
+            (pl.col("n") + pl.col("excluded")).sum().over("file", *keys, *_series_columns(rows))
+        )
         blocks = (
             rows.with_columns(people=people, content=content)
             .group_by("file", *keys)
@@ -153,8 +163,8 @@ def _copies(tables: Tables, rows: pl.DataFrame, strata: Sequence[str]) -> Iterat
             )
 
 
-def _exact(rows: pl.DataFrame, kind: TableKind) -> list[str]:
-    """The columns that a second count of the same rows gives exactly. Sums of floats can differ."""
+def _exact_columns(rows: pl.DataFrame, kind: TableKind) -> list[str]:
+    """The columns that come out the same when the rows are counted again. Float sums may not."""
     floats = (
         name for totals in kind.totals if totals.dtype == pl.Float64 for name in totals.columns
     )
@@ -164,7 +174,7 @@ def _exact(rows: pl.DataFrame, kind: TableKind) -> list[str]:
 
 def _different_audits(tables: Tables, rows: pl.DataFrame, strata: Sequence[str]) -> Iterator[str]:
     """Files with different attributes, models or thresholds, unless all cover the same patients."""
-    within, series = ["source", *strata], _series(rows)
+    within, series = ["source", *strata], _series_columns(rows)
     partial = pl.col("file").n_unique().over(*within, *series) < pl.col("file").n_unique().over(
         within
     )
@@ -194,7 +204,8 @@ def _different_pooling(tables: Tables) -> Iterator[str]:
         for path, table in tables
         if table.frame.height
     ]
-    # Each stratum is pooled by itself, so files can share a label and still not agree.
+    # Small groups are merged separately in each stratum. So two files can have the same pool
+    # labels, and still have merged different groups in some strata.
     uneven = [path for path, table in tables if _pools_vary(table, is_pooled)]
     how = _unshared(pooled, ["attribute", "group"])
     if how or uneven:
@@ -214,16 +225,20 @@ def _pools_vary(table: Collected, is_pooled: pl.Expr) -> bool:
 
 
 def _different_spellings(tables: Tables) -> Iterator[str]:
-    """Strata that look like one. Each is audited by itself, which is right for its own rows."""
+    """Describe stratum values that differ only in spelling.
+
+    This is only worth a warning: each spelling is audited separately, and that audit is right for
+    the rows that it covers.
+    """
     for name in (name for name in tables[0][1].strata if is_text(tables[0][1].schema[name])):
-        holders = _holders(tables, _distinct([name]))
-        texts = pl.Series([text for (text,) in holders], dtype=pl.String)
+        files_by_value = _files_by_item(tables, _distinct([name]))
+        texts = pl.Series([text for (text,) in files_by_value], dtype=pl.String)
         clashes = pl.select(likeness(pl.lit(texts)).is_duplicated()).to_series()
         paths = [
             path
-            for own, clash in zip(holders.values(), clashes, strict=True)
+            for files_with_value, clash in zip(files_by_value.values(), clashes, strict=True)
             if clash
-            for path in own
+            for path in files_with_value
         ]
         if paths:
             yield (
@@ -234,15 +249,19 @@ def _different_spellings(tables: Tables) -> Iterator[str]:
 
 def _unshared(tables: Tables, columns: Sequence[str]) -> str:
     """Say which values of `columns` are in which files, for those that are not in all."""
-    alike: dict[tuple[Path, ...], list[str]] = {}
-    for row, paths in _holders(tables, _distinct(columns)).items():
+    values_by_files: dict[tuple[Path, ...], list[str]] = {}
+    for row, paths in _files_by_item(tables, _distinct(columns)).items():
         if len(paths) < len(tables):
-            alike.setdefault(tuple(paths), []).append(repr(row if len(row) > 1 else row[0]))
-    told = [
-        f"{_some(values, ', ')} in {_files(paths)} but not in {_others(tables, paths)}"
-        for paths, values in islice(alike.items(), _MOST_SHOWN)
+            values_by_files.setdefault(tuple(paths), []).append(
+                repr(row if len(row) > 1 else row[0])
+            )
+    descriptions = [
+        f"{_join_first(values, ', ')} in {_files(paths)} but not in {_other_files(tables, paths)}"
+        for paths, values in islice(values_by_files.items(), _MOST_SHOWN)
     ]
-    return _some(told + [""] * (len(alike) - len(told)), "; ")
+    # `_join_first` only counts the pieces past its limit, so those need no text.
+    placeholders = [""] * (len(values_by_files) - len(descriptions))
+    return _join_first(descriptions + placeholders, "; ")
 
 
 def _distinct(columns: Sequence[str]) -> Callable[[Path, Collected], list[tuple[Any, ...]]]:
@@ -254,26 +273,26 @@ def _distinct(columns: Sequence[str]) -> Callable[[Path, Collected], list[tuple[
     return rows
 
 
-def _holders(
+def _files_by_item(
     tables: Tables, items: Callable[[Path, Collected], Iterable[Item]]
 ) -> dict[Item, list[Path]]:
     """The files that have each item."""
-    holders: dict[Item, list[Path]] = {}
+    found: dict[Item, list[Path]] = {}
     for path, table in tables:
         for item in items(path, table):
-            holders.setdefault(item, []).append(path)
-    return holders
+            found.setdefault(item, []).append(path)
+    return found
 
 
-def _others(tables: Tables, paths: Sequence[Path]) -> str:
+def _other_files(tables: Tables, paths: Sequence[Path]) -> str:
     excepted = set(paths)
     return _files(path for path, _ in tables if path not in excepted)
 
 
 def _files(paths: Iterable[Path]) -> str:
-    return _some([named(path) for path in paths], ", ")
+    return _join_first([named(path) for path in paths], ", ")
 
 
-def _some(pieces: Sequence[str], separator: str) -> str:
+def _join_first(pieces: Sequence[str], separator: str) -> str:
     rest = len(pieces) - _MOST_SHOWN
     return separator.join(pieces[:_MOST_SHOWN]) + (f" and {rest} more" if rest > 0 else "")

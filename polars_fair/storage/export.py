@@ -1,4 +1,8 @@
-"""A result as CSV, JSON or Parquet, in which users' text cannot act and can be read back."""
+"""Write a result as CSV, JSON or Parquet.
+
+In CSV and JSON, text from the data is escaped so that it cannot act as a spreadsheet formula or a
+terminal command. The original text can be read back.
+"""
 
 import io
 import json
@@ -21,7 +25,10 @@ _ESCAPE = re.compile(r"\\(\\|x[0-9a-f]{2}|u[0-9a-f]{4})")
 
 
 def defused(text: str) -> str:
-    """A CSV cell that is neither a formula nor an escape. A leading `'` marks a changed one."""
+    """Text as a CSV cell that is not a formula and has no control characters.
+
+    A cell that had to be changed starts with `'`.
+    """
     if _FORMULA.match(text) or CONTROL.search(text):
         return "'" + printable(text.replace("\\", "\\\\"))
     return text
@@ -39,7 +46,7 @@ def with_text(table: pl.DataFrame, change: Callable[[str], str]) -> pl.DataFrame
     def changed(column: pl.Series) -> pl.Series:
         name = column.name
         if is_text(column.dtype):
-            # Series methods take a name such as ^x$ for a pattern.
+            # Series methods would read a column name such as ^x$ as a regular expression.
             column = column.alias("text").cast(pl.String)
             texts = column.drop_nulls().unique().to_list()
             if changes := {old: new for old in texts if (new := change(old)) != old}:
@@ -50,18 +57,18 @@ def with_text(table: pl.DataFrame, change: Callable[[str], str]) -> pl.DataFrame
 
 
 def as_csv(table: pl.DataFrame) -> str:
-    """Text is quoted and null is not, which tells the missing group from an empty label."""
-    return with_text(_plain(table), defused).write_csv(quote_style="non_numeric")
+    """The table as CSV. Text is quoted and null is not, so a null differs from an empty label."""
+    return with_text(_durations_as_text(table), defused).write_csv(quote_style="non_numeric")
 
 
 def as_json(table: pl.DataFrame) -> str:
     """An array with an object for each row."""
-    text = _plain(table).write_json()
+    text = _durations_as_text(table).write_json()
     return CONTROL.sub(lambda found: json.dumps(found[0])[1:-1], text) + "\n"
 
 
-def _plain(table: pl.DataFrame) -> pl.DataFrame:
-    """CSV has no form for a duration."""
+def _durations_as_text(table: pl.DataFrame) -> pl.DataFrame:
+    """Turn durations into ISO 8601 text, since CSV has no form for them."""
     return table.with_columns(pl.selectors.duration().dt.to_string("iso"))
 
 

@@ -25,19 +25,18 @@ def read_tables(paths: Paths | Mapping[str, Paths]) -> Collected:
     if not isinstance(paths, Mapping):
         sources = [(None, path) for path in expand(paths)]
     elif paths and all(isinstance(name, str) for name in paths):
-        sources = [(name, path) for name, own in paths.items() for path in expand(own)]
+        sources = [(name, path) for name, given in paths.items() for path in expand(given)]
     else:
         raise bad_argument("paths", "as a dict needs names as its keys: {'Leeds': 'a.parquet'}.")
     tables = named_alike([(path, _read(path)) for _, path in sources])
     check_mergeable(tables)
     refuse_strays([(path, table.frame) for path, table in tables])
-    alike = [
-        *zip((path for path, _ in tables), typed_alike([own for _, own in tables]), strict=True)
-    ]
-    refuse_other_dates(alike)
+    retyped = typed_alike([table for _, table in tables])
+    typed_tables = [*zip((path for path, _ in tables), retyped, strict=True)]
+    refuse_other_dates(typed_tables)
     frames = [
         table.frame if name is None else _from_source(name, path, table.frame)
-        for (name, _), (path, table) in zip(sources, alike, strict=True)
+        for (name, _), (path, table) in zip(sources, typed_tables, strict=True)
     ]
     try:
         added = merged(
@@ -49,7 +48,7 @@ def read_tables(paths: Paths | Mapping[str, Paths]) -> Collected:
             with blaming(path):
                 merged(table, exact_labels=True)
         raise
-    check_addable(alike, [name for name, _ in sources])
+    check_addable(typed_tables, [name for name, _ in sources])
     return added
 
 

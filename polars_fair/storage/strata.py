@@ -1,4 +1,4 @@
-"""Make the strata of several files meet: one name, one type and one way to write a period."""
+"""Make the strata of several files match: one name, one type and one way to write a period."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,29 +13,31 @@ from polars_fair.formats.dates import dated_only, first_day, first_days
 from polars_fair.formats.labels import label
 from polars_fair.formats.stored import Collected
 
+# Dates as a spreadsheet saves them, such as 45352, 01/03/2024 or Mar-24.
 _REWRITTEN = r"^(\d{5}|\d\d?[-/. ]\w+[-/. ]\d+.*|\pL{3,}[- ]\d+.*)$"
 
 
 def named_alike(tables: list[tuple[Path, Collected]]) -> list[tuple[Path, Collected]]:
-    """A stratum is spelled as in the first file: MONTH at one site must meet month at another."""
+    """Give columns the case that they have in the first file, so that MONTH matches month."""
     first = tables[0][1].frame.columns
     spellings = {name.casefold(): name for name in first}
 
     def renamed(table: pl.DataFrame) -> pl.DataFrame:
-        theirs = {
+        new_names = {
             name: spellings.get(name.casefold(), name)
             for name in table.columns
             if name not in first
         }
-        return table.rename({old: new for old, new in theirs.items() if new not in table})
+        return table.rename({old: new for old, new in new_names.items() if new not in table})
 
     return [(path, replace(table, frame=renamed(table.frame))) for path, table in tables]
 
 
 def typed_alike(tables: list[Collected]) -> list[Collected]:
-    """Give each stratum one type: 2024 at one site must meet "2024" at another."""
+    """Give each stratum one type, so that 2024 in one file matches "2024" in another."""
     frames = [table.frame for table in tables]
-    for name in tables[0].strata if frames[1:] else ():
+    strata = tables[0].strata if len(tables) > 1 else ()
+    for name in strata:
         columns = [frame[name] for frame in frames]
         types = {c.dtype for c in columns if c.null_count() < c.len()} or {columns[0].dtype}
         if (types == {pl.String} or len(types) > 1) and (days := _as_days(columns)):
@@ -53,8 +55,13 @@ def typed_alike(tables: list[Collected]) -> list[Collected]:
 
 
 def refuse_other_dates(tables: Sequence[tuple[Path, Collected]]) -> None:
-    """A spreadsheet saves 2024-03-01 as 01/03/2024 or 45352, which would be another stratum."""
-    for name in tables[0][1].strata if tables[1:] else ():
+    """Refuse a stratum whose dates a spreadsheet has rewritten in some of the files.
+
+    A spreadsheet saves 2024-03-01 as 01/03/2024 or 45352, which would be another stratum.
+    """
+    if len(tables) < 2:
+        return
+    for name in tables[0][1].strata:
         columns = {path: table.frame[name].drop_nulls().unique() for path, table in tables}
         if not all(column.dtype == pl.String for column in columns.values()):
             continue
@@ -81,7 +88,7 @@ def _is_rewritten(text: pl.Expr) -> pl.Expr:
 
 
 def _as_days(columns: Sequence[pl.Series]) -> list[pl.Series] | None:
-    """As dates, if all are periods and they are written in more than one way."""
+    """The columns as dates, if all values are periods written in several ways. Otherwise None."""
     texts = pl.concat([_as_labels(column).alias("text") for column in columns])
     shapes = texts.str.replace_all(r"\d", "0").drop_nulls().n_unique()
     if shapes < 2 and not any(column.dtype == pl.Date for column in columns):

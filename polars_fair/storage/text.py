@@ -42,7 +42,7 @@ def from_text(path: Path) -> Collected:
         frame = _from_json(path, b"".join([start, *text]))
         with blaming(path):
             return recognise(frame)
-    # Patient rows given by mistake may not fit in memory.
+    # Check the start before reading the rest: patient rows given by mistake may not fit in memory.
     if not re.search(rb"(?im)attribute.*group|group.*attribute", start[:100_000]):
         raise InputError(
             f"{named(path)} is not a counts table in CSV, JSON or Parquet. "
@@ -51,14 +51,14 @@ def from_text(path: Path) -> Collected:
     cells = _cells(path, b"".join([start, *text]))
     with blaming(path):
         stored = _recognised_in_any_case(cells)
-    whole = [
+    integer_columns = [
         name
         for totals in stored.totals
         if totals.dtype == pl.Int64
         for name in stored.kind.stored_names(totals.columns).values()
     ]
     numbers = (
-        _number(path, column, whole=column.name in whole)
+        _number(path, column, whole=column.name in integer_columns)
         for column in stored.frame
         if column.name not in (*TEXT_KEYS, *stored.strata)
     )
@@ -69,12 +69,15 @@ def from_text(path: Path) -> Collected:
 
 
 def _cells(path: Path, text: bytes) -> pl.DataFrame:
-    """The labels are exact, unless another program has plainly padded or quoted every cell."""
+    """Read every cell as text.
+
+    Labels are kept exactly, unless another program has clearly padded or quoted every cell.
+    """
     layout = layout_of_text(path, text, ReadOptions(wanted=("attribute", "group")), limited=False)
     *_, header, below = text.split(b"\n", layout.skip)
-    mark, first_row = re.escape(layout.separator.encode()), below.lstrip().partition(b"\n")[0]
-    padded = re.search(rb" %b|%b " % (mark, mark), header)
-    all_quoted = re.fullmatch(rb'(?:"(?:[^"]|"")*" *%b? *)+\r*' % mark, first_row)
+    separator, first_row = re.escape(layout.separator.encode()), below.lstrip().partition(b"\n")[0]
+    padded = re.search(rb" %b|%b " % (separator, separator), header)
+    all_quoted = re.fullmatch(rb'(?:"(?:[^"]|"")*" *%b? *)+\r*' % separator, first_row)
     # Writers that quote the header quote all text. R then writes a null as a bare NA.
     nulls = ("", "NA") if header.startswith(b'"') and not all_quoted else ("",)
     table = read_exactly(path, text, layout, Dialect(layout.separator, nulls=nulls, exact=True))
@@ -88,12 +91,12 @@ def _cells(path: Path, text: bytes) -> pl.DataFrame:
         return pl.select(cell).to_series().alias(column.name)
 
     table = pl.DataFrame([*map(tidied, table)])
-    # Only the command defuses labels, and it quotes the header.
+    # Only our command escapes labels with `defused`, and it always quotes the header.
     return with_text(table, restored) if header.startswith(b'"') else table
 
 
 def _recognised_in_any_case(table: pl.DataFrame) -> Collected:
-    """Another program may have changed the case of the header."""
+    """Recognise a table even if another program has changed the case of its header."""
     if {*GROUP_KEYS} <= {*table.columns}:
         return recognise(table)
     kind = kind_with([name.lower() for name in table.columns])
@@ -122,6 +125,6 @@ def _from_json(path: Path, text: bytes) -> pl.DataFrame:
 
 
 def _json_column(name: str, values: list[object]) -> pl.Series:
-    """Other writers print the float 1.0 as 1."""
+    """A column of floats if any value is one, since other writers print the float 1.0 as 1."""
     fractional = any(isinstance(value, float) for value in values)
     return pl.Series(name, values, pl.Float64 if fractional else None)
