@@ -1,7 +1,7 @@
-"""What is hidden of each group, and how a result looks that up.
+"""Which counts of each group are hidden, and how a result looks that up.
 
-A group's patients with the outcome, its *cases*, and its *others* are hidden apart. So a group with
-few cases still shows its false alarms.
+A group has two *classes*: its *cases*, who have the outcome, and its *others*, who do not. Each
+class is hidden separately, so a group with few cases still shows its false alarms.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,19 +16,22 @@ from polars_fair.metrics import Cell, Rate
 
 # Each class's cells, with the flagged one first.
 CLASS_CELLS: dict[str, tuple[Cell, Cell]] = {"cases": ("tp", "fn"), "others": ("fp", "tn")}
-# A class's size may be hidden, and then so is its split into flagged and not.
+# A mark says that a count is hidden. Each class has one for its size, and one for its split into
+# flagged and unflagged patients. If the size is hidden, so is the split.
 MARKS = (*CLASS_CELLS, *(f"{name}_split" for name in CLASS_CELLS), "excluded")
-# A table of marks has each for the group itself, and with these prefixes for its totals.
+# A table of marks has a column for each mark of the group itself. With these prefixes, it also has
+# the marks of four totals: the attribute's known groups, the stratum, the same group added up over
+# strata, and the whole cohort.
 KNOWN, TOTAL, POOLED, EVERYONE = "known_", "total_", "pooled_", "everyone_"
 
 
 def size_is_hidden(marks: pl.DataFrame) -> pl.Series:
-    """Whether the number of patients is."""
+    """For each row, whether the number of patients is hidden."""
     return marks["cases"] | marks["others"]
 
 
 def rate_is_hidden(marks: pl.DataFrame, *rates: Rate) -> pl.Series:
-    """Whether any of some rates needs a count that is."""
+    """For each row, whether any of the rates needs a hidden count."""
     needed = {
         f"{name}_split" if (flagged in cells) != (unflagged in cells) else name
         for name, (flagged, unflagged) in CLASS_CELLS.items()
@@ -40,7 +43,7 @@ def rate_is_hidden(marks: pl.DataFrame, *rates: Rate) -> pl.Series:
 
 
 def blank(table: pl.DataFrame, columns: Iterable[str], hidden: pl.Series) -> pl.DataFrame:
-    """Make null, in the hidden rows, those of some columns that the table has."""
+    """Set some columns to null in the hidden rows. Columns that the table lacks are skipped."""
     present = (name for name in columns if name in table.columns)
     return table.with_columns(pl.when(~hidden).then(name).alias(name) for name in present)
 
@@ -62,7 +65,16 @@ class HiddenMarks:
     def of_groups(
         self, table: pl.DataFrame, group: str = "group", prefix: str = ""
     ) -> pl.DataFrame:
-        """The `MARKS` for each row of a result. Over a key that it lacks, any mark counts."""
+        """The `MARKS` for each row of a result.
+
+        If the result lacks a key, such as a stratum, a mark is set when it is set for any value of
+        that key.
+
+        Args:
+            table: The result.
+            group: Its column of group labels.
+            prefix: The total to look up, such as `KNOWN`. By default it is the group itself.
+        """
         shared = [name for name in self.keys.columns[:-1] if name in table.columns]
         table = table.with_columns(self._as_counted(table["attribute"], table[group]))
         return self._looked_up(table, [*shared, "group"], [*shared, group], prefix)
@@ -88,36 +100,43 @@ class HiddenMarks:
         return pl.DataFrame([first[mark] | second[mark] for mark in MARKS])
 
     def pooled(self) -> "HiddenMarks":
-        """The same for the groups added up over all strata."""
-        own = [
+        """The marks of the groups when they are added up over all strata."""
+        without_strata = [
             name for name in self.keys.columns if name in (*VARIANT_COLUMNS, "attribute", "group")
         ]
         marks = self.marks.with_columns(pl.col(POOLED + mark).alias(mark) for mark in MARKS)
-        return replace(self, keys=self.keys.select(own), marks=marks)
+        return replace(self, keys=self.keys.select(without_strata), marks=marks)
 
     def _as_counted(self, attributes: pl.Series, labels: pl.Series) -> pl.Series:
-        """A trend spells a group as in its first period, where the counts have its usual label."""
+        """Respell labels as the counts table has them.
+
+        A trend spells a group as in its first period, but the counts use its usual spelling.
+        """
         counted = self.keys.select("attribute", "group").unique()
         asked = pl.DataFrame({"attribute": attributes, "group": labels})
         alike = group_likeness(pl.col("attribute"), pl.col("group")).alias("alike")
         usual = counted.select("attribute", alike, usual="group").unique(["attribute", "alike"])
-        others = asked.unique().join(counted, on=counted.columns, how="anti").with_columns(alike)
-        others = others.join(usual, on=["attribute", "alike"])
-        found = asked.join(others, on=asked.columns, how="left", maintain_order="left")
+        respelled = asked.unique().join(counted, on=counted.columns, how="anti").with_columns(alike)
+        respelled = respelled.join(usual, on=["attribute", "alike"])
+        found = asked.join(respelled, on=asked.columns, how="left", maintain_order="left")
         return found.select(pl.coalesce("usual", "group").alias(labels.name)).to_series()
 
     def _looked_up(
-        self, table: pl.DataFrame, ours: Sequence[str], theirs: Sequence[str], prefix: str
+        self,
+        table: pl.DataFrame,
+        key_columns: Sequence[str],
+        table_columns: Sequence[str],
+        prefix: str,
     ) -> pl.DataFrame:
         def keyed(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
             # Strata may have any name, so the keys get names of their own.
             keys = [frame[name].alias(f"key{index}") for index, name in enumerate(names)]
             return pl.DataFrame([*keys, pl.zeros(frame.height, eager=True).alias("key")])
 
-        keys = keyed(self.keys, ours)
+        keys = keyed(self.keys, key_columns)
         marks = self.marks.select(pl.col(prefix + mark).alias(mark) for mark in MARKS)
         found = keys.hstack(marks).group_by(keys.columns).agg(pl.col(MARKS).any())
-        joined = keyed(table, theirs).join(
+        joined = keyed(table, table_columns).join(
             found, on=keys.columns, how="left", nulls_equal=True, maintain_order="left"
         )
         # A group that the counts lack has nobody in it.

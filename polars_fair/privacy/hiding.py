@@ -1,4 +1,4 @@
-"""From a counts table to what must be hidden of it."""
+"""Decide which numbers of a counts table must be hidden."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ class Disclosure:
         strata: The table's strata.
         against_rest: Whether groups are compared with all other known groups.
         pooled_over: Those strata over which each group is also shown added up.
-        same_score: For a model, an earlier one that has the same score at another threshold.
+        same_score: Maps a model to an earlier model that has the same score at another threshold.
     """
 
     min_count: int
@@ -51,11 +51,14 @@ def hide(
     """Find the marks of each row of a counts table that has one row for each key.
 
     Args:
-        counts: The table, with the four cells. `patients_tp` and so on bound each cell's patients.
+        counts: The table, with the four cells. If it has `patients_tp` and so on, those hold the
+            fewest patients that each cell can have.
         showing: How it will be shown.
         already: Marks that each row has for another reason.
-        settled: The rows whose split is shown elsewhere, with exactly those marks.
-        turn: Thresholds are shown in this order, each as far as the earlier ones allow.
+        settled: The rows whose split into flagged and unflagged is shown elsewhere, with exactly
+            the marks in `already`.
+        turn: A sort key for each row. Thresholds are decided in this order, and each shows only
+            what is safe beside the earlier ones.
     """
     variants = [name for name in VARIANT_COLUMNS if name in counts]
     keys = pl.DataFrame(
@@ -82,9 +85,12 @@ def hide(
 
 
 def with_patients(table: pl.DataFrame, counts: pl.DataFrame, overlap: int = 1) -> pl.DataFrame:
-    """Add the fewest patients that each cell can hold, if the `counts` of these rows are clustered.
+    """Add `patients_tp` and so on: the fewest patients that each cell can hold.
 
-    One patient may be in every one of the `overlap` strata that were added up.
+    Args:
+        table: The table to add the columns to.
+        counts: The counts of the same rows. If they are not clustered, nothing is added.
+        overlap: How many strata were added up. One patient may be in every one of them.
     """
     if next(iter(CLUSTER_MOMENTS)) not in counts:
         return table
@@ -97,7 +103,7 @@ def with_patients(table: pl.DataFrame, counts: pl.DataFrame, overlap: int = 1) -
 
 
 def _numbered(table: pl.DataFrame, names: Sequence[str]) -> Numbers:
-    """For each row, the number of its values in some columns, in order of first appearance."""
+    """Number the distinct combinations of some columns from 0, in order of first appearance."""
     keys = pl.DataFrame([table[name].alias(f"key{index}") for index, name in enumerate(names)])
     if not names:
         return np.zeros(table.height, np.int64)
@@ -107,7 +113,10 @@ def _numbered(table: pl.DataFrame, names: Sequence[str]) -> Numbers:
 
 
 class _Grid:
-    """A counts table as arrays, with a row for each unit and a column for each variant."""
+    """A counts table as arrays, with a row for each unit and a column for each variant.
+
+    A unit is a group or a total of groups: see `Sums`.
+    """
 
     def __init__(
         self,
@@ -121,12 +130,15 @@ class _Grid:
         self.variant = _numbered(counts, variants)
         self.shape = (self.group.max() + 1, self.variant.max() + 1)
         rows = np.unique(self.group, return_index=True)[1]
-        kept = [name for name in showing.strata if name not in showing.pooled_over]
-        strata, pools = (_numbered(counts, own)[rows].tolist() for own in (showing.strata, kept))
+        unpooled_strata = [name for name in showing.strata if name not in showing.pooled_over]
+        strata, pools = (
+            _numbered(counts, columns)[rows].tolist()
+            for columns in (showing.strata, unpooled_strata)
+        )
         names = counts["attribute"].gather(rows), counts["group"].gather(rows)
         sizes = self._by_group(counts["n"] + counts["excluded"]).max(axis=1).tolist()
         self.sums = Sums(
-            [Group(*own) for own in zip(strata, pools, *names, sizes, strict=True)],
+            [Group(*fields) for fields in zip(strata, pools, *names, sizes, strict=True)],
             with_known=showing.against_rest,
             with_pooled=bool(showing.pooled_over),
         )
@@ -154,8 +166,8 @@ class _Grid:
         return marked
 
     def _for_all_variants(self, counts: Numbers, marked: Mask) -> Mask:
-        cells, least = np.unique(counts, axis=1), self.showing.min_count
-        hidden = suppress(self.sums, cells, least, marked.max(axis=1))
+        cells, min_count = np.unique(counts, axis=1), self.showing.min_count
+        hidden = suppress(self.sums, cells, min_count, marked.max(axis=1))
         return np.repeat(hidden[:, None], self.shape[1], axis=1)
 
     def marks(self, settled: pl.Series | None, turn: pl.Series | None) -> dict[str, Mask]:
@@ -175,19 +187,21 @@ class _Grid:
             found[name] = self._for_all_variants(
                 flagged + unflagged, self._marked(name, *cells) | tiny
             )
-            given = self._marked(f"{name}_split", *cells)
-            split = found[f"{name}_split"] = np.where(is_settled, given, given | found[name])
-            shown: dict[str, list[int]] = {}
+            premarked = self._marked(f"{name}_split", *cells)
+            split = found[f"{name}_split"] = np.where(
+                is_settled, premarked, premarked | found[name]
+            )
+            variants_by_score: dict[str, list[int]] = {}
             for variant in np.lexsort((turns, ~is_settled)):
-                before = shown.setdefault(scores[variant], [])
+                earlier_variants = variants_by_score.setdefault(scores[variant], [])
                 if not is_settled[variant]:
-                    between = np.abs(flagged[:, before] - flagged[:, [variant]])
+                    between = np.abs(flagged[:, earlier_variants] - flagged[:, [variant]])
                     split[:, variant] = suppress(
                         self.sums,
                         np.column_stack([flagged[:, variant], unflagged[:, variant]]),
                         self.showing.min_count,
                         split[:, variant],
-                        Earlier(between, split[:, before]) if before else None,
+                        Earlier(between, split[:, earlier_variants]) if earlier_variants else None,
                     )
-                before.append(variant)
+                earlier_variants.append(variant)
         return found

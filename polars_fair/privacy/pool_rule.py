@@ -11,14 +11,17 @@ class _Pool:
 
     def absorb(self, other: "_Pool") -> None:
         self.members += other.members
-        self.cells = [mine + theirs for mine, theirs in zip(self.cells, other.cells, strict=True)]
+        self.cells = [count + added for count, added in zip(self.cells, other.cells, strict=True)]
 
-    def small(self, min_count: int) -> list[int]:
+    def small_cells(self, min_count: int) -> list[int]:
         return [index for index, count in enumerate(self.cells) if 0 < count < min_count]
 
 
 def merge(groups: Sequence[Sequence[int]], min_count: int) -> list[list[int]]:
-    """The positions of the groups in each pool. The cells of all `groups` together must be safe.
+    """Merge groups until no cell is small, and return the positions of the groups in each pool.
+
+    A pool is *safe* if none of its cells is above 0 and below `min_count`. All the groups added
+    together must be safe.
 
     Small groups are merged in order, so that age bands join their neighbours, and a pool is closed
     as soon as it is safe. What is left over joins another pool, or else the smallest group.
@@ -27,15 +30,16 @@ def merge(groups: Sequence[Sequence[int]], min_count: int) -> list[list[int]]:
     unsafe: _Pool | None = None
     for position, cells in enumerate(groups):
         pool = _Pool([position], list(cells))
-        if unsafe and pool.small(min_count):
+        if unsafe and pool.small_cells(min_count):
             unsafe.absorb(pool)
             pool, unsafe = unsafe, None
-        if pool.small(min_count):
+        if pool.small_cells(min_count):
             unsafe = pool
         else:
             safe.append(pool)
-    while unsafe and (small := unsafe.small(min_count)):
-        # A safe pool cures every small cell in which it has somebody, and makes no other small.
+    while unsafe and (small := unsafe.small_cells(min_count)):
+        # Adding a safe pool fixes each small cell in which that pool has any patients, and cannot
+        # make another cell small.
         host = min(
             safe,
             key=lambda p: (sum(not p.cells[i] for i in small), len(p.members) == 1, sum(p.cells)),

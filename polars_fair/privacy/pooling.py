@@ -63,7 +63,7 @@ def with_small_groups_pooled(stored: AnyStored, min_count: int, *, exact_labels:
     before, after = rows["stratum"].n_unique(), kept["stratum"].n_unique()
     if before == after:
         return counts
-    # A stratum's value is a patient's cell, and warnings end up in logs.
+    # The strata are not named: their values are patient data, and warnings end up in logs.
     what = f"{before - after} of {before} strata" if keys else "the whole table"
     advice = f" Coarser strata in {arg('by')} would keep more." if keys else ""
     reason = f"even with all groups merged, a count would be above 0 and below {min_count}"
@@ -72,7 +72,11 @@ def with_small_groups_pooled(stored: AnyStored, min_count: int, *, exact_labels:
 
 
 def _relabelled(rows: pl.DataFrame, min_count: int) -> pl.LazyFrame:
-    """Give each group its pool's label. Models with different pools could be subtracted."""
+    """Give each group its pool's label.
+
+    All models get the same pools. Otherwise, subtracting one model's counts from another's could
+    undo the merging.
+    """
     keys = ["stratum", "attribute"]
     attributes = (
         rows.filter(is_small(_PROTECTED, min_count).any().over(keys))
@@ -114,7 +118,7 @@ def _refuse_sweeps(rows: pl.DataFrame, table: Table) -> None:
 def _refuse_shared_parts(rows: pl.DataFrame) -> None:
     members = pl.coalesce(MEMBERS, pl.concat_list("group")).explode(empty_as_null=False)
     labels = rows.group_by("attribute").agg(members.unique())
-    columns = {attribute: columns_of(attribute, own) for attribute, own in labels.iter_rows()}
+    columns = {attribute: columns_of(attribute, groups) for attribute, groups in labels.iter_rows()}
     together = rows.group_by("stratum", maintain_order=True).agg(
         pl.col("attribute").unique(maintain_order=True)
     )

@@ -21,7 +21,15 @@ _Groups: TypeAlias = dict[str | None, int]
 
 @dataclass(frozen=True)
 class Group:
-    """One group of a table. The strata that share a `pool` are also shown added up."""
+    """One group of a table.
+
+    Attributes:
+        stratum: The number of its stratum.
+        pool: A number shared by the strata that are also shown added up.
+        attribute: The name of its attribute.
+        label: Its label, or None for the missing group.
+        size: Its rows, including the excluded ones.
+    """
 
     stratum: int
     pool: int
@@ -31,19 +39,27 @@ class Group:
 
 
 class Sums:
-    """The units, of which the first are the groups in their order, and the sums among them.
+    """The units of a table, and the sums among them. The first units are the groups, in order.
 
     Attributes:
         wholes: For each sum, the unit that its parts add up to.
-        parts, sum_of_part: Every part of every sum, and the number of its sum.
+        parts: The units that are the parts of every sum, one sum after another.
+        sum_of_part: For each entry of `parts`, the number of its sum.
         crossed: For each stratum that has an intersection, the numbers of its sums.
-        known, total, pooled: For each group, the unit of its attribute's known groups, that of its
-            stratum, and that of the same group over its pool.
+        known: For each group, the unit of all known groups of its attribute.
+        total: For each group, the unit of its stratum.
+        pooled: For each group, the unit of the same group added up over its pool of strata.
         everyone: The unit of the whole cohort.
     """
 
     def __init__(self, groups: Sequence[Group], *, with_known: bool, with_pooled: bool) -> None:
-        """`with_known` and `with_pooled` say that those totals are shown too."""
+        """Find the units and their sums.
+
+        Args:
+            groups: The table's groups.
+            with_known: Whether the total of each attribute's known groups is shown too.
+            with_pooled: Whether each group's total over its pool of strata is shown too.
+        """
         self._terms: list[_Terms] = [{index: 1} for index in range(len(groups))]
         self._sizes = [group.size for group in groups]
         self._sums: list[tuple[int, list[int]]] = []
@@ -54,25 +70,25 @@ class Sums:
             strata.setdefault(group.stratum, {}).setdefault(group.attribute, {})[group.label] = (
                 index
             )
-        totals = [self._add_stratum(own, with_known) for own in strata.values()]
+        totals = [self._add_stratum(attributes, with_known) for attributes in strata.values()]
         self.everyone = totals[0] if len(totals) == 1 else self._whole_of(totals)
         if with_pooled:
             keys = [(group.pool, group.attribute, group.label) for group in groups]
             for members in _by_key(keys, range(len(groups))).values():
                 self.pooled[members] = self._whole_of(members)
         self.wholes = np.array([whole for whole, _ in self._sums], np.int64)
-        self.parts = np.array([part for _, own in self._sums for part in own], np.int64)
+        self.parts = np.array([part for _, parts in self._sums for part in parts], np.int64)
         self.sum_of_part = np.repeat(
-            np.arange(len(self._sums)), [len(own) for _, own in self._sums]
+            np.arange(len(self._sums)), [len(parts) for _, parts in self._sums]
         )
-        terms = [(unit, *term) for unit, own in enumerate(self._terms) for term in own.items()]
+        terms = [(unit, *term) for unit, signs in enumerate(self._terms) for term in signs.items()]
         self._unit, self._group, self._sign = np.array(terms, np.int64).reshape(-1, 3).T
 
     def __len__(self) -> int:
         return len(self._terms)
 
     def of_units(self, counts: Numbers) -> Numbers:
-        """Each unit's count, from each group's."""
+        """Work out the count of every unit from the counts of the groups."""
         added = np.bincount(self._unit, counts[self._group] * self._sign, len(self))
         return np.rint(added).astype(np.int64)
 
@@ -96,7 +112,10 @@ class Sums:
         return whole
 
     def _add_sum(self, whole: int, parts: list[int]) -> list[int]:
-        """Note that a whole holds some parts. Returns the unit of any patients left over."""
+        """Record that a whole contains some parts.
+
+        Returns a list with the unit of the patients left over, or an empty list if there are none.
+        """
         left = self._sizes[whole] - self._size(parts)
         rest = [self._unit_of([whole], parts)] if left > 0 else []
         if left >= 0:
@@ -105,7 +124,9 @@ class Sums:
 
     def _add_stratum(self, attributes: dict[str, _Groups], with_known: bool) -> int:
         first = len(self._sums)
-        total = self._unit_of(max((own.values() for own in attributes.values()), key=self._size))
+        total = self._unit_of(
+            max((groups.values() for groups in attributes.values()), key=self._size)
+        )
         for groups in attributes.values():
             parts = [*groups.values()]
             self.known[parts] = self.total[parts] = total
@@ -124,41 +145,66 @@ class Sums:
         if not any(INTERSECTION in name for name in attributes):
             return
         cells = {name: _cells(name, groups) for name, groups in attributes.items()}
-        columns = {name: frozenset(next(iter(own.values()), {})) for name, own in cells.items()}
+        columns = {
+            name: frozenset(next(iter(by_unit.values()), {})) for name, by_unit in cells.items()
+        }
         shared = {one & other for one, other in combinations(columns.values(), 2)} - {frozenset()}
-        for margin in sorted(sorted(own) for own in shared):
-            holders = {
+        for shared_columns in sorted(sorted(names) for names in shared):
+            units_by_attribute = {
                 name: _by_key(
-                    [tuple(map(own.get, margin)) for own in cells[name].values()], cells[name]
+                    [
+                        tuple(map(by_column.get, shared_columns))
+                        for by_column in cells[name].values()
+                    ],
+                    cells[name],
                 )
                 for name in attributes
-                if columns[name] >= {*margin}
+                if columns[name] >= {*shared_columns}
             }
-            listed = next((name for name in holders if len(columns[name]) == len(margin)), None)
-            self._add_margin(holders, listed, attributes)
+            exact_attribute = next(
+                (name for name in units_by_attribute if len(columns[name]) == len(shared_columns)),
+                None,
+            )
+            self._add_shared_column_sums(units_by_attribute, exact_attribute, attributes)
 
-    def _add_margin(
+    def _add_shared_column_sums(
         self,
-        holders: dict[str, dict[Hashable, list[int]]],
-        listed: str | None,
+        units_by_attribute: dict[str, dict[Hashable, list[int]]],
+        exact_attribute: str | None,
         attributes: dict[str, _Groups],
     ) -> None:
-        """Some attributes all divide the patients by the same columns, which one may be alone."""
-        if listed is not None:
-            wholes = {key: units[0] for key, units in holders.pop(listed).items()}
+        """Add the sums among attributes that share columns, such as `race & sex` and `race`.
+
+        Args:
+            units_by_attribute: For each of those attributes, its units for each value of the shared
+                columns.
+            exact_attribute: The attribute that has the shared columns and no others, if there is
+                one.
+            attributes: The groups of every attribute in the stratum.
+        """
+        if exact_attribute is not None:
+            wholes = {
+                key: units[0] for key, units in units_by_attribute.pop(exact_attribute).items()
+            }
         else:
-            keys = dict.fromkeys(key for own in holders.values() for key in own)
-            options = {key: [own.get(key, []) for own in holders.values()] for key in keys}
-            wholes = {key: self._unit_of(max(own, key=self._size)) for key, own in options.items()}
-        for name, own in holders.items():
-            left = [
-                n for key, whole in wholes.items() for n in self._add_sum(whole, own.get(key, []))
+            keys = dict.fromkeys(key for by_key in units_by_attribute.values() for key in by_key)
+            candidates = {
+                key: [by_key.get(key, []) for by_key in units_by_attribute.values()] for key in keys
+            }
+            wholes = {
+                key: self._unit_of(max(lists, key=self._size)) for key, lists in candidates.items()
+            }
+        for name, by_key in units_by_attribute.items():
+            left_over = [
+                unit
+                for key, whole in wholes.items()
+                for unit in self._add_sum(whole, by_key.get(key, []))
             ]
             # Whoever lacks any part of an intersection is in its missing group.
-            if listed is not None and None in attributes[listed]:
-                left.append(attributes[listed][None])
-            if left and None in attributes[name]:
-                self._add_sum(attributes[name][None], left)
+            if exact_attribute is not None and None in attributes[exact_attribute]:
+                left_over.append(attributes[exact_attribute][None])
+            if left_over and None in attributes[name]:
+                self._add_sum(attributes[name][None], left_over)
 
 
 def _cells(attribute: str, groups: _Groups) -> dict[int, dict[str, str]]:

@@ -16,10 +16,12 @@ _MOST_SUMS = 3_000
 
 @dataclass(frozen=True)
 class Earlier:
-    """Thresholds that are shown already, as a column for each.
+    """The thresholds that are shown already.
+
+    Each array has a row for each unit and a column for each threshold.
 
     Attributes:
-        between: Each unit's patients between that threshold and the one at hand.
+        between: The patients who score between that threshold and the one being decided.
         hidden: Whether the unit is hidden at that threshold.
     """
 
@@ -35,84 +37,102 @@ def is_small(counts: Numbers, min_count: int) -> Mask:
 def suppress(
     sums: Sums, cells: Numbers, min_count: int, hidden: Mask, earlier: Earlier | None = None
 ) -> Mask:
-    """The units to hide, besides those `hidden` already. `cells` has a row of counts for each."""
+    """For each unit, whether it must be hidden.
+
+    Args:
+        sums: The units and the sums among them.
+        cells: A row of counts for each unit.
+        min_count: The smallest count above 0 that may be worked out.
+        hidden: The units that are hidden already. They stay hidden.
+        earlier: Other thresholds of the same score that are shown already.
+    """
     hidden = hidden | is_small(cells, min_count).any(axis=1)
     if earlier is not None:
         hidden |= (is_small(earlier.between, min_count) & ~earlier.hidden).any(axis=1)
     while hidden.any():
-        more = _cover(sums, cells, hidden, _telling(sums, cells, min_count, hidden, earlier))
+        more = _more_to_hide(
+            sums, cells, hidden, _revealing_sums(sums, cells, min_count, hidden, earlier)
+        )
         if not len(more):
-            more = _cover(sums, cells, hidden, _solvable(sums, hidden))
+            more = _more_to_hide(sums, cells, hidden, _solvable_sums(sums, hidden))
         if not len(more):
             break
         hidden[more] = True
     return hidden
 
 
-def _added(sums: Sums, counts: Numbers) -> Numbers:
+def _totals_of_parts(sums: Sums, counts: Numbers) -> Numbers:
     """For each sum, the total of each column over its parts."""
     starts = np.flatnonzero(np.diff(sums.sum_of_part, prepend=-1))
     return np.add.reduceat(counts[sums.parts], starts)
 
 
 def _hidden_members(sums: Sums, hidden: Mask) -> Numbers:
-    members: Numbers = _added(sums, hidden.astype(np.int64)) + hidden[sums.wholes]
+    members: Numbers = _totals_of_parts(sums, hidden.astype(np.int64)) + hidden[sums.wholes]
     return members
 
 
-def _telling(
+def _revealing_sums(
     sums: Sums, cells: Numbers, min_count: int, hidden: Mask, earlier: Earlier | None
 ) -> Mask:
-    """The sums that give a hidden unit away, or a small total of hidden ones.
+    """For each sum, whether it reveals a hidden unit, or a small total of hidden units.
 
-    A total of 0 tells too: it says which cells a tiny group's patients are not in.
+    A total of 0 counts as revealing: it says which cells a tiny group's patients are not in.
     """
-    members, left = _hidden_members(sums, hidden), _added(sums, cells * hidden[:, None])
-    few = ((left < min_count) & (left < cells[sums.wholes])).any(axis=1)
+    members, hidden_total = (
+        _hidden_members(sums, hidden),
+        _totals_of_parts(sums, cells * hidden[:, None]),
+    )
+    few = ((hidden_total < min_count) & (hidden_total < cells[sums.wholes])).any(axis=1)
     if earlier is not None:
-        left = _added(sums, earlier.between * (earlier.hidden | hidden[:, None]))
-        few |= (is_small(left, min_count) & (left < earlier.between[sums.wholes])).any(axis=1)
-    telling: Mask = (members == 1) | ((members > 0) & few)
-    return telling
+        hidden_total = _totals_of_parts(sums, earlier.between * (earlier.hidden | hidden[:, None]))
+        few |= (
+            is_small(hidden_total, min_count) & (hidden_total < earlier.between[sums.wholes])
+        ).any(axis=1)
+    revealing: Mask = (members == 1) | ((members > 0) & few)
+    return revealing
 
 
-def _solvable(sums: Sums, hidden: Mask) -> Mask:
-    """The sums that hold a hidden unit which several sums together give away."""
+def _solvable_sums(sums: Sums, hidden: Mask) -> Mask:
+    """For each sum, whether it has a hidden unit that can be solved for from several sums."""
     found = np.zeros(len(sums.wholes), bool)
-    for own in sums.crossed:
-        if len(own) > _MOST_SUMS:
-            found[own] = hidden[sums.wholes[own]].any() or _hidden_members(sums, hidden)[own].any()
+    for stratum_sums in sums.crossed:
+        if len(stratum_sums) > _MOST_SUMS:
+            found[stratum_sums] = (
+                hidden[sums.wholes[stratum_sums]].any()
+                or _hidden_members(sums, hidden)[stratum_sums].any()
+            )
             continue
-        first, last = np.searchsorted(sums.sum_of_part, [own.start, own.stop])
-        rows = np.concatenate([sums.sum_of_part[first:last], own]) - own.start
-        units = np.concatenate([sums.parts[first:last], sums.wholes[own]])
-        signs = np.repeat([1.0, -1.0], [last - first, len(own)])
+        first, last = np.searchsorted(sums.sum_of_part, [stratum_sums.start, stratum_sums.stop])
+        rows = np.concatenate([sums.sum_of_part[first:last], stratum_sums]) - stratum_sums.start
+        units = np.concatenate([sums.parts[first:last], sums.wholes[stratum_sums]])
+        signs = np.repeat([1.0, -1.0], [last - first, len(stratum_sums)])
         unknown = hidden[units]
         if not unknown.any():
             continue
         columns = np.unique(units[unknown], return_inverse=True)[1]
-        system = np.zeros((len(own), columns.max() + 1))
+        system = np.zeros((len(stratum_sums), columns.max() + 1))
         system[rows[unknown], columns] = signs[unknown]
         # An unknown is fixed by the sums exactly when its leverage among them is 1.
         inverse = np.linalg.pinv(system @ system.T, 1e-9, hermitian=True)
         fixed = (system * (inverse @ system)).sum(axis=0) > 1 - 1e-7
-        found[own] = system[:, fixed].any(axis=1)
+        found[stratum_sums] = system[:, fixed].any(axis=1)
     return found
 
 
-def _cover(sums: Sums, cells: Numbers, hidden: Mask, telling: Mask) -> Numbers:
-    """One more unit to hide for each telling sum: the least costly part, or else the whole.
+def _more_to_hide(sums: Sums, cells: Numbers, hidden: Mask, revealing: Mask) -> Numbers:
+    """One more unit to hide for each revealing sum: the least costly part, or else the whole.
 
-    The choice rests on counts that could be shown, so it says nothing of the hidden ones.
+    The choice depends on counts that could be shown, so it says nothing about the hidden ones.
     """
-    open_files = telling[sums.sum_of_part] & ~hidden[sums.parts]
-    parts, owners = sums.parts[open_files], sums.sum_of_part[open_files]
-    empty_cells = ((cells[parts] == 0) & (cells[sums.wholes[owners]] > 0)).sum(axis=1)
+    is_candidate = revealing[sums.sum_of_part] & ~hidden[sums.parts]
+    parts, sum_numbers = sums.parts[is_candidate], sums.sum_of_part[is_candidate]
+    empty_cells = ((cells[parts] == 0) & (cells[sums.wholes[sum_numbers]] > 0)).sum(axis=1)
     # Hiding a unit in a sum that has nothing hidden yet costs another unit there.
     untouched = _hidden_members(sums, hidden) == 0
-    spread = np.bincount(sums.parts, untouched[sums.sum_of_part], len(sums))
-    spread += np.bincount(sums.wholes, untouched, len(sums))
-    order = np.lexsort((cells[parts].sum(axis=1), spread[parts], empty_cells, owners))
-    covered, first = np.unique(owners[order], return_index=True)
-    wholes = sums.wholes[np.setdiff1d(np.flatnonzero(telling), covered)]
+    untouched_sums = np.bincount(sums.parts, untouched[sums.sum_of_part], len(sums))
+    untouched_sums += np.bincount(sums.wholes, untouched, len(sums))
+    order = np.lexsort((cells[parts].sum(axis=1), untouched_sums[parts], empty_cells, sum_numbers))
+    covered, first = np.unique(sum_numbers[order], return_index=True)
+    wholes = sums.wholes[np.setdiff1d(np.flatnonzero(revealing), covered)]
     return np.concatenate([parts[order][first], wholes[~hidden[wholes]]])
