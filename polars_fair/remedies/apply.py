@@ -40,38 +40,47 @@ def flagged_by(
         raise bad_argument("chosen", fault, absent[0])
     table = _of_model(table, model, y_score if isinstance(y_score, str) else None)
     strata = [n for n in table.columns if n not in ("model", "attribute", *CHOICE_COLUMNS)]
-    theirs, ours = [[*map(column_label, strata)]] * 2
+    row_labels = chosen_labels = [*map(column_label, strata)]
     if not ("shared" in table and table["shared"].all()):
         members = pl.coalesce(MEMBERS, pl.concat_list(pl.col("group").cast(pl.String)))
         groups = with_members(table.lazy().select("group")).select(group=members)
         table = table.with_columns(collect(groups)).explode("group", empty_as_null=False)
-        theirs, ours = [*theirs, _group(table, missing)], [*ours, pl.col("group")]
-    known, typed = (
-        table.select(key=_key(own), cut=pl.col("threshold").cast(pl.Float64)).unique()
-        for own in (ours, map(_typed, ours))
+        row_labels, chosen_labels = (
+            [*row_labels, _group(table, missing)],
+            [*chosen_labels, pl.col("group")],
+        )
+    known, respelled = (
+        table.select(key=_key(labels), cut=pl.col("threshold").cast(pl.Float64)).unique()
+        for labels in (chosen_labels, map(_typed, chosen_labels))
     )
     if known["key"].is_duplicated().any():
         raise bad_argument("chosen", "has several thresholds for one group. Keep one for each.")
-    typed = typed.filter(pl.col("key").is_unique()).join(known, on="key", how="anti")
-    known = pl.concat([known, typed])
-    cut = _key(theirs).replace_strict(*known, default=None, return_dtype=pl.Float64)
+    respelled = respelled.filter(pl.col("key").is_unique()).join(known, on="key", how="anti")
+    known = pl.concat([known, respelled])
+    threshold = _key(row_labels).replace_strict(*known, default=None, return_dtype=pl.Float64)
     real = _real_scores(numeric(score, "y_score"), known["cut"], resolve_range(score_range))
-    return reaches(real, cut).alias("flagged")
+    return reaches(real, threshold).alias("flagged")
 
 
 def _real_scores(score: pl.Expr, thresholds: pl.Series, limits: Range | None) -> pl.Expr:
-    """An expression sees one row at a time, so only the thresholds can tell it the scale."""
+    """The scores, with null outside the range. With no range, refuse any that look wrong.
+
+    An expression sees one row at a time, so only the thresholds can tell it the scale.
+    """
     number = score.cast(pl.Float64, strict=False).fill_nan(None)
     if limits is not None:
         return pl.when(within(number, pl.Float64(), limits)).then(score)
     if thresholds.is_between(0, 1, "none").all():
-        fault, unreal = "outside 0 to 1", ~within(number, pl.Float64(), PROBABILITIES)
+        fault, is_suspect = "outside 0 to 1", ~within(number, pl.Float64(), PROBABILITIES)
     elif thresholds.is_between(0, 100, "right").all():
-        fault, unreal = "that looks like a placeholder", number.is_in([*map(float, PLACEHOLDERS)])
+        fault, is_suspect = (
+            "that looks like a placeholder",
+            number.is_in([*map(float, PLACEHOLDERS)]),
+        )
     else:
         return score
     remedy = f"State the real scores in {arg('score_range')}, and any other gives null."
-    return or_refuse(score, unreal, bad_argument("y_score", f"has a score {fault}. {remedy}"))
+    return or_refuse(score, is_suspect, bad_argument("y_score", f"has a score {fault}. {remedy}"))
 
 
 def _of_model(table: pl.DataFrame, model: str | None, score: str | None) -> pl.DataFrame:
@@ -110,23 +119,31 @@ def _as_counted(column: str, labels: Sequence[str], missing: Sequence[str]) -> p
     """A column's labels in the spelling that they have among `labels`, or null if missing."""
     text, labels = column_label(column), sorted({*labels})
     folded = likeness_of(labels)
-    # Groups that were counted with exact labels may be alike, and then only those labels will do.
-    once = {own for own, count in Counter(folded).items() if count == 1}
-    spelled = {own: label for own, label in zip(folded, labels, strict=True) if own in once}
+    # Groups that were counted with exact labels may differ only in spelling. A row must then match
+    # one of their labels exactly.
+    unambiguous = {key for key, count in Counter(folded).items() if count == 1}
+    label_by_key = {
+        key: label for key, label in zip(folded, labels, strict=True) if key in unambiguous
+    }
     # A counts table does not record `missing`. But a word such as Unknown that is no group of its
     # own was counted in the missing group, or would have been.
     unrecorded = {*likeness_of(missing), *({*likeness_of(_NOT_RECORDED)} - {*folded})}
-    usual = likeness(text).replace_strict(spelled, default=text, return_dtype=pl.String)
+    usual = likeness(text).replace_strict(label_by_key, default=text, return_dtype=pl.String)
     return pl.when(~likeness(text).is_in(sorted(unrecorded))).then(usual)
 
 
 def _typed(text: pl.Expr) -> pl.Expr:
-    """Thresholds chosen from a text file have `True` and `2.0` for a table's true and 2."""
+    """A label as it would be if its column had a type.
+
+    Thresholds chosen from a text file have `True` and `2.0` where a typed table has `true` and `2`.
+    """
     parts = text.cast(pl.String).str.split(INTERSECTION)
     return parts.list.eval(as_if_typed(pl.element())).list.join(INTERSECTION)
 
 
 def _key(labels: Iterable[pl.Expr]) -> pl.Expr:
     """Labels as one text, in which null differs from every label."""
-    parts = (("=" + own.str.replace_all(",", ",,", literal=True)).fill_null("-") for own in labels)
+    parts = (
+        ("=" + label.str.replace_all(",", ",,", literal=True)).fill_null("-") for label in labels
+    )
     return pl.concat_str(pl.lit(""), *parts, separator=",")

@@ -30,8 +30,8 @@ def choose(table: Table, goal: Goal, *, exact_labels: bool) -> pl.DataFrame:
     table = replace(table, variants=table.variants[:-1])
     problems = [Problem(rows, goal.per_group is None) for rows in sweep.partition_by("problem")]
     answers = [_answer(problem, goal) for problem in problems]
-    if stopped := [p for p, answer in zip(problems, answers, strict=True) if answer is None]:
-        raise _error(table, stopped, [obstacle(problem, goal) for problem in stopped])
+    if unsolved := [p for p, answer in zip(problems, answers, strict=True) if answer is None]:
+        raise _error(table, unsolved, [obstacle(problem, goal) for problem in unsolved])
     rows = pl.concat(answer for answer in answers if answer is not None).lazy()
     plan = rows.with_columns(shared=goal.per_group is None, note=_note(table, goal))
     return collect(table.publish(plan, CHOICE_COLUMNS), "in-memory")
@@ -41,20 +41,25 @@ def _answer(problem: Problem, goal: Goal) -> pl.DataFrame | None:
     if problem.broken:
         return None
     try:
-        steps, free = problem.solve(goal.constraints), problem.solve(())
+        steps, unconstrained = problem.solve(goal.constraints), problem.solve(())
     except TooHardError:
         raise InputError(
             "The search for each group's threshold passed its limit. Sweep fewer thresholds, or "
             f"name fewer metrics in {arg('tolerance')}.",
             argument="per_group",
         ) from None
-    if steps is None or free is None:
+    if steps is None or unconstrained is None:
         return None
     cost = problem.grid("cost")
     groups, width = np.arange(len(cost)), cost.shape[1]
-    gain, best = problem.benefit(steps), problem.benefit(free)
-    bare = _without_margin(problem, goal) if gain < best * _FAIR_SHARE else gain
-    too_small, poor = 0 < bare and gain < bare * _FAIR_SHARE, 0 < best and gain < best / 2
+    benefit, best_benefit = problem.benefit(steps), problem.benefit(unconstrained)
+    without_margin = (
+        _without_margin(problem, goal) if benefit < best_benefit * _FAIR_SHARE else benefit
+    )
+    too_small, poor = (
+        0 < without_margin and benefit < without_margin * _FAIR_SHARE,
+        0 < best_benefit and benefit < best_benefit / 2,
+    )
     if too_small:
         warn(f"The margin takes much of the model's benefit. {too_few(problem)}")
     elif poor:
@@ -64,11 +69,11 @@ def _answer(problem: Problem, goal: Goal) -> pl.DataFrame | None:
             f"acceptable in {arg('at_least')} and {arg('at_most')}."
         )
     return problem.rows.gather(groups * width + steps).with_columns(
-        cost_unconstrained=cost[groups, free],
+        cost_unconstrained=cost[groups, unconstrained],
         at_end=(steps == 0) | (steps == width - 1),
         poor=poor,
         too_small=too_small,
-        useless=gain <= 0,
+        useless=benefit <= 0,
     )
 
 
@@ -81,12 +86,14 @@ def _without_margin(problem: Problem, goal: Goal) -> float:
 
 
 def _note(table: Table, goal: Goal) -> pl.Expr:
-    held = (~pl.col("exempt")).sum().over("problem", "attribute")
-    limited = any(own.argument == "capacity" for own in goal.constraints)
-    uncounted = limited & (pl.col("excluded").sum().over("problem") > 0)
+    constrained_groups = (~pl.col("exempt")).sum().over("problem", "attribute")
+    has_capacity = any(constraint.argument == "capacity" for constraint in goal.constraints)
+    uncounted = has_capacity & (pl.col("excluded").sum().over("problem") > 0)
     reasons = {
         "exempt from the constraints": pl.col("exempt"),
-        "no other group to compare with": (held == 1) & ~pl.col("exempt") & bool(goal.metrics),
+        "no other group to compare with": (constrained_groups == 1)
+        & ~pl.col("exempt")
+        & bool(goal.metrics),
         "at the end of the sweep: a better threshold may lie beyond it": pl.col("at_end"),
         "the groups are so small that the margin takes much of the benefit": pl.col("too_small"),
         "the constraints take more than half of the model's benefit": pl.col("poor"),
@@ -97,16 +104,21 @@ def _note(table: Table, goal: Goal) -> pl.Expr:
     return note_of(*(pl.when(found).then(pl.lit(text)) for text, found in reasons.items()))
 
 
-def _error(table: Table, stopped: Sequence[Problem], found: Sequence[Obstacle]) -> FairnessError:
-    """A stratum is a patient's cell, so its row number in the table stands for it."""
+def _error(
+    table: Table, unsolved: Sequence[Problem], obstacles: Sequence[Obstacle]
+) -> FairnessError:
+    """The error for the problems that have no solution, with a table of their obstacles.
+
+    A stratum's value is patient data, so the message gives its row number in that table instead.
+    """
     facts = pl.DataFrame(
         [
             (
-                *((c.argument, c.key, c.value) if (c := own.constraint) else [None] * 3),
-                own.nearest,
-                for_python(own.text),
+                *((c.argument, c.key, c.value) if (c := blocker.constraint) else [None] * 3),
+                blocker.nearest,
+                for_python(blocker.text),
             )
-            for own in found
+            for blocker in obstacles
         ],
         schema={
             "constraint": pl.String,
@@ -117,13 +129,15 @@ def _error(table: Table, stopped: Sequence[Problem], found: Sequence[Obstacle]) 
         },
         orient="row",
     )
-    keys = pl.concat(problem.members.head(1).select(table.keys) for problem in stopped)
+    keys = pl.concat(problem.members.head(1).select(table.keys) for problem in unsolved)
     published = table.publish(keys.hstack(facts).lazy(), facts.columns).drop("attribute")
     lines = []
-    for row, (own, problem) in enumerate(zip(found[:_LISTED], stopped, strict=False)):
+    for row, (blocker, problem) in enumerate(zip(obstacles[:_LISTED], unsolved, strict=False)):
         where = [f"model {problem.members[name][0]!r}" for name in table.variants]
-        where += [f"the stratum in row {row} of the table"] * bool(table.strata)
-        lines.append(f"No threshold will do{' for ' * bool(where)}{' in '.join(where)}: {own.text}")
-    if len(found) > _LISTED:
-        lines.append(f"And {len(found) - _LISTED} more in the table.")
+        if table.strata:
+            where.append(f"the stratum in row {row} of the table")
+        scope = f" for {' in '.join(where)}" if where else ""
+        lines.append(f"No threshold will do{scope}: {blocker.text}")
+    if len(obstacles) > _LISTED:
+        lines.append(f"And {len(obstacles) - _LISTED} more in the table.")
     return FairnessError("\n".join(lines), collect(published, "in-memory"))

@@ -19,7 +19,15 @@ from polars_fair.stats.normal import alpha_of
 
 @dataclass(frozen=True)
 class Constraint:
-    """One number that the caller gave. `key` is its key in a dict, if it had one."""
+    """One limit that the caller gave.
+
+    Attributes:
+        argument: The argument that it was given in.
+        value: The limit.
+        key: Its key, if the argument was a dict.
+        rates: The rate that it bounds, for `at_least` and `at_most`.
+        metrics: The metrics that it limits, for `tolerance`.
+    """
 
     argument: Literal["at_least", "at_most", "capacity", "tolerance"]
     value: float
@@ -39,7 +47,15 @@ class Constraint:
 
 @dataclass(frozen=True)
 class Goal:
-    """One call. The constraints are in the order in which they are taken for granted."""
+    """What one call of `choose_thresholds` asks for.
+
+    Attributes:
+        miss_cost: The cost of a missed case, where a false alarm costs 1.
+        constraints: The limits. When they conflict, a later one is blamed before an earlier one.
+        alpha: One minus the confidence, or None for no margins.
+        per_group: The attribute whose groups each get a threshold, or None for a shared threshold.
+        exempt: For each attribute, the groups that the constraints do not apply to.
+    """
 
     miss_cost: float
     constraints: tuple[Constraint, ...]

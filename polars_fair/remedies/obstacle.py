@@ -18,7 +18,14 @@ _GROUPS_LISTED = 5
 
 @dataclass(frozen=True)
 class Obstacle:
-    """With no `constraint`, nobody is counted, or no threshold makes the model of use."""
+    """Why a problem has no solution.
+
+    Attributes:
+        constraint: The constraint in the way. It is None if nobody is counted, or if no threshold
+            makes the model of use.
+        nearest: The nearest value of that constraint that can be met, if there is one.
+        text: The explanation for the user.
+    """
 
     constraint: Constraint | None
     nearest: float | None
@@ -26,7 +33,10 @@ class Obstacle:
 
 
 def obstacle(problem: Problem, goal: Goal) -> Obstacle:
-    """Prefer a constraint that could be loosened alone, and of those the last."""
+    """Find what is in the way.
+
+    If loosening a single constraint would be enough, the last such constraint is blamed.
+    """
     given = goal.constraints
     if not problem.total("mass").any():
         return Obstacle(None, None, "every row is excluded or weighs nothing. Leave those out.")
@@ -41,12 +51,12 @@ def obstacle(problem: Problem, goal: Goal) -> Obstacle:
         if (nearest := _nearest(problem, given[index], others)) is not None:
             return _loosened(problem, goal, given[index], nearest, "")
     index = next(i for i in range(len(given)) if not _possible(problem, given[: i + 1]))
-    own = given[index]
-    if (nearest := _nearest(problem, own, given[:index])) is not None:
+    blocking = given[index]
+    if (nearest := _nearest(problem, blocking, given[:index])) is not None:
         later = ", ".join(map(str, given[index + 1 :]))
-        return _loosened(problem, goal, own, nearest, f", and that is without {later}")
-    stuck = _stuck(problem, [*given[:index], replace(own, value=own.loosest)])
-    return Obstacle(own, None, f"{own} needs a rate that is undefined.{stuck}")
+        return _loosened(problem, goal, blocking, nearest, f", and that is without {later}")
+    stuck = _stuck(problem, [*given[:index], replace(blocking, value=blocking.loosest)])
+    return Obstacle(blocking, None, f"{blocking} needs a rate that is undefined.{stuck}")
 
 
 def _possible(problem: Problem, constraints: Sequence[Constraint]) -> bool:
@@ -56,29 +66,31 @@ def _possible(problem: Problem, constraints: Sequence[Constraint]) -> bool:
         return False
 
 
-def _nearest(problem: Problem, own: Constraint, others: Sequence[Constraint]) -> float | None:
+def _nearest(
+    problem: Problem, constraint: Constraint, others: Sequence[Constraint]
+) -> float | None:
     """The nearest thousandth that can be met, by bisection."""
-    rounded = math.ceil if own.argument == "at_least" else math.floor
-    bad, good = rounded(own.value * _STEPS), round(own.loosest * _STEPS)
-    if not _possible(problem, [*others, replace(own, value=own.loosest)]):
+    rounded = math.ceil if constraint.argument == "at_least" else math.floor
+    unmet, met = rounded(constraint.value * _STEPS), round(constraint.loosest * _STEPS)
+    if not _possible(problem, [*others, replace(constraint, value=constraint.loosest)]):
         return None
-    while abs(good - bad) > 1:
-        middle = (good + bad) // 2
-        if _possible(problem, [*others, replace(own, value=middle / _STEPS)]):
-            good = middle
+    while abs(met - unmet) > 1:
+        middle = (met + unmet) // 2
+        if _possible(problem, [*others, replace(constraint, value=middle / _STEPS)]):
+            met = middle
         else:
-            bad = middle
-    return good / _STEPS
+            unmet = middle
+    return met / _STEPS
 
 
 def _loosened(
-    problem: Problem, goal: Goal, own: Constraint, nearest: float, caveat: str
+    problem: Problem, goal: Goal, constraint: Constraint, nearest: float, caveat: str
 ) -> Obstacle:
-    text = f"{own} is in the way. The nearest that can be had is {nearest:g}{caveat}."
-    noisy = (own.metrics or own.rates) and goal.alpha is not None
-    if noisy and _possible(replace(problem, margins=False), goal.constraints):
+    text = f"{constraint} is in the way. The nearest that can be had is {nearest:g}{caveat}."
+    has_margin = (constraint.metrics or constraint.rates) and goal.alpha is not None
+    if has_margin and _possible(replace(problem, margins=False), goal.constraints):
         text += f" It is met on these patients, but not with the margin. {too_few(problem)}"
-    return Obstacle(own, nearest, text)
+    return Obstacle(constraint, nearest, text)
 
 
 def too_few(problem: Problem) -> str:
@@ -93,7 +105,7 @@ def too_few(problem: Problem) -> str:
 
 def _stuck(problem: Problem, constraints: Sequence[Constraint]) -> str:
     """A sentence on the groups that can have no threshold at all, unless that is all of them."""
-    stuck = ~problem.allowed(constraints).any(axis=1) & problem.held
+    stuck = ~problem.allowed(constraints).any(axis=1) & problem.constrained
     if not stuck.any() or (stuck.all() and not constraints):
         return ""
     return f" That is so in {_named(problem.members.filter(stuck))}: see {arg('exempt')}."
@@ -105,4 +117,5 @@ def _named(members: pl.DataFrame) -> str:
         for attribute, group in members.select("attribute", "group").iter_rows()
     ]
     rest = len(names) - _GROUPS_LISTED
-    return ", ".join(names[:_GROUPS_LISTED]) + f" and {rest} more" * (rest > 0)
+    more = f" and {rest} more" if rest > 0 else ""
+    return ", ".join(names[:_GROUPS_LISTED]) + more

@@ -31,8 +31,8 @@ def balancing_weights(
     keys = [key.alias(f"key{index}") for index, key in enumerate([outcome, *groups])]
     weight = rows.over(keys[1:]) * rows.over(keys[0]) / (rows * rows.over(keys))
     fault = "has more than two values. Make placeholders null, and a probability yes or no."
-    others = known & (outcome.drop_nulls().n_unique() > 2)
-    weight = or_refuse(weight, others, bad_argument("y_true", fault))
+    too_many_values = known & (outcome.drop_nulls().n_unique() > 2)
+    weight = or_refuse(weight, too_many_values, bad_argument("y_true", fault))
     return pl.when(known).then(weight).alias("weight")
 
 

@@ -3,8 +3,9 @@
 Each threshold of a group is an interval on each axis. Two groups are close enough if neither's
 `high` exceeds the other's `low`: the tolerance has been subtracted from `high` already.
 
-It is a best-first branch and bound. In a node, each group takes its cheapest remaining threshold,
-which bounds the cost. If those agree they are the optimum. Otherwise the worst axis is cut in two.
+The search is a best-first branch and bound. A node is a set of remaining thresholds. In a node,
+each group takes its cheapest one, which gives a lower bound on the cost. If those are all close
+enough, they are the optimum. Otherwise the axis on which they are furthest apart is cut in two.
 """
 
 import heapq
@@ -19,7 +20,7 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 
-# The candidates that one search may look at, which takes some seconds.
+# How many candidates one search may look at. Reaching this limit takes some seconds.
 MOST_WORK = 100_000_000
 _WORK_PER_NODE = 1_500
 
@@ -30,7 +31,15 @@ class TooHardError(Exception):
 
 @dataclass(frozen=True)
 class Candidates:
-    """Thresholds sorted by `group` and then `cost`. The limits have a row for each axis."""
+    """The thresholds that the groups may have, sorted by group and then by cost.
+
+    Attributes:
+        groups: How many groups there are.
+        group: Each candidate's group.
+        cost: Each candidate's cost.
+        low: The lower limits, with a row for each axis and a column for each candidate.
+        high: The upper limits less the tolerance, in the same shape.
+    """
 
     groups: int
     group: Indices
@@ -40,7 +49,7 @@ class Candidates:
 
 
 def cheapest(candidates: Candidates, *, any_will_do: bool = False) -> Indices | None:
-    """The position of each group's threshold, or None if no choice agrees."""
+    """The position of each group's threshold, or None if the groups cannot be close enough."""
     queue: list[tuple[float, int, Indices]] = []
     order, work = count(), 0
     nodes: Iterator[Indices] = iter([np.arange(len(candidates.cost))])
@@ -77,7 +86,10 @@ def _starts(candidates: Candidates, node: Indices) -> Indices:
 
 
 def _pruned(candidates: Candidates, node: Indices) -> Indices | None:
-    """Without the thresholds that some other group can no longer agree with."""
+    """Drop the thresholds that are too far from every remaining threshold of some other group.
+
+    Returns None if that leaves a group with no threshold.
+    """
     while len(starts := _starts(candidates, node)) == candidates.groups:
         group, low, high = candidates.group[node], candidates.low[:, node], candidates.high[:, node]
         ceiling = least_of_others(np.maximum.reduceat(low, starts, axis=1))
@@ -93,7 +105,7 @@ def _pruned(candidates: Candidates, node: Indices) -> Indices | None:
 def _branches(
     candidates: Candidates, node: Indices, axis: int, highest: int, cut: float
 ) -> Iterator[Indices]:
-    """Two nodes that hold every solution of this one, and not its cheapest choice."""
+    """Split a node into two that keep all of its solutions, but not its cheapest choice."""
     low, high = candidates.low[axis, node], candidates.high[axis, node]
     if candidates.low[axis, highest] > cut:
         # Either every low is above the cut, or one is not, and holds all the other highs down.
@@ -101,6 +113,6 @@ def _branches(
         yield node[(high <= cut) | (low <= cut)]
     else:
         # A small group's margins can span the cut by themselves.
-        own = candidates.group[node] == candidates.group[highest]
-        yield node[~own | (high <= cut)]
-        yield node[np.where(own, high > cut, low > cut)]
+        same_group = candidates.group[node] == candidates.group[highest]
+        yield node[~same_group | (high <= cut)]
+        yield node[np.where(same_group, high > cut, low > cut)]

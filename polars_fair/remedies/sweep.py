@@ -26,13 +26,20 @@ from polars_fair.stats.proportions import far_margin_below, margin_below
 
 
 def axes(metric: Metric) -> dict[str, tuple[int, ...]]:
-    """Each axis's name and signs. Its columns are the name, and that with `_low` and `_high`."""
-    choices = product((1,), *[(1, -1)] * (len(metric.parts) - 1))
+    """The name of each axis of a metric, and the sign of each rate on that axis.
+
+    An axis has three columns: `<name>`, `<name>_low` and `<name>_high`.
+    """
+    choices = ((1, *signs) for signs in product((1, -1), repeat=len(metric.parts) - 1))
     return {f"{metric.name}_axis{index}": signs for index, signs in enumerate(choices)}
 
 
 def open_sweep(table: Table, goal: Goal, *, exact_labels: bool) -> pl.DataFrame:
-    """The rows by `problem`, then `member`, then threshold. One problem is a stratum and model."""
+    """Check and collect a sweep, and add the columns that a choice needs.
+
+    The rows are sorted by `problem`, which numbers each stratum and model, then by `member`, which
+    identifies a group within it, and then by threshold.
+    """
     how = f"Count with {arg('y_score')} and several numbers in {arg('threshold')}."
     no_sweep = InputError(f"Choosing needs the counts of a sweep. {how}", argument="threshold")
     if "threshold" not in table.variants:
@@ -47,7 +54,7 @@ def open_sweep(table: Table, goal: Goal, *, exact_labels: bool) -> pl.DataFrame:
         if goal.per_group not in (names := rows["attribute"].unique(maintain_order=True)):
             raise unknown_name("attribute", goal.per_group, names, "per_group")
         rows = rows.filter(attribute=goal.per_group)
-    outer = [key for key in table.keys if key not in ("threshold", "attribute")]
+    problem_keys = [key for key in table.keys if key not in ("threshold", "attribute")]
     exempt = [
         (pl.col("attribute") == name)
         & is_named(pl.col("group"), name, labels, exact_labels=exact_labels)
@@ -56,8 +63,8 @@ def open_sweep(table: Table, goal: Goal, *, exact_labels: bool) -> pl.DataFrame:
     rows = (
         rows.with_row_index("member")
         .with_columns(
-            pl.col("member").min().over(*outer, "attribute", "group"),
-            problem=pl.struct(outer).rle_id() if outer else 0,
+            pl.col("member").min().over(*problem_keys, "attribute", "group"),
+            problem=pl.struct(problem_keys).rle_id() if problem_keys else 0,
             exempt=pl.any_horizontal(False, *exempt),
         )
         .sort("problem", "member", "threshold")
@@ -67,9 +74,9 @@ def open_sweep(table: Table, goal: Goal, *, exact_labels: bool) -> pl.DataFrame:
         raise no_sweep
     design = GroupTotals(pl.col, table.values)
     # Each stratum is solved by itself, so its model is judged by itself too.
-    apart = replace(table, strata=(), variants=(*table.keys[:-1],))
+    by_stratum = replace(table, strata=(), variants=(*table.keys[:-1],))
     plan = (
-        with_model_state(rows.lazy(), apart)
+        with_model_state(rows.lazy(), by_stratum)
         .select(*rows.columns, GATE_MODEL)
         .with_columns(
             **design.columns(RATES, precise=goal.has_margins),
@@ -98,23 +105,30 @@ def _refuse_uneven(rows: pl.DataFrame) -> None:
 
 
 def _with_bounds(plan: pl.LazyFrame, design: GroupTotals, goal: Goal) -> pl.LazyFrame:
-    """Add `<rate>_at_least` and `<rate>_at_most`: what each bounded rate surely is.
+    """Add `<rate>_at_least` and `<rate>_at_most`: the confidence limits of each bounded rate.
 
-    Every group's threshold may sit right at its bound, so the groups and bounds share alpha.
+    Every group's threshold may sit right at its bound, so alpha is divided among the groups and the
+    bounds.
     """
     samples = [RateColumns(rate, design.clustered) for rate in dict.fromkeys(goal.bounded)]
     if goal.alpha is None or not samples:
         ends = ("at_least", "at_most")
-        return plan.with_columns(own.value.alias(own.name(end)) for own in samples for end in ends)
-    held = pl.col("member").filter(~pl.col("exempt")).n_unique().over("problem").clip(1)
+        return plan.with_columns(
+            sample.value.alias(sample.name(end)) for sample in samples for end in ends
+        )
+    constrained_groups = (
+        pl.col("member").filter(~pl.col("exempt")).n_unique().over("problem").clip(1)
+    )
     side, limits = Tail(pl.col("chance"), pl.col("z")), {}
-    for own in samples:
-        size = own.size(side.z)
-        limits[own.name("at_least")] = own.value - far_margin_below(own.value, size, side)
-        limits[own.name("at_most")] = own.value + far_margin_below(1 - own.value, size, side)
+    for sample in samples:
+        size = sample.size(side.z)
+        limits[sample.name("at_least")] = sample.value - far_margin_below(sample.value, size, side)
+        limits[sample.name("at_most")] = sample.value + far_margin_below(
+            1 - sample.value, size, side
+        )
     return (
         design.add_sizes(plan, samples)
-        .with_columns(chance=goal.alpha / len(goal.bounded) / held)
+        .with_columns(chance=goal.alpha / len(goal.bounded) / constrained_groups)
         .with_columns(z=z_above(pl.col("chance")))
         .with_columns(**limits)
     )
@@ -128,9 +142,9 @@ def _with_axes(plan: pl.LazyFrame, design: GroupTotals, goal: Goal) -> pl.LazyFr
         for name, signs in axes(metric).items():
             signed = dict(zip(metric.parts, signs, strict=True))
             columns[name] = value = total(pl.col(r.name) * sign for r, sign in signed.items())
-            for end, way in (("low", -1), ("high", 1)):
+            for end, direction in (("low", -1), ("high", 1)):
                 margins = {
-                    rate: pl.col(f"{rate.name}_{'above' if sign == way else 'below'}")
+                    rate: pl.col(f"{rate.name}_{'above' if sign == direction else 'below'}")
                     for rate, sign in signed.items()
                 }
                 terms = [margin * margin for margin in margins.values()]
@@ -139,20 +153,23 @@ def _with_axes(plan: pl.LazyFrame, design: GroupTotals, goal: Goal) -> pl.LazyFr
                     for a, b in combinations(signed, 2)
                     if design.correlated(a, b)
                 ]
-                reach = 0 if goal.alpha is None else total(terms).clip(0).sqrt()
-                columns[f"{name}_{end}"] = value + way * reach
+                axis_margin = 0 if goal.alpha is None else total(terms).clip(0).sqrt()
+                columns[f"{name}_{end}"] = value + direction * axis_margin
     return plan.with_columns(**columns)
 
 
 def _with_margins(
     plan: pl.LazyFrame, design: GroupTotals, goal: Goal, alpha: float
 ) -> pl.LazyFrame:
-    """Each rate's margins, which are added to those of the group that it is compared with.
+    """Add each rate's margins, `<rate>_below` and `<rate>_above`.
 
-    For two equal groups, that sum is root 2 times the margin of their difference, and the excess
-    pays for having picked the best of many thresholds. A much larger partner adds next to nothing,
-    so the smaller group's own margin grows by up to that factor. What is large or small is the
-    rate's denominator, and a partner's may be that of any threshold.
+    When two groups are compared, their margins are added. For groups of equal size, that sum is the
+    square root of 2 times the margin of their difference. The excess allows for having picked the
+    best of many thresholds.
+
+    A much larger partner adds almost nothing to the sum, so the smaller group's margin is widened
+    by up to that same factor. A group's size here is the rate's denominator. The partner may be at
+    any threshold, so the largest denominator is used.
     """
 
     def z(rate: Rate) -> pl.Expr:
@@ -164,12 +181,14 @@ def _with_margins(
     samples = [RateColumns(rate, design.clustered) for rate in rates]
     return (
         design.add_sizes(plan, samples)
-        .with_columns(z(own.rate).alias(own.name("z")) for own in samples)
-        .with_columns(chance_above(own["z"]).alias(own.name("chance")) for own in samples)
-        .with_columns(own.size(own["z"]).alias(own.name("n")) for own in samples)
+        .with_columns(z(sample.rate).alias(sample.name("z")) for sample in samples)
+        .with_columns(chance_above(sample["z"]).alias(sample.name("chance")) for sample in samples)
+        .with_columns(sample.size(sample["z"]).alias(sample.name("n")) for sample in samples)
         .with_columns(
-            margin_below(share, own["n"], Tail(own["chance"], own["z"])).alias(own.name(end))
-            for own in samples
-            for end, share in (("below", own.value), ("above", 1 - own.value))
+            margin_below(share, sample["n"], Tail(sample["chance"], sample["z"])).alias(
+                sample.name(end)
+            )
+            for sample in samples
+            for end, share in (("below", sample.value), ("above", 1 - sample.value))
         )
     )
