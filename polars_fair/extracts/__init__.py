@@ -1,1 +1,1 @@
-"""Patient rows in: extracts as people save them."""
+"""Read patient rows from files, in the formats and layouts in which people export them."""

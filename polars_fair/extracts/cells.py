@@ -1,7 +1,7 @@
-"""Split delimited text into cells. This is the one CSV reader, which is Arrow's.
+"""Split delimited text into cells. All CSV parsing is done here, by Arrow.
 
-Polars' own reader fills a short row with nulls, and overlooks a long one. Arrow's hands over each
-row of another width.
+Polars' own reader fills a short row with nulls, and overlooks a long one. Arrow's reports each row
+that has the wrong number of fields.
 """
 
 import re
@@ -11,7 +11,8 @@ from typing import Any
 
 import polars as pl
 
-# Besides a column for each field, named by its position, `all_cells` gives these.
+# `all_cells` gives a column for each field, named by its position. It also gives the numbers of
+# each row's first and last lines, and its number of fields.
 LINE, LAST_LINE, SIZE = "line", "last line", "size"
 FIELDS = pl.selectors.digit()
 
@@ -23,8 +24,8 @@ class Dialect:
     Attributes:
         separator: The character between cells.
         quoted: Whether a quote that starts a cell encloses it, or is a character like any other.
-        nulls: The cells that are null. Unless `exact`, they are null in quotes too.
-        exact: Whether the text is a stored table's, in which every character counts.
+        nulls: The texts that stand for null. In an exact dialect, they do so only outside quotes.
+        exact: Whether every character must be kept as it is written, as in a stored table.
     """
 
     separator: str
@@ -35,11 +36,11 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Split:
-    """A block of text, in cells.
+    """A block of text that has been split into cells.
 
     Attributes:
         table: An Arrow table of the rows that have the expected width.
-        ragged: The others, as Arrow describes them.
+        ragged: The other rows, as Arrow describes them.
         unfinished: The text of a last row whose quote is still open.
     """
 
@@ -49,11 +50,22 @@ class Split:
 
 
 def split(
-    block: bytes, dialect: Dialect, width: int, fields: Sequence[str] = (), *, closed: bool = False
+    block: bytes,
+    dialect: Dialect,
+    width: int,
+    fields: Sequence[str] = (),
+    *,
+    assume_closed: bool = False,
 ) -> Split:
-    """Some fields, or by default all, of a block that starts with a row.
+    """Split a block of text into cells.
 
-    If the caller knows that its last quote is `closed`, the block need not be copied.
+    Args:
+        block: Text that starts at the beginning of a row.
+        dialect: How its cells are written.
+        width: The expected number of fields in a row.
+        fields: The positions of the fields to keep, as text. By default all are kept.
+        assume_closed: Whether to skip the check for an open quote at the end, which has to copy the
+            block.
     """
     # Importing pyarrow would double the time of `import polars_fair`.
     import pyarrow as pa
@@ -65,12 +77,12 @@ def split(
         ragged.append(row)
         return "skip"
 
-    # Arrow forgives a quote that is never closed. This last line is too wide for any row, and is
-    # a row by itself only if no quote is open.
+    # Arrow accepts a quote that is never closed. To detect one, we append a line that is too wide
+    # for any row. It comes back as a ragged row of its own only if no quote is open.
     quoted = dialect.quoted and b'"' in block
-    closing = f'x"{dialect.separator * width}' if quoted and not closed else ""
+    sentinel = f'x"{dialect.separator * width}' if quoted and not assume_closed else ""
     # Arrow refuses a block with no text.
-    text = block + closing.encode() or b"\n"
+    text = block + sentinel.encode() or b"\n"
     table = csv.read_csv(
         pa.BufferReader(text),
         csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
@@ -88,31 +100,33 @@ def split(
             quoted_strings_can_be_null=not dialect.exact,
         ),
     )
-    unfinished = ragged.pop().text.removesuffix(closing).encode() if closing else b""
+    unfinished = ragged.pop().text.removesuffix(sentinel).encode() if sentinel else b""
     return Split(table, ragged, unfinished)
 
 
 def all_cells(block: bytes, dialect: Dialect, width: int) -> tuple[pl.DataFrame, bytes]:
     """Every row that is not blank, whatever its width, and the text of an unfinished last one."""
-    whole = split(block, dialect, width)
+    parsed = split(block, dialect, width)
     ragged = pl.DataFrame(
-        [(row.number, row.actual_columns, row.text) for row in whole.ragged],
+        [(row.number, row.actual_columns, row.text) for row in parsed.ragged],
         {"number": pl.Int64, SIZE: pl.Int64, "text": pl.String},
         orient="row",
     )
-    numbers = pl.int_range(1, len(whole.table) + ragged.height + 1, eager=True)
+    numbers = pl.int_range(1, len(parsed.table) + ragged.height + 1, eager=True)
     regular = numbers.filter(~numbers.is_in(ragged["number"].implode()))
-    frames = [pl.DataFrame(whole.table).with_columns(number=regular, size=pl.lit(width, pl.Int64))]
-    for (size,), alike in ragged.group_by(SIZE):
-        text = "\n".join(alike["text"]) + "\n"
-        frames.append(pl.DataFrame(split(text.encode(), dialect, size).table).hstack(alike[:, :2]))
+    frames = [pl.DataFrame(parsed.table).with_columns(number=regular, size=pl.lit(width, pl.Int64))]
+    for (size,), same_width in ragged.group_by(SIZE):
+        text = "\n".join(same_width["text"]) + "\n"
+        frames.append(
+            pl.DataFrame(split(text.encode(), dialect, size).table).hstack(same_width[:, :2])
+        )
     widest_first = sorted(frames, key=lambda frame: -frame.width)
     rows = pl.concat(widest_first, how="diagonal").sort("number").drop("number")
-    return _with_lines(rows, block), whole.unfinished
+    return _with_lines(rows, block), parsed.unfinished
 
 
 def _with_lines(rows: pl.DataFrame, block: bytes) -> pl.DataFrame:
-    """Number each row's first and last line. Arrow counts rows, and passes over blank lines."""
+    """Number each row's first and last line. Arrow only counts rows, and skips blank lines."""
     text = pl.Series([block.decode()]).str.extract_all(r"[^\r\n]*(?:\r*\n|\r)").explode()
     ended = text.str.ends_with("\n").cast(pl.Int64)
     lines = (ended.cum_sum() - ended + 1).filter(text.str.strip_chars("\r\n") != "")
@@ -125,7 +139,7 @@ def _with_lines(rows: pl.DataFrame, block: bytes) -> pl.DataFrame:
 
 
 def with_standard_quotes(block: bytes, dialect: Dialect) -> bytes:
-    """Rewrite the quoting that Arrow lacks: spaces around the quotes, and Spark's \\" inside."""
+    """Rewrite quoting that Arrow cannot read: spaces around quotes, and Spark's \\" inside them."""
     if not dialect.quoted or b'"' not in block:
         return block
     separator = dialect.separator.encode()

@@ -20,36 +20,44 @@ from polars_fair.lazy.guards import or_refuse, row_guard
 Given = TypeVar("Given")
 
 # The Arrow types that Polars lacks. On some it panics.
-_UNHELD = re.compile(r"\b(decimal256\(|\w+_(union<|interval\b)|run_end_encoded<|\w*list_view<)")
-# A pandas period is so many of these since 1970.
+_UNSUPPORTED_TYPE = re.compile(
+    r"\b(decimal256\(|\w+_(union<|interval\b)|run_end_encoded<|\w*list_view<)"
+)
+# pandas stores a period as a count of units since 1970. For each frequency, this gives the Polars
+# unit, followed by the format in which the period is shown.
 _PERIODS = {"Y": "y%Y", "A": "y%Y", "Q": "q%YQ%q", "D": "d%F", "h": "h%F %H:00", "M": "mo%Y-%m"}
-_STARTED: WeakValueDictionary[int, Any] = WeakValueDictionary()
+_STARTED_STREAMS: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
-def schema_of(path: Path, found: Format) -> pl.Schema | None:
-    """A file's own columns, if Polars can hold them. This finds a file that is cut short."""
+def schema_of(path: Path, file_format: Format) -> pl.Schema | None:
+    """The columns stored in a file, or None if Polars cannot hold them.
+
+    Reading the schema also detects a file that is truncated.
+    """
     with reading(path), suppress(pl.exceptions.PanicException):
-        schema = scan_columnar([path], found, {}).collect_schema()
+        schema = scan_columnar([path], file_format, {}).collect_schema()
         if not any(isinstance(t, pl.Decimal) and (t.precision or 0) > 38 for t in schema.values()):
             return schema
     return None
 
 
-def scan_columnar(files: Sequence[Path], found: Format, hive: Mapping[str, Any]) -> pl.LazyFrame:
+def scan_columnar(
+    files: Sequence[Path], file_format: Format, hive: Mapping[str, Any]
+) -> pl.LazyFrame:
     """One scan of files that have the same columns."""
-    scan = pl.scan_parquet if found == "parquet" else pl.scan_ipc
+    scan = pl.scan_parquet if file_format == "parquet" else pl.scan_ipc
     return scan(list(files), glob=False, hive_partitioning=bool(hive), hive_schema=hive or None)
 
 
-def scan_through_arrow(path: Path, found: Format) -> pl.LazyFrame:
-    """An Arrow stream, or a file that Polars cannot open."""
+def scan_through_arrow(path: Path, file_format: Format) -> pl.LazyFrame:
+    """Scan an Arrow stream, or a file that Polars cannot open, with pyarrow."""
     import pyarrow as pa
     import pyarrow.dataset
 
     def opened() -> Any:
-        if found == "ipc stream":
+        if file_format == "ipc stream":
             return pa.ipc.open_stream(str(path))
-        return pa.dataset.dataset(path, format=found).scanner().to_reader()
+        return pa.dataset.dataset(path, format=file_format).scanner().to_reader()
 
     def batches(_: Sequence[str]) -> Iterator[Any]:
         with reading(path, pa.ArrowInvalid):
@@ -60,7 +68,11 @@ def scan_through_arrow(path: Path, found: Format) -> pl.LazyFrame:
 
 
 def scan_object(source: Any) -> pl.LazyFrame | None:
-    """A plan for data that is not a path, or None. A library not yet imported did not make it."""
+    """A plan for data that is not a path, or None if its type is unknown.
+
+    No library is imported to check the type: one that is not yet imported cannot have made the
+    data.
+    """
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source.lazy()
     arrow, datasets, pandas = map(sys.modules.get, ("pyarrow", "pyarrow.dataset", "pandas"))
@@ -69,16 +81,20 @@ def scan_object(source: Any) -> pl.LazyFrame | None:
     if (iceberg := sys.modules.get("pyiceberg.table")) and isinstance(source, iceberg.Table):
         return pl.scan_iceberg(source)
     if datasets and isinstance(source, datasets.Dataset):
-        if not _unheld(source.schema):
+        if not _unsupported_columns(source.schema):
             return pl.scan_pyarrow_dataset(source)
         return _scan_arrow(source.schema, lambda names: source.to_batches(columns=names))
-    if arrow and isinstance(source, arrow.Table | arrow.RecordBatch) and not _unheld(source.schema):
+    if (
+        arrow
+        and isinstance(source, arrow.Table | arrow.RecordBatch)
+        and not _unsupported_columns(source.schema)
+    ):
         return _with_numerics(pl.DataFrame(source).lazy(), source.schema)
     return _scan_stream(source) if hasattr(source, "__arrow_c_stream__") else None
 
 
-def _unheld(schema: Any) -> list[str]:
-    return [field.name for field in schema if _UNHELD.search(str(field.type))]
+def _unsupported_columns(schema: Any) -> list[str]:
+    return [field.name for field in schema if _UNSUPPORTED_TYPE.search(str(field.type))]
 
 
 def _scan_arrow(schema: Any, batches: Callable[[Sequence[str]], Iterable[Any]]) -> pl.LazyFrame:
@@ -86,24 +102,25 @@ def _scan_arrow(schema: Any, batches: Callable[[Sequence[str]], Iterable[Any]]) 
 
     if len({*schema.names}) < len(schema):
         raise InputError("The data has two columns with one name, as after a join. Rename one.")
-    unheld = _unheld(schema)
-    held = pa.schema(f.with_type(pa.string()) if f.name in unheld else f for f in schema)
+    unsupported = _unsupported_columns(schema)
+    readable = pa.schema(f.with_type(pa.string()) if f.name in unsupported else f for f in schema)
 
     def frames(names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        for name in {*names} & {*unheld}:
+        if unreadable := {*names} & {*unsupported}:
+            name = next(iter(unreadable))
             raise bad_column(name, None, "has a type that Polars lacks. Cast it, or leave it out.")
         return (pl.DataFrame(batch.select(names)) for batch in batches(names))
 
-    return _with_numerics(scan_batches(frames, pl.DataFrame(held.empty_table()).schema), schema)
+    return _with_numerics(scan_batches(frames, pl.DataFrame(readable.empty_table()).schema), schema)
 
 
 def _with_numerics(plan: pl.LazyFrame, schema: Any) -> pl.LazyFrame:
-    """ADBC gives PostgreSQL's `numeric` as text, and notes the type that it had."""
+    """Read PostgreSQL's `numeric` as floats. ADBC gives it as text, and notes the original type."""
     numbers, dtypes = [], plan.collect_schema().dtypes()
     fault = "has numbers too long for a float. If it is an id, cast it to text in the query."
     for index, field in enumerate(schema):
-        noted = (field.metadata or {}).get(b"ADBC:postgresql:typname") == b"numeric"
-        if noted or getattr(field.type, "type_name", None) == "numeric":
+        was_numeric = (field.metadata or {}).get(b"ADBC:postgresql:typname") == b"numeric"
+        if was_numeric or getattr(field.type, "type_name", None) == "numeric":
             value = pl.nth(index)
             text = value.ext.storage() if isinstance(dtypes[index], pl.BaseExtension) else value
             number = text.cast(pl.Float64, strict=False)
@@ -114,34 +131,41 @@ def _with_numerics(plan: pl.LazyFrame, schema: Any) -> pl.LazyFrame:
 
 
 def _scan_stream(source: Any) -> pl.LazyFrame:
-    """What has a length, such as a DuckDB relation, gives its rows anew. A cursor does not."""
+    """Scan any object that streams Arrow data.
+
+    A source that has a length, such as a DuckDB relation, can be read repeatedly. Any other, such
+    as a cursor, can be read only once.
+    """
     import pyarrow as pa
 
-    stream, again = pa.RecordBatchReader.from_stream, hasattr(type(source), "__len__")
+    stream, repeatable = pa.RecordBatchReader.from_stream, hasattr(type(source), "__len__")
     used_up = "This stream can be read only once. Make a new one, or collect its rows first."
     try:
         unread = [stream(source)]
     except (pa.ArrowException, OSError):
         raise InputError(f"The stream is not a table, or is closed. {used_up}") from None
-    schema = (unread.pop() if again else unread[0]).schema
+    schema = (unread.pop() if repeatable else unread[0]).schema
 
     def batches(_: Sequence[str]) -> Iterator[Any]:
-        before, rows = id(source) in _STARTED and not again, 0
-        if not (again or unread) or (before and hasattr(source, "read_next_batch")):
+        started_before, rows = id(source) in _STARTED_STREAMS and not repeatable, 0
+        if not (repeatable or unread) or (started_before and hasattr(source, "read_next_batch")):
             raise InputError(used_up)
         with suppress(TypeError):
-            _STARTED[id(source)] = source
-        for batch in stream(source) if again else unread.pop():
+            _STARTED_STREAMS[id(source)] = source
+        for batch in stream(source) if repeatable else unread.pop():
             rows += batch.num_rows
             yield batch
-        if not rows and not again:
+        if not rows and not repeatable:
             raise InputError(f"The stream has no rows, and may have been read before. {used_up}")
 
     return _scan_arrow(schema, batches)
 
 
 def without_pandas(frame: Given) -> Given:
-    """A pandas frame as a Polars one. A column that Arrow cannot hold is one of objects."""
+    """Convert a pandas frame to a Polars one, and return anything else unchanged.
+
+    A column that Arrow cannot hold gets the type Object.
+    """
     pandas = sys.modules.get("pandas")
     if pandas is None or not isinstance(frame, pandas.DataFrame):
         return frame
@@ -172,7 +196,8 @@ def _from_pandas(frame: Any, pandas: Any) -> pl.LazyFrame:
         return rows.lazy()
 
     def frames(names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        for name in {*names} & {*mixed}:
+        if unreadable := {*names} & {*mixed}:
+            name = next(iter(unreadable))
             fault = "of the pandas frame mixes types, or has one that Arrow lacks."
             raise bad_column(name, None, f'{fault} Convert it with .astype("string"), or drop it.')
         yield rows
@@ -181,19 +206,22 @@ def _from_pandas(frame: Any, pandas: Any) -> pl.LazyFrame:
 
 
 def with_pandas_labels(plan: pl.LazyFrame) -> pl.LazyFrame:
-    """Spell the intervals and periods that pandas stored as it would show them."""
+    """Turn the intervals and periods that pandas stored into the text that pandas would show."""
     texts = []
     for index, (name, dtype) in enumerate(plan.collect_schema().items()):
         if not (isinstance(dtype, pl.BaseExtension) and dtype.ext_name().startswith("pandas.")):
             continue
-        value, facts = pl.nth(index).ext.storage(), json.loads(dtype.ext_metadata() or "{}")
-        if closed := facts.get("closed"):
-            left, right = "(["[closed in ("left", "both")], ")]"[closed in ("right", "both")]
+        value, metadata = pl.nth(index).ext.storage(), json.loads(dtype.ext_metadata() or "{}")
+        if closed := metadata.get("closed"):
+            left = "[" if closed in ("left", "both") else "("
+            right = "]" if closed in ("right", "both") else ")"
             text = sentence(left, value.struct[0], ", ", value.struct[1], right)
-        elif period := _PERIODS.get(facts.get("freq", "").partition("-")[0]):
-            unit, _, form = period.partition("%")
+        elif period := _PERIODS.get(metadata.get("freq", "").partition("-")[0]):
+            unit, _, date_format = period.partition("%")
             text = (
-                pl.datetime(1970, 1, 1).dt.offset_by(sentence(value, unit)).dt.to_string("%" + form)
+                pl.datetime(1970, 1, 1)
+                .dt.offset_by(sentence(value, unit))
+                .dt.to_string("%" + date_format)
             )
         else:
             error = bad_column(

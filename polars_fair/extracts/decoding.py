@@ -25,7 +25,10 @@ _UTF8_LETTER = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
 
 
 class Decoder:
-    """Turns a file's bytes into UTF-8, piece by piece. Its first piece beyond ASCII names them."""
+    """Turns a file's bytes into UTF-8, piece by piece.
+
+    If no encoding is given, it is detected from the first piece that is not plain ASCII.
+    """
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path, self.given = path, encoding
@@ -59,7 +62,7 @@ class Decoder:
         return text.encode()
 
     def error(self) -> InputError:
-        """For bytes that are not in the encoding."""
+        """The error for bytes that are not valid in the encoding."""
         fault = f"is not valid {self.given}" if self.given else "mixes UTF-8 with another encoding"
         advice = "or is truncated. Export it again, or name its encoding with"
         return fixed_by("encoding", f"{named(self.path)} {fault}, {advice}")
@@ -72,7 +75,10 @@ def _has_utf8(data: bytes) -> bool:
 def blocks(path: Path, encoding: str | None, *, limited: bool = True) -> Iterator[bytes]:
     """The file's text, unzipped and without a byte-order mark. Each block ends with a newline.
 
-    Unless it is `limited`, a line may have any length and any character, as a stored label may.
+    Args:
+        path: The file.
+        encoding: Its encoding, or None to detect it.
+        limited: Whether to refuse NUL bytes and very long lines. A stored label may have either.
     """
     with reading(path), path.open("rb") as stored:
         file = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(b"\x1f\x8b") else stored
@@ -96,7 +102,7 @@ def _decoded(file: BufferedIOBase, decoder: Decoder) -> Iterator[bytes]:
     size = min(FIRST_BLOCK, BLOCK)
     while data := _to_end_of_line(file, size):
         if b"\0" in data[:64]:
-            # In UTF-16 and UTF-32, the byte of a newline is only a part of it.
+            # In UTF-16 and UTF-32 a newline has several bytes, so read on to a multiple of four.
             data += file.read(-len(data) % 4)
         yield decoder.to_utf8(data)
         size = BLOCK
@@ -106,7 +112,7 @@ def _decoded(file: BufferedIOBase, decoder: Decoder) -> Iterator[bytes]:
 def _to_end_of_line(file: BufferedIOBase, size: int) -> bytes:
     if isinstance(file, gzip.GzipFile):
         return file.read(size) + file.readline(LONGEST_LINE)
-    # Finding the end first spares a copy, which costs more than the reading.
+    # Finding the end first avoids joining two reads. That copy costs more than the reading.
     start = file.tell()
     file.seek(start + size)
     size += len(file.readline(LONGEST_LINE))

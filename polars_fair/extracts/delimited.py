@@ -17,7 +17,7 @@ from polars_fair.extracts import lines
 from polars_fair.extracts.cells import FIELDS, Dialect, all_cells, split, with_standard_quotes
 from polars_fair.extracts.decoding import BLOCK, LONGEST_LINE, blocks, too_long
 from polars_fair.extracts.header import Layout, layout_of_file
-from polars_fair.extracts.lines import LineError, Mark, RowTally
+from polars_fair.extracts.lines import Boundary, LineError, RowTally
 from polars_fair.extracts.paths import named
 from polars_fair.extracts.streaming import scan_batches
 from polars_fair.extracts.values import trimmed
@@ -30,23 +30,30 @@ _DASHES = re.compile(rb"\s*-[^\w\n]*-")
 
 @dataclass(frozen=True)
 class _Block:
-    """The patients' rows in a block, and what `RowTally` needs to know of the other lines."""
+    """A parsed block of text.
+
+    Attributes:
+        rows: The patients' rows.
+        unfinished: The text of a last row whose quote is still open.
+        boundaries: The repeated headers, and the footers that state a number of rows.
+        empty: The number of rows that have nothing but separators.
+    """
 
     rows: pl.DataFrame
     unfinished: bytes = b""
-    marks: Sequence[Mark] = ()
+    boundaries: Sequence[Boundary] = ()
     empty: int = 0
 
 
 def scan_delimited(
     files: Mapping[Path, Mapping[str, str | None]], layout: Layout, options: ReadOptions
 ) -> pl.LazyFrame:
-    """One file, or several small ones that start with the same header.
+    """Scan one file, or several small ones that start with the same header.
 
     Args:
-        files: For each, the values of the columns that its folders add.
-        layout: That of the first.
-        options: As the caller gave them.
+        files: For each file, the values of the columns that its folders add.
+        layout: The layout of the first file.
+        options: The caller's options for reading.
     """
     added = [*next(iter(files.values()))]
 
@@ -63,7 +70,7 @@ def scan_delimited(
 
 
 def read_exactly(path: Path, text: bytes, layout: Layout, dialect: Dialect) -> pl.DataFrame:
-    """The whole `text` of a small table, with its cells as they are written."""
+    """Parse the whole text of a small table, and keep its cells as they are written."""
     *_, body = text.split(b"\n", layout.skip)
     fields = [*map(str, layout.columns.values())]
     try:
@@ -81,18 +88,24 @@ _Batches = Iterator[tuple[pl.DataFrame, Mapping[Path, int]]]
 def _each_file(
     paths: Sequence[Path], layout: Layout | None, options: ReadOptions, names: Sequence[str]
 ) -> _Batches:
-    """Batches of rows, with how many came from each file. By default each has its own layout."""
+    """Read the files one by one. Each batch comes with its file and its number of rows.
+
+    If no layout is given, that of each file is detected.
+    """
     for path in paths:
-        own = layout or layout_of_file(path, options)
-        fields = {name: str(own.columns[name]) for name in names}
-        for rows in _file_rows(path, own, options, [*fields.values()]):
-            yield _named(rows, fields), {path: rows.height}
+        file_layout = layout or layout_of_file(path, options)
+        fields = {name: str(file_layout.columns[name]) for name in names}
+        for rows in _file_rows(path, file_layout, options, [*fields.values()]):
+            yield _with_names(rows, fields), {path: rows.height}
 
 
 def _small_files(
     paths: Sequence[Path], layout: Layout, options: ReadOptions, names: Sequence[str]
 ) -> _Batches:
-    """Parse many files as one block. If any line is no plain row, each is read by itself."""
+    """Parse many small files as one block.
+
+    If any line of a block is not simply a patient's row, its files are read one by one instead.
+    """
     fields = {name: str(layout.columns[name]) for name in names}
     bodies: dict[Path, bytes] = {}
     size = 0
@@ -101,31 +114,41 @@ def _small_files(
         size += len(bodies[path])
         if size < BLOCK and path is not paths[-1]:
             continue
-        sizes = {own: body.count(b"\n") for own, body in bodies.items()}
+        sizes = {file: body.count(b"\n") for file, body in bodies.items()}
         dialect = layout.dialect(options)
-        rows = _read_plainly(b"".join(bodies.values()), layout, dialect, [*fields.values()])
-        ruled = any(map(_DASHES.match, bodies.values()))
-        if rows is not None and rows.height == sum(sizes.values()) and not ruled:
-            yield _named(rows, fields), sizes
+        rows = _read_quickly(b"".join(bodies.values()), layout, dialect, [*fields.values()])
+        has_dashes = any(map(_DASHES.match, bodies.values()))
+        if rows is not None and rows.height == sum(sizes.values()) and not has_dashes:
+            yield _with_names(rows, fields), sizes
         else:
             yield from _each_file([*bodies], None, options, names)
         bodies, size = {}, 0
 
 
-def _named(rows: pl.DataFrame, fields: Mapping[str, str]) -> pl.DataFrame:
+def _with_names(rows: pl.DataFrame, fields: Mapping[str, str]) -> pl.DataFrame:
     return pl.DataFrame([rows[field].alias(name) for name, field in fields.items()])
 
 
 def _file_rows(
     path: Path, layout: Layout, options: ReadOptions, fields: Sequence[str]
 ) -> Iterator[pl.DataFrame]:
-    """Blocks are parsed side by side, as if each began a row. One that does not is parsed again."""
+    """The patients' rows of a file, block by block.
+
+    Blocks are parsed in parallel, on the assumption that each starts with a new row. One that turns
+    out to start inside a quoted cell is parsed again, together with the start of its row.
+    """
     parse = partial(_read_block, layout=layout, options=options, fields=fields)
     threads, tally, unfinished = min(pl.thread_pool_size(), _MOST_THREADS), RowTally(), b""
 
-    def lines_in(count: int) -> int:
-        """Counting lines all along would take a fifth of the time."""
-        return sum(own.count(b"\n") for own in islice(blocks(path, options.encoding), count))
+    def lines_in(block_count: int) -> int:
+        """The number of lines in the file's first blocks.
+
+        Only errors need it, so the file is read again. Counting during every read would take a
+        fifth of the time.
+        """
+        return sum(
+            piece.count(b"\n") for piece in islice(blocks(path, options.encoding), block_count)
+        )
 
     with ThreadPoolExecutor(threads) as pool:
         # `pool.map` would read the whole file ahead.
@@ -136,7 +159,7 @@ def _file_rows(
             text, done = unfinished + text, done + 1
             try:
                 block = parse(text) if unfinished else task.result()
-                tally.add(block.rows.height, block.marks, block.empty)
+                tally.add(block.rows.height, block.boundaries, block.empty)
             except LineError as error:
                 raise error.in_file(named(path), lines_in(done) - text.count(b"\n")) from None
             if len(unfinished := block.unfinished) > LONGEST_LINE:
@@ -167,48 +190,57 @@ def _body(path: Path, layout: Layout, options: ReadOptions) -> Iterator[bytes]:
 
 def _read_block(text: bytes, layout: Layout, options: ReadOptions, fields: Sequence[str]) -> _Block:
     dialect = layout.dialect(options)
-    rows = _read_plainly(text, layout, dialect, fields)
+    rows = _read_quickly(text, layout, dialect, fields)
     if rows is None and (standard := with_standard_quotes(text, dialect)) != text:
-        text, rows = standard, _read_plainly(standard, layout, dialect, fields)
+        text, rows = standard, _read_quickly(standard, layout, dialect, fields)
     if rows is not None:
         return _Block(rows)
-    return _read_carefully(text, layout, dialect, fields, doubt_quotes=options.quotes is None)
+    return _read_carefully(text, layout, dialect, fields, check_stray_quotes=options.quotes is None)
 
 
-def _read_plainly(
+def _read_quickly(
     text: bytes, layout: Layout, dialect: Dialect, fields: Sequence[str]
 ) -> pl.DataFrame | None:
-    """Only some fields, if every line is a patient's row. Otherwise None."""
+    """Parse only the fields needed, or give None if some line may not be a patient's row."""
     quoted = dialect.quoted and b'"' in text
     if _DASHES.match(text) or (quoted and b"\\" in text and b'\\"' in text):
         return None
-    spare = [*map(str, range(len(layout.names), layout.width))]
-    # A footer fills the first field, so another must show that the row is no patient's.
+    unnamed = [*map(str, range(len(layout.names), layout.width))]
+    # A footer has text in the first field only, so it takes a second field to recognise one.
     second = ["1"] if fields == ["0"] and layout.width > 1 else []
-    wanted = [*dict.fromkeys([*fields, *second, *spare])]
-    found = split(text, dialect, layout.width, wanted, closed=True)
-    if found.ragged or (quoted and not _one_row_to_a_line(text, dialect, len(found.table))):
+    wanted = [*dict.fromkeys([*fields, *second, *unnamed])]
+    parsed = split(text, dialect, layout.width, wanted, assume_closed=True)
+    if parsed.ragged or (quoted and not _one_row_to_a_line(text, dialect, len(parsed.table))):
         return None
-    if any(found.table[field].null_count < len(found.table) for field in spare):
+    if any(parsed.table[field].null_count < len(parsed.table) for field in unnamed):
         return None
-    ends = {name: _end_bytes(found.table[name]) for name in wanted}
-    rows = pl.DataFrame(found.table)
-    # Trimming every cell would add half to the time. A byte beyond ASCII is below a space too.
-    if padded := [name for name, own in ends.items() if own.min(initial=127) <= ord(" ")]:
+    ends = {name: _end_bytes(parsed.table[name]) for name in wanted}
+    rows = pl.DataFrame(parsed.table)
+    # Trimming every cell would add half to the time, so only columns that may be padded are
+    # trimmed. The bytes are signed, so those beyond ASCII also compare as less than a space.
+    if padded := [name for name, edges in ends.items() if edges.min(initial=127) <= ord(" ")]:
         # Arrow takes a quote that follows a space for a part of the cell.
         misread = pl.any_horizontal(pl.col(padded).str.contains('^ +"').any())
         if quoted and rows.select(misread).item():
             return None
         rows = rows.with_columns(trimmed(pl.col(padded)))
-    initials = {ord(name[0]) for own in layout.spellings for name in (own, own.upper())}
-    full = (name for name in wanted if name not in ("0", *padded) and not rows[name].has_nulls())
-    if any(not _has_any(ends[name][0], initials) for name in full):
+    initials = {
+        ord(name[0]) for spelling in layout.spellings for name in (spelling, spelling.upper())
+    }
+    without_nulls = (
+        name for name in wanted if name not in ("0", *padded) and not rows[name].has_nulls()
+    )
+    if any(not _may_start_a_name(ends[name][0], initials) for name in without_nulls):
         return rows
-    return None if lines.may_have_others(rows, layout) else rows
+    return None if lines.may_have_non_patients(rows, layout) else rows
 
 
 def _one_row_to_a_line(text: bytes, dialect: Dialect, rows: int) -> bool:
-    """Whether no quote stays open at the end of a line. One in the last would join no rows."""
+    """Whether no quote stays open at the end of a line.
+
+    An open quote joins lines, which leaves fewer rows than lines. In the last line it has nothing
+    to join, so that line is checked separately.
+    """
     import numpy as np
 
     last = text[text.rfind(b"\n", 0, -1) + 1 :]
@@ -219,18 +251,21 @@ def _one_row_to_a_line(text: bytes, dialect: Dialect, rows: int) -> bool:
 
 
 def _end_bytes(column: Any) -> Any:
-    """The first and the last byte of each cell, signed. An empty cell has its neighbours'."""
+    """The first and the last byte of each cell, as signed integers.
+
+    An empty cell gets the bytes of its neighbours.
+    """
     import numpy as np
 
     cells = column.combine_chunks() if column.num_chunks != 1 else column.chunk(0)
     _, offsets, buffer = cells.buffers()
     if not buffer:
         return np.zeros((2, 0), np.int8)
-    data, at = np.frombuffer(buffer, np.int8), np.frombuffer(offsets, np.int32, len(cells) + 1)
-    return data.take([at[:-1], at[1:] - 1], mode="clip")
+    data, starts = np.frombuffer(buffer, np.int8), np.frombuffer(offsets, np.int32, len(cells) + 1)
+    return data.take([starts[:-1], starts[1:] - 1], mode="clip")
 
 
-def _has_any(first_bytes: Any, initials: Collection[int]) -> bool:
+def _may_start_a_name(first_bytes: Any, initials: Collection[int]) -> bool:
     """Whether a cell may be a name from the header. Digits, for one, seldom start a name."""
     if not first_bytes.size:
         return False
@@ -239,17 +274,17 @@ def _has_any(first_bytes: Any, initials: Collection[int]) -> bool:
 
 
 def _read_carefully(
-    text: bytes, layout: Layout, dialect: Dialect, fields: Sequence[str], doubt_quotes: bool
+    text: bytes, layout: Layout, dialect: Dialect, fields: Sequence[str], check_stray_quotes: bool
 ) -> _Block:
-    """Look at every cell of every line."""
+    """Parse every cell, leave out the lines that are not patients, and refuse malformed ones."""
     written, unfinished = all_cells(text, dialect, layout.width)
     if not dialect.exact:
         lines.refuse_long_lines(written)
-    if doubt_quotes:
+    if check_stray_quotes:
         lines.refuse_stray_quotes(written, layout)
     lines.refuse_open_quotes(written, text, layout)
     rows = lines.with_kinds(written.with_columns(trimmed(FIELDS.as_expr())), layout)
     is_patient = rows["kind"].is_null()
     lines.refuse_ragged(rows.filter(is_patient), layout)
     kept = (written if dialect.exact else rows).select(fields).filter(is_patient)
-    return _Block(kept, unfinished, *lines.marks_in(rows))
+    return _Block(kept, unfinished, *lines.boundaries_in(rows))

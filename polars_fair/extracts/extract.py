@@ -25,7 +25,7 @@ from polars_fair.options.values import as_list
 from polars_fair.request.columns import InputFrame
 from polars_fair.request.outcomes import SPELLINGS
 
-# Up to here, reading everything once more to choose the types takes a moment.
+# Up to this many bytes, an extra pass over every row to choose the types is quick.
 SMALL_EXTRACT = 64 * 2**20
 # A small file that unpacks to more rows than this is read again, and not held in memory.
 _MOST_ROWS_HELD = 2_000_000
@@ -33,14 +33,15 @@ _MOST_ROWS_HELD = 2_000_000
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """What columns are for.
+    """What the caller uses each column for, which decides how its text is read.
 
     Attributes:
-        text: Those that name groups, strata or patients.
+        text: Columns that name groups, strata or patients.
         numbers: Scores, weights and frequencies.
         outcomes: Outcomes and predictions, each with the values that its coding names.
-        banded: Numbers that go into bands, each with the words that stand for none.
-        trimmed: Those whose text is trimmed even in a typed file, which doubles its time.
+        banded: Numbers that go into bands, each with the words that mean a missing value.
+        trimmed: Columns whose text is trimmed even in a file that has its own types. Trimming
+            doubles the time to read them.
     """
 
     text: Collection[str] = ()
@@ -50,41 +51,46 @@ class ColumnRoles:
     trimmed: Collection[str] = ()
 
 
-def open_extract(source: Paths, options: ReadOptions, uses: ColumnRoles) -> pl.LazyFrame:
-    """The wanted columns under the caller's spellings, or all under those of the first file."""
+def open_extract(source: Paths, options: ReadOptions, roles: ColumnRoles) -> pl.LazyFrame:
+    """One plan for all the files of an extract.
+
+    It has the wanted columns, spelled as the caller spelled them. If none are named, it has every
+    column, spelled as in the first file.
+    """
     found = listed(source)
     refuse_repeats([path for path, _ in found])
-    alone = len(found) == 1 and os.path.isfile(as_list(source)[0])
-    files = folders_of(found, options.wanted, alone=alone)
+    single_file = len(found) == 1 and os.path.isfile(as_list(source)[0])
+    files = folders_of(found, options.wanted, single_file=single_file)
     with reading(found[0][0]):
         size = sum(math.inf if path.is_dir() else path.stat().st_size for path in files)
     every_row = options.infer_all or size <= SMALL_EXTRACT
     parts = list(open_files(files, options, every_row))
     names = options.wanted or _shared_names(parts)
-    for name in uses.text:
+    for name in roles.text:
         if name not in names:
             raise unknown_column("text= column", name, names, "text")
-    parts = _with_labels([_with_columns(part, names) for part in parts], options, uses)
+    parts = _with_labels([_with_columns(part, names) for part in parts], options, roles)
     if options.wanted and size <= SMALL_EXTRACT:
         parts = [*map(_in_memory, parts)]
     try:
-        forms = [_choose_forms(part, names, options, uses, every_row) for part in parts]
+        formats = [_choose_formats(part, names, options, roles, every_row) for part in parts]
     except InputError:
-        # Tiny files were judged together. Each alone shows which is at fault.
+        # Tiny files were read as one part. Try each alone, so that the error names the right one.
         for path in (p for part in parts if part.files[1:] and not part.typed for p in part.files):
             (single,) = open_files({path: files[path]}, options, every_row)
-            _choose_forms(_with_columns(single, names), names, options, uses, every_row)
+            _choose_formats(_with_columns(single, names), names, options, roles, every_row)
         raise
     for name in names:
-        _agree(name, [own for own in forms if name in own], uses)
+        _reconcile_formats(name, [chosen for chosen in formats if name in chosen], roles)
     plans = [
-        _read(part, own, options, uses, every_row) for part, own in zip(parts, forms, strict=True)
+        _read(part, chosen, options, roles, every_row)
+        for part, chosen in zip(parts, formats, strict=True)
     ]
     return plans[0] if len(plans) == 1 else _joined(parts, plans)
 
 
 def _in_memory(part: SourceFiles) -> SourceFiles:
-    """Hold the wanted columns of a text file, so that choosing their types is no second reading."""
+    """Hold a text file's wanted columns in memory, so that it is not read again for their types."""
     if part.typed:
         return part
     with reading(part.path):
@@ -130,18 +136,22 @@ def _with_columns(part: SourceFiles, names: Sequence[str]) -> SourceFiles:
         return matches[0]
 
     found = {name: spelling(name) for name in names}
-    plan = part.plan.select(source.named(own).expr.alias(name) for name, own in found.items())
-    labels = {name: part.labels[own] for name, own in found.items() if own in part.labels}
+    plan = part.plan.select(
+        source.named(in_file).expr.alias(name) for name, in_file in found.items()
+    )
+    labels = {
+        name: part.labels[in_file] for name, in_file in found.items() if in_file in part.labels
+    }
     return replace(part, plan=plan, labels=labels)
 
 
 def _with_labels(
-    parts: Sequence[SourceFiles], options: ReadOptions, uses: ColumnRoles
+    parts: Sequence[SourceFiles], options: ReadOptions, roles: ColumnRoles
 ) -> list[SourceFiles]:
-    """Show the labels that are wanted, and add the columns that hold codes and labels together.
+    """Replace codes by their value labels where suitable, and add columns that hold both.
 
-    A column whose use is not known, or that goes into bands, shows its labels if most of its values
-    have one.
+    A column whose use is not known, or that goes into bands, shows its labels if at least half of
+    the distinct values in its first rows have one.
     """
     labelled = dict.fromkeys(name for part in parts for name in part.labels)
     if not labelled:
@@ -149,15 +159,17 @@ def _with_labels(
 
     def codes_in(part: SourceFiles) -> dict[str, pl.Expr]:
         return {
-            own.name: label(own.expr, own.dtype)
-            for own in map(InputFrame(part.plan).named, labelled)
+            column.name: label(column.expr, column.dtype)
+            for column in map(InputFrame(part.plan).named, labelled)
         }
 
-    shown = {name for name in labelled if name not in uses.numbers or name in uses.banded}
-    unsure = {*uses.banded} if options.wanted else shown - {*uses.text}
-    for part in (own for own in parts if unsure & {*own.labels}):
+    shown = {name for name in labelled if name not in roles.numbers or name in roles.banded}
+    unsure = {*roles.banded} if options.wanted else shown - {*roles.text}
+    for part in (part for part in parts if unsure & {*part.labels}):
         sample = values.first_rows(part.plan.select(**codes_in(part)))
-        shown -= {n for n in unsure & {*part.labels} if not _mostly_in(sample[n], part.labels[n])}
+        shown -= {
+            n for n in unsure & {*part.labels} if not _mostly_labelled(sample[n], part.labels[n])
+        }
 
     def with_labels(part: SourceFiles) -> SourceFiles:
         codes, labels = codes_in(part), {name: part.labels.get(name, {}) for name in labelled}
@@ -168,128 +180,132 @@ def _with_labels(
     return [*map(with_labels, parts)]
 
 
-def _mostly_in(codes: pl.Series, labelled: Collection[str]) -> bool:
+def _mostly_labelled(codes: pl.Series, labelled: Collection[str]) -> bool:
     seen = {*codes.drop_nulls()}
     return 2 * len(seen - {*labelled}) <= len(seen)
 
 
 def _candidates(
-    name: str, part: SourceFiles, options: ReadOptions, uses: ColumnRoles
+    name: str, part: SourceFiles, options: ReadOptions, roles: ColumnRoles
 ) -> list[ColumnFormat]:
-    if name in uses.numbers:
+    if name in roles.numbers:
         # `bands` also reads text such as "> 89".
-        others = [values.words(values.ABSENT)] if name in uses.banded else []
-        return [*values.number_forms(options, part.separator), *others]
-    if name in uses.outcomes:
-        return values.outcome_forms(options, uses.outcomes[name])
-    if name in uses.text or part.typed:
+        others = [values.words(values.ABSENT)] if name in roles.banded else []
+        return [*values.number_formats(options, part.separator), *others]
+    if name in roles.outcomes:
+        return values.outcome_formats(options, roles.outcomes[name])
+    if name in roles.text or part.typed:
         return []
-    return values.any_forms(options, part.separator)
+    return values.general_formats(options, part.separator)
 
 
-def _choose_forms(
+def _choose_formats(
     part: SourceFiles,
     names: Sequence[str],
     options: ReadOptions,
-    uses: ColumnRoles,
+    roles: ColumnRoles,
     every_row: bool,
 ) -> dict[str, ColumnFormat | None]:
-    """The form of each column of text that is to be read, or None for one that has no values."""
+    """The format of each text column that needs parsing, or None for one that has no values."""
     source = InputFrame(part.plan)
     candidates = {
-        name: forms
+        name: formats
         for name, dtype in source.schema.items()
         if is_text(dtype) and name in names and name not in part.labels
-        if (forms := _candidates(name, part, options, uses))
+        if (formats := _candidates(name, part, options, roles))
     }
     if not candidates:
         return {}
-    texts = part.plan.select(_text(part, source, name, uses) for name in candidates)
+    texts = part.plan.select(_text(part, source, name, roles) for name in candidates)
     every_row |= len(part.files) > 1 and not part.typed
     with reading(part.path):
         sample = values.first_rows(texts)
         remaining = values.choose(texts, sample, candidates, every_row=every_row)
-        for index, (name, left) in enumerate(remaining.items()):
-            if left == []:
+        for index, (name, fitting) in enumerate(remaining.items()):
+            if fitting == []:
                 raise values.not_numbers(part.path, name, texts.select(pl.nth(index)))
-            if left and left[0] in values.EITHER.values():
-                doubt = values.in_doubt(part.path, name)
-                if name in uses.numbers:
-                    raise InputError(doubt, column=name, argument="decimal")
-                warn(doubt)
-    return {name: forms[0] if forms else None for name, forms in remaining.items()}
+            if fitting and fitting[0] in values.AMBIGUOUS.values():
+                message = values.ambiguity_message(part.path, name)
+                if name in roles.numbers:
+                    raise InputError(message, column=name, argument="decimal")
+                warn(message)
+    return {name: formats[0] if formats else None for name, formats in remaining.items()}
 
 
-def _agree(name: str, parts: Sequence[dict[str, ColumnFormat | None]], uses: ColumnRoles) -> None:
-    """Read a column as text in every file if it is text in any."""
-    found = [form for own in parts if (form := own[name])]
+def _reconcile_formats(
+    name: str, parts: Sequence[dict[str, ColumnFormat | None]], roles: ColumnRoles
+) -> None:
+    """Make a column's formats agree between parts, in place. Text in any is text in all."""
+    found = [column_format for part_formats in parts if (column_format := part_formats[name])]
     fallback = TEXT
-    if name in uses.banded:
+    if name in roles.banded:
         fallback = values.words(values.ABSENT)
-    elif name in uses.numbers:
+    elif name in roles.numbers:
         fallback = values.NUMBER
-    elif name in uses.outcomes:
-        fallback = values.words(values.ABSENT - {*uses.outcomes[name]})
-    types = {form.dtype for form in found}
+    elif name in roles.outcomes:
+        fallback = values.words(values.ABSENT - {*roles.outcomes[name]})
+    types = {column_format.dtype for column_format in found}
     numeric = all(dtype.is_numeric() for dtype in types)
-    alike = numeric or (len(types) == 1 and TEXT not in found)
-    for own in parts:
-        own[name] = (own[name] or found[0]) if alike and found else fallback
+    compatible = numeric or (len(types) == 1 and TEXT not in found)
+    for part_formats in parts:
+        part_formats[name] = (part_formats[name] or found[0]) if compatible and found else fallback
 
 
-def _text(part: SourceFiles, source: InputFrame, name: str, uses: ColumnRoles) -> pl.Expr:
+def _text(part: SourceFiles, source: InputFrame, name: str, roles: ColumnRoles) -> pl.Expr:
     text = source.named(name).expr
     text = values.trimmed(text.cast(pl.String)) if part.typed else text
-    if words := uses.banded.get(name):
+    if words := roles.banded.get(name):
         text = values.words(words).read(text)
     return text.alias(name)
 
 
 def _read(
     part: SourceFiles,
-    forms: Mapping[str, ColumnFormat | None],
+    formats: Mapping[str, ColumnFormat | None],
     options: ReadOptions,
-    uses: ColumnRoles,
+    roles: ColumnRoles,
     every_row: bool,
 ) -> pl.LazyFrame:
     source, columns, checks = InputFrame(part.plan), [], []
     for index, (name, dtype) in enumerate(source.schema.items()):
-        if (form := forms.get(name)) and form is not TEXT:
-            text = _text(part, source, name, uses)
-            value = values.read_quickly(text, form)
-            if every_row or form.dtype == pl.String:
+        if (column_format := formats.get(name)) and column_format is not TEXT:
+            text = _text(part, source, name, roles)
+            value = values.read_quickly(text, column_format)
+            if every_row or column_format.dtype == pl.String:
                 columns.append(value.alias(name))
                 continue
-            if name in uses.numbers or name in uses.outcomes:
-                number = values.any_number(text, form, options, part.separator)
+            if name in roles.numbers or name in roles.outcomes:
+                number = values.any_number(text, column_format, options, part.separator)
                 columns.append(number.alias(parsed := f"\0{index}"))
-                checks.append(_with_late_words(part, name, text, pl.col(parsed), uses).alias(name))
+                checks.append(_with_late_words(part, name, text, pl.col(parsed), roles).alias(name))
                 continue
             # In a column of its own, a number is parsed once for both its value and its check.
             columns.append(value.alias(parsed := f"\0{index}"))
-            checks.append(values.checked(part.path, name, text, pl.col(parsed), form).alias(name))
-        elif name in uses.trimmed and is_text(dtype):
+            checks.append(
+                values.checked(part.path, name, text, pl.col(parsed), column_format).alias(name)
+            )
+        elif name in roles.trimmed and is_text(dtype):
             columns.append(source.named(name).expr.cast(pl.String).str.strip_chars())
     plan = part.plan.with_columns(columns) if columns else part.plan
     return plan.with_columns(checks).select(pl.nth(range(len(source.schema)))) if checks else plan
 
 
 def _with_late_words(
-    part: SourceFiles, name: str, text: pl.Expr, number: pl.Expr, uses: ColumnRoles
+    part: SourceFiles, name: str, text: pl.Expr, number: pl.Expr, roles: ColumnRoles
 ) -> pl.Expr:
-    """A column that began with numbers, and may hold words after its first rows.
+    """Handle words that appear late in a column whose first rows were numbers.
 
     Such words mean what they would have meant in the first rows, so the file is never read again.
     """
     word = pl.when(number.is_null()).then(pl.when(~text.is_in(sorted(values.ABSENT))).then(text))
-    if name in uses.banded:
+    if name in roles.banded:
         # `bands` reads text such as "> 89", and numbers with a decimal point.
         is_plain = text.str.contains(r"^\d+$")
         return pl.when(is_plain).then(text).otherwise(pl.coalesce(number.cast(pl.String), word))
-    if name in uses.numbers:
-        return or_refuse(number, word.is_not_null(), values.late_misfit(part.path, name))
+    if name in roles.numbers:
+        return or_refuse(number, word.is_not_null(), values.late_value_error(part.path, name))
     meanings = (
-        {} if uses.outcomes[name] else {text: float(truth) for text, truth in SPELLINGS.items()}
+        {} if roles.outcomes[name] else {text: float(truth) for text, truth in SPELLINGS.items()}
     )
     # Counting refuses infinity, as it does any other value that is neither yes nor no.
     meant = word.replace_strict(meanings, default=math.inf, return_dtype=pl.Float64)
@@ -301,24 +317,24 @@ def _joined(parts: Sequence[SourceFiles], plans: Sequence[pl.LazyFrame]) -> pl.L
     schemas = [plan.collect_schema() for plan in plans]
     as_text = []
     for index, name in enumerate(schemas[0]):
-        holders = {s[name]: part for s, part in zip(schemas, parts, strict=True)}
-        holders.pop(pl.Null(), None)
-        if len(holders) < 2:
+        part_by_dtype = {s[name]: part for s, part in zip(schemas, parts, strict=True)}
+        part_by_dtype.pop(pl.Null(), None)
+        if len(part_by_dtype) < 2:
             continue
-        if all(dtype.is_numeric() for dtype in holders):
-            if any(dtype.is_float() for dtype in holders):
+        if all(dtype.is_numeric() for dtype in part_by_dtype):
+            if any(dtype.is_float() for dtype in part_by_dtype):
                 plans = [
-                    plan.with_columns(_widened(pl.nth(index), own[name], name, part.path))
-                    for plan, own, part in zip(plans, schemas, parts, strict=True)
+                    plan.with_columns(_widened(pl.nth(index), schema[name], name, part.path))
+                    for plan, schema, part in zip(plans, schemas, parts, strict=True)
                 ]
             continue
-        if not all(is_text(d) or d.is_integer() or d in (pl.Boolean, pl.Date) for d in holders) or (
-            not any(map(is_text, holders))
-        ):
-            one_kind = len({dtype.base_type() for dtype in holders}) == 1
+        if not all(
+            is_text(d) or d.is_integer() or d in (pl.Boolean, pl.Date) for d in part_by_dtype
+        ) or (not any(map(is_text, part_by_dtype))):
+            one_kind = len({dtype.base_type() for dtype in part_by_dtype}) == 1
             found = " but ".join(
                 f"{d if one_kind and d.is_temporal() else d.base_type()} in {named(p.path)}"
-                for d, p in holders.items()
+                for d, p in part_by_dtype.items()
             )
             raise bad_column(name, None, f"is {found}. Export every file the same way.")
         as_text.append(pl.nth(index).cast(pl.String))
@@ -326,7 +342,11 @@ def _joined(parts: Sequence[SourceFiles], plans: Sequence[pl.LazyFrame]) -> pl.L
 
 
 def _widened(value: pl.Expr, dtype: pl.DataType, name: str, path: Path) -> pl.Expr:
-    """A narrow float keeps the digits that it shows: 0.7 in Float32 is below 0.7 in Float64."""
+    """Cast a number to Float64, and refuse a whole number that would lose digits.
+
+    A narrower float is cast through text, to keep the digits that it shows. Cast directly, 0.7 in
+    Float32 is below 0.7 in Float64.
+    """
     if dtype.is_float():
         return value if dtype == pl.Float64 else value.cast(pl.String).cast(pl.Float64)
     fault = f"has whole numbers in {named(path)} that are too long for another file's floats."

@@ -58,21 +58,21 @@ class Layout:
         skip: The number of lines above the first row.
         names: The header, up to the last column that has a name. Any later field must be empty.
         width: The number of fields in a row.
-        filled: Whether the last named column always had a value in the first rows.
+        last_always_filled: Whether the last named column has a value in each of the first rows.
     """
 
     separator: str
     skip: int
     names: tuple[str, ...]
     width: int
-    filled: bool
+    last_always_filled: bool
 
     def dialect(self, options: ReadOptions) -> Dialect:
         return Dialect(self.separator, quoted=options.quotes is not False)
 
     @cached_property
     def spellings(self) -> list[str]:
-        """The names as they are compared."""
+        """The names in lower case and with single spaces, for recognising a repeated header."""
         return [" ".join(name.lower().split()) for name in self.names if name]
 
     @cached_property
@@ -87,12 +87,12 @@ class Layout:
 
 
 def folded(name: str) -> str:
-    """What a column's spellings share."""
+    """A column's name without differences of case or spacing, for matching."""
     return " ".join(name.casefold().split())
 
 
-def _bare(cell: str) -> str:
-    """A name in the header of a file that was appended, byte-order mark and all."""
+def _header_name(cell: str) -> str:
+    """A cell folded for matching, without the byte-order mark and quotes of an appended file."""
     return folded(cell).strip('\ufeff"')
 
 
@@ -110,7 +110,15 @@ def layout_of_file(path: Path, options: ReadOptions) -> Layout:
 def layout_of_text(
     path: Path, first_block: bytes, options: ReadOptions, *, limited: bool = True
 ) -> Layout:
-    """The layout of a delimited file. Unless it is `limited`, a line may have any length."""
+    """The layout of a delimited file.
+
+    Args:
+        path: The file, for messages.
+        first_block: The start of its text.
+        options: The caller's options for reading.
+        limited: Whether to refuse very long lines. It is false for a stored table, which is read in
+            an exact dialect.
+    """
     start = first_block.decode()
     separators = options.separator or _SEPARATORS
     if declared := _SEP_LINE.match(start):
@@ -119,14 +127,17 @@ def layout_of_text(
     if limited and any(len(line) > LONGEST_LINE for line in lines):
         raise too_long(path)
     skipped = (options.header_line or 1) - 1
+    # Blank lines replace the skipped ones, so that line numbers stay right.
     text = "\n" * skipped + "\n".join(lines[skipped:]) + "\n"
     if len(separators) > 1 and re.match(r'\s*"[^"\n]*" "', text):
         separators += " "  # R's write.table
     present = [mark for mark in separators if mark in text] or separators
     quoting = options.quotes is not False
-    readings = {own: _rows(path, text, Dialect(own, quoting, exact=not limited)) for own in present}
-    separator = _best_separator(path, readings, options)
-    return layout_of_rows(path, readings[separator], options, separator, lines)
+    rows_by_separator = {
+        mark: _rows(path, text, Dialect(mark, quoting, exact=not limited)) for mark in present
+    }
+    separator = _best_separator(path, rows_by_separator, options)
+    return layout_of_rows(path, rows_by_separator[separator], options, separator, lines)
 
 
 def layout_of_rows(
@@ -136,27 +147,29 @@ def layout_of_rows(
     separator: str = "",
     lines: Sequence[str] = (),
 ) -> Layout:
-    """The layout of a table whose first rows, other than blank ones, are `rows`."""
+    """The layout of a table, from its first rows that are not blank."""
     if not rows and (line := options.header_line):
         raise fixed_by("header_line", f"{named(path)} has nothing from line {line} on. Correct")
     if not rows:
         raise InputError(f"{named(path)} is empty. Export it again.")
     if options.header_line == 0:
-        size = max(_used(row.cells) for row in rows)
+        size = max(_used_width(row.cells) for row in rows)
         rows = [Row([f"column_{n + 1}" for n in range(size)], 0, rows[0].first - 1), *rows]
-    at = _header_position(path, rows, options.wanted) if options.header_line is None else 0
-    header, body = rows[at], rows[at + 1 :]
+    header_index = (
+        _header_position(path, rows, options.wanted) if options.header_line is None else 0
+    )
+    header, body = rows[header_index], rows[header_index + 1 :]
     skip = header.last
     if body and is_rule(body[0].cells):
         skip, body = body[0].last, body[1:]
-    names = header.cells[: _used(header.cells)]
+    names = header.cells[: _used_width(header.cells)]
     widths = Counter(len(row.cells) for row in body)
     width = max(widths, key=lambda w: (widths[w], w == len(header.cells)), default=len(names))
     _refuse_wide(path, max(width, len(names)))
     if width == len(header.cells) + 1 and _has_row_names(path, header, body, options, lines):
         names = ["", *names]
-    filled = all(any(row.cells[len(names) - 1 : len(names)]) for row in body)
-    return Layout(separator, skip, tuple(names), max(width, len(names)), filled)
+    last_always_filled = all(any(row.cells[len(names) - 1 : len(names)]) for row in body)
+    return Layout(separator, skip, tuple(names), max(width, len(names)), last_always_filled)
 
 
 def _refuse_wide(path: Path, width: int) -> None:
@@ -180,23 +193,36 @@ def _rows(path: Path, text: str, dialect: Dialect) -> list[Row]:
     return [row for row in found if not is_filler(row.cells)][:SAMPLE_ROWS]
 
 
-def _best_separator(path: Path, readings: dict[str, list[Row]], options: ReadOptions) -> str:
-    """The one that finds the wanted columns, and then gives the most rows the same width."""
+def _best_separator(
+    path: Path, rows_by_separator: dict[str, list[Row]], options: ReadOptions
+) -> str:
+    """The separator that finds the most wanted columns.
+
+    Ties go to one that leaves a plausible header, and then to the one that gives the most rows the
+    same width.
+    """
 
     def merit(rows: list[Row]) -> tuple[int, bool, float, int]:
-        found = max((_found(row, options.wanted) for row in rows), default=0)
+        found = max((_wanted_count(row, options.wanted) for row in rows), default=0)
         widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
         width = max(widths, key=lambda w: (widths[w], w), default=0)
         # Decimal commas split every row alike, but leave no header above them.
-        split = next((row.cells for row in rows if len(row.cells) >= max(width - 1, 2)), [])
-        headed = bool(split) and (options.header_line == 0 or not re.search(r"^\d|\d$", split[0]))
+        first_cells = next((row.cells for row in rows if len(row.cells) >= max(width - 1, 2)), [])
+        has_header = bool(first_cells) and (
+            options.header_line == 0 or not re.search(r"^\d|\d$", first_cells[0])
+        )
         # Tabs that only pad cells leave the real separator at their edges.
-        headed &= not any(cell != cell.strip(_SEPARATORS) for cell in split)
-        return found, headed and widths[width] * 2 >= len(rows), widths[width] / len(rows), width
+        has_header &= not any(cell != cell.strip(_SEPARATORS) for cell in first_cells)
+        return (
+            found,
+            has_header and widths[width] * 2 >= len(rows),
+            widths[width] / len(rows),
+            width,
+        )
 
-    if options.separator or not all(readings.values()):
-        return min(readings, key=lambda mark: len(readings[mark]))
-    merits = {mark: merit(rows) for mark, rows in readings.items()}
+    if options.separator or not all(rows_by_separator.values()):
+        return min(rows_by_separator, key=lambda mark: len(rows_by_separator[mark]))
+    merits = {mark: merit(rows) for mark, rows in rows_by_separator.items()}
     best = [mark for mark in merits if merits[mark] == max(merits.values())]
     if not merits[best[0]][-1]:
         fault = f"{named(path)} has no comma, semicolon, tab or pipe between its columns."
@@ -207,36 +233,46 @@ def _best_separator(path: Path, readings: dict[str, list[Row]], options: ReadOpt
     return best[0]
 
 
-def _found(row: Row, wanted: Sequence[str]) -> int:
+def _wanted_count(row: Row, wanted: Sequence[str]) -> int:
     return len({*map(folded, wanted)} & {*map(folded, row.cells)}) if wanted else 0
 
 
 def _header_position(path: Path, rows: Sequence[Row], wanted: Sequence[str]) -> int:
     """The first row that has every wanted column, or else the first that is no title."""
     for index, row in enumerate(rows):
-        if wanted and _found(row, wanted) == len({*map(folded, wanted)}):
+        if wanted and _wanted_count(row, wanted) == len({*map(folded, wanted)}):
             return index
-    filled = [sum(map(bool, row.cells)) for row in rows]
-    usual = sorted(filled)[len(filled) // 2]
-    at = next(index for index, count in enumerate(filled) if count > usual / 2)
-    for index in islice(range(at + 1, len(rows)), 20):
-        if filled[index] > filled[at] and _reads_as_names(rows[index], rows[index + 1 :]):
-            at = index
-    like_a_patient = not wanted and _is_like(rows[at], rows[at + 1 :])
-    if like_a_patient or (2 * _numbers(rows[at]) >= filled[at] and not _found(rows[at], wanted)):
+    filled_counts = [sum(map(bool, row.cells)) for row in rows]
+    median = sorted(filled_counts)[len(filled_counts) // 2]
+    best = next(index for index, count in enumerate(filled_counts) if count > median / 2)
+    for index in islice(range(best + 1, len(rows)), 20):
+        if filled_counts[index] > filled_counts[best] and _looks_like_header(
+            rows[index], rows[index + 1 :]
+        ):
+            best = index
+    like_a_patient = not wanted and _looks_like_data(rows[best], rows[best + 1 :])
+    if like_a_patient or (
+        2 * _number_count(rows[best]) >= filled_counts[best]
+        and not _wanted_count(rows[best], wanted)
+    ):
         raise InputError(
-            f"{named(path)} seems to have no header: line {rows[at].first} looks like a patient's "
-            f"row. Pass {arg('header_line', 0)} if so, or else the number of the header's line.",
+            f"{named(path)} seems to have no header: line {rows[best].first} looks like a "
+            f"patient's row. Pass {arg('header_line', 0)} if so, or else the number of the "
+            "header's line.",
             argument="header_line",
         )
-    return at
+    return best
 
 
-def _is_like(row: Row, below: Sequence[Row]) -> bool:
-    """Whether any cell is like those below it, and none is a word above numbers."""
+def _looks_like_data(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a supposed header looks like a patient's row.
+
+    It does if some cell recurs in its column or stands above numbers, and no word stands above a
+    column of numbers.
+    """
     others = (other.cells for other in below if not any(map(FOOTER.match, other.cells[:1])))
-    names, alike = {*map(_bare, row.cells)}, False
-    columns = zip_longest(*(c for c in others if {*map(_bare, c)} != names), fillvalue="")
+    names, alike = {*map(_header_name, row.cells)}, False
+    columns = zip_longest(*(c for c in others if {*map(_header_name, c)} != names), fillvalue="")
     for cell, column in zip(row.cells, columns, strict=False):
         numeric = all(map(_NUMBER.fullmatch, values := {*column} - {""} - ABSENT)) and values
         if numeric and cell and cell not in ABSENT and not _NUMBER.fullmatch(cell):
@@ -245,15 +281,19 @@ def _is_like(row: Row, below: Sequence[Row]) -> bool:
     return alike
 
 
-def _reads_as_names(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row has no number, unlike the next, and no cell that its column repeats."""
+def _looks_like_header(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row looks like column names.
+
+    It must have no number, while one of the next two rows has. None of its cells may recur in its
+    column.
+    """
     repeats = (
         a and a == b for other in below for a, b in zip(row.cells, other.cells, strict=False)
     )
-    return not _numbers(row) and any(map(_numbers, below[:2])) and not any(repeats)
+    return not _number_count(row) and any(map(_number_count, below[:2])) and not any(repeats)
 
 
-def _numbers(row: Row) -> int:
+def _number_count(row: Row) -> int:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in row.cells)
 
 
@@ -262,14 +302,15 @@ def is_rule(cells: Sequence[str]) -> bool:
     return all(map(RULE.fullmatch, filter(None, cells))) and "--" in "".join(cells)
 
 
-def _used(cells: Sequence[str]) -> int:
+def _used_width(cells: Sequence[str]) -> int:
+    """The number of cells up to the last one that is not empty."""
     return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
 
 
 def _has_row_names(
     path: Path, header: Row, body: Sequence[Row], options: ReadOptions, lines: Sequence[str]
 ) -> bool:
-    """Whether the field that rows have beyond the header is their first, as R writes it."""
+    """For rows with one more field than the header: whether the first is a name, as R writes it."""
     if options.row_names is not None:
         return options.row_names
     rows = [row for row in body if len(row.cells) == len(header.cells) + 1]

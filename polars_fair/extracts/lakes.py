@@ -11,7 +11,8 @@ from polars_fair.errors import InputError, missing_extra, quoted
 from polars_fair.extracts.paths import named, reading
 
 _DELTA, _ICEBERG = "_delta_log", "metadata/[!.]*.metadata.json*"
-# What a table's root holds, or else how what is in it is named.
+# Most formats are recognised by a file or folder in the table's root. Those in `_NAMES` are
+# recognised by how their files and folders are named.
 _MARKERS = {
     "Delta": _DELTA,
     "Iceberg": _ICEBERG,
@@ -32,10 +33,15 @@ def is_table(folder: Path) -> bool:
 
 
 def refuse_inside_tables(files: Sequence[Path]) -> None:
-    """Refuse data files that only their table's log can tell from replaced ones."""
+    """Refuse files inside a table's folder. Only its log tells which of them are still live."""
     data = [p.resolve() for p in files if p.suffix in (".parquet", ".orc", ".avro", ".lance", "")]
     folders = dict.fromkeys(folder for path in data for folder in path.parents)
-    found = [(kind, f) for f in folders for kind, own in _MARKERS.items() if any(f.glob(own))]
+    found = [
+        (kind, folder)
+        for folder in folders
+        for kind, marker in _MARKERS.items()
+        if any(folder.glob(marker))
+    ]
     for kind, pattern in _NAMES.items():
         found += ((kind, p.parent) for p in (*folders, *data) if re.match(pattern, p.name))
     for kind, root in found:
@@ -64,8 +70,10 @@ def _scan_delta(folder: Path) -> pl.LazyFrame:
     except DeltaError as error:
         # A feature that is unknown to the library gets the same error as a damaged log.
         logs = (log.read_text("latin-1") for log in sorted(folder.glob(f"{_DELTA}/*.json")))
-        lists = [own for log in logs for own in re.findall(r'"readerFeatures": ?\[(.+?)]', log)]
-        features = re.findall(r"[\w-]+", lists[-1]) if lists else []
+        feature_lists = [
+            match for log in logs for match in re.findall(r'"readerFeatures": ?\[(.+?)]', log)
+        ]
+        features = re.findall(r"[\w-]+", feature_lists[-1]) if feature_lists else []
         if not features and not isinstance(error, DeltaProtocolError):
             raise
         raise InputError(
@@ -79,7 +87,7 @@ def _scan_delta(folder: Path) -> pl.LazyFrame:
 def _scan_iceberg(path: Path) -> pl.LazyFrame:
     from pyiceberg.table import StaticTable
 
-    metadata = _hinted(path) if path.is_dir() else path
+    metadata = _current_metadata(path) if path.is_dir() else path
     table = StaticTable.from_metadata(str(metadata.resolve()))
     if (
         path.is_dir()
@@ -89,8 +97,11 @@ def _scan_iceberg(path: Path) -> pl.LazyFrame:
     return pl.scan_iceberg(table)
 
 
-def _hinted(folder: Path) -> Path:
-    """The current metadata. A write that failed can leave a file with a higher number."""
+def _current_metadata(folder: Path) -> Path:
+    """The metadata file that the version hint names.
+
+    The highest number cannot be trusted, since a write that failed can leave such a file.
+    """
     hint = folder / "metadata" / "version-hint.text"
     if not hint.exists():
         raise InputError(f"The Iceberg table {named(folder)} has no {hint.name}, {_ASK_CATALOG}")

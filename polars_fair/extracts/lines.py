@@ -11,8 +11,9 @@ from polars_fair.extracts.decoding import LONGEST_LINE
 from polars_fair.extracts.header import FOOTER, RULE, Layout
 
 _KIND = pl.col("kind")
-# Quotes are taken for stray if so many of the lines between them have the width of a row.
-_MOSTLY = 0.75
+# Quotes are taken to be stray if more than this share of the lines between them have the width of a
+# row.
+_STRAY_SHARE = 0.75
 
 
 class LineError(Exception):
@@ -26,8 +27,8 @@ class LineError(Exception):
         return InputError(message, argument=self.argument)
 
 
-def may_have_others(rows: pl.DataFrame, layout: Layout) -> bool:
-    """A quick look at some fields, for a row that may be empty, a footer or the header again."""
+def may_have_non_patients(rows: pl.DataFrame, layout: Layout) -> bool:
+    """Whether any row may be empty, a footer or a repeated header, judging by only some fields."""
     for field in (name for name in rows.columns if name != "0"):
         cell = _as_name(pl.col(field), spaced=any(" " in name for name in layout.spellings))
         rows = rows.filter(cell.is_in(layout.spellings).fill_null(True))
@@ -42,9 +43,12 @@ def _as_name(cell: pl.Expr, *, spaced: bool = True) -> pl.Expr:
 
 
 def with_kinds(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """Add each row's `kind`, which is null for a patient's. The cells have been trimmed."""
+    """Add a `kind` column: empty, footer, header, rule, or null for a patient's row.
+
+    The cells must already be trimmed. A rule is the line of dashes under a header.
+    """
     first, others = pl.col("0"), (FIELDS - pl.selectors.by_name("0")).as_expr()
-    alone = pl.all_horizontal(True, others.is_null())
+    only_first = pl.all_horizontal(True, others.is_null())
     # A file that was appended to another keeps its byte-order mark.
     cells = pl.concat_list(first.str.strip_chars('\ufeff"').replace("", None), others)
     names = pl.col("names")
@@ -54,16 +58,16 @@ def with_kinds(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         names=pl.when(is_named).then(cells.list.drop_nulls()).list.eval(_as_name(pl.element()))
     )
     kind = (
-        pl.when(alone, first.is_null())
+        pl.when(only_first, first.is_null())
         .then(pl.lit("empty"))
-        .when(alone, first.str.contains(FOOTER.pattern))
+        .when(only_first, first.str.contains(FOOTER.pattern))
         .then(pl.lit("footer"))
         .when(names == spellings)
         .then(pl.lit("header"))
         .when(names.list.sort() == spellings.list.sort())
         .then(pl.lit("reordered"))
     )
-    # The header of a block's first row is the last row of the block before.
+    # Dashes in a block's first row may be under a header that ended the block before.
     starts_block = (pl.int_range(pl.len()) == 0) & first.str.starts_with("--")
     below_header = (_KIND.shift() == "header") | starts_block
     dashes = pl.all_horizontal(
@@ -81,7 +85,8 @@ def _refuse(
     fault: str | Callable[[dict[str, int]], str],
     argument: str | None = None,
 ) -> None:
-    for row in rows.filter(bad).head(1).select(pl.selectors.integer()).to_dicts():
+    if bad_rows := rows.filter(bad).head(1).select(pl.selectors.integer()).to_dicts():
+        row = bad_rows[0]
         raise LineError(row[LINE], fault if isinstance(fault, str) else fault(row), argument)
 
 
@@ -93,12 +98,16 @@ def refuse_long_lines(rows: pl.DataFrame) -> None:
 
 
 def refuse_open_quotes(rows: pl.DataFrame, text: bytes, layout: Layout) -> None:
-    """Arrow lets the quote that starts a later cell close one that was left open."""
+    """Refuse a row of several lines whose quotes do not pair up.
+
+    Arrow does not notice, since it lets the quote that starts a later cell close one that was left
+    open.
+    """
     joined = rows.filter(pl.col(LAST_LINE) > pl.col(LINE))
     if joined.is_empty():
         return
-    mark = rf"\x{ord(layout.separator):02x}"
-    cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\n][^{mark}\n]*)?'
+    separator = rf"\x{ord(layout.separator):02x}"
+    cell = rf'(?:"(?:[^"]|"")*"|[^"{separator}\n][^{separator}\n]*)?'
     numbers = joined.select(LINE, index=pl.int_ranges(pl.col(LINE) - 1, LAST_LINE)).explode("index")
     written = (
         numbers.with_columns(text=pl.Series(text.decode().split("\n")).gather(numbers["index"]))
@@ -109,8 +118,8 @@ def refuse_open_quotes(rows: pl.DataFrame, text: bytes, layout: Layout) -> None:
         "opens a quote that is never closed, or has a misplaced one. Mend it or, if no cell is "
         f"really in quotes, pass {arg('quotes', False)}"
     )
-    sound = pl.col("text").str.contains(rf"^(?:{cell}{mark})*{cell}\r*$")
-    _refuse(written, ~sound, fault, "quotes")
+    well_formed = pl.col("text").str.contains(rf"^(?:{cell}{separator})*{cell}\r*$")
+    _refuse(written, ~well_formed, fault, "quotes")
 
 
 def refuse_stray_quotes(rows: pl.DataFrame, layout: Layout) -> None:
@@ -118,7 +127,7 @@ def refuse_stray_quotes(rows: pl.DataFrame, layout: Layout) -> None:
     joined = rows.filter(pl.col(LAST_LINE) > pl.col(LINE))
     if joined.is_empty():
         return
-    place, pieces = pl.col("variable").cast(pl.Int64), pl.element()
+    position, pieces = pl.col("variable").cast(pl.Int64), pl.element()
     widths = pl.col("widths")
     cells = (
         joined.unpivot(FIELDS, index=[LINE, LAST_LINE])
@@ -134,8 +143,10 @@ def refuse_stray_quotes(rows: pl.DataFrame, layout: Layout) -> None:
             .list.sum(),
         )
     )
-    between = widths.list.slice(1, widths.list.len() - 2).list.count_matches(layout.width)
-    ends = (widths.list.first() == layout.width - place) * 1 + (widths.list.last() == place + 1) * 1
+    full_middle_lines = widths.list.slice(1, widths.list.len() - 2).list.count_matches(layout.width)
+    first_is_full = widths.list.first() == layout.width - position
+    last_is_full = widths.list.last() == position + 1
+    full_lines = full_middle_lines + (first_is_full * 1 + last_is_full * 1)
 
     def fault(row: dict[str, int]) -> str:
         return (
@@ -144,17 +155,22 @@ def refuse_stray_quotes(rows: pl.DataFrame, layout: Layout) -> None:
             f"If it encloses a real note, pass {arg('quotes', True)}"
         )
 
-    stray = between + ends > _MOSTLY * (widths.list.len() - pl.col("blank"))
+    stray = full_lines > _STRAY_SHARE * (widths.list.len() - pl.col("blank"))
     _refuse(cells.sort(LINE), stray, fault, "quotes")
 
 
 def refuse_ragged(patients: pl.DataFrame, layout: Layout) -> None:
-    """A row may differ from the others in its trailing separators, if no cell has moved."""
-    size, used, width = pl.col(SIZE), len(layout.names), layout.width
-    beyond = [name for name in patients.select(FIELDS).columns if int(name) >= used]
+    """Refuse a row with the wrong number of fields, or with a value after the last named column.
+
+    A row may have more or fewer trailing separators than the others, if no cell has moved.
+    """
+    size, named_width, width = pl.col(SIZE), len(layout.names), layout.width
+    unnamed = [name for name in patients.select(FIELDS).columns if int(name) >= named_width]
     # If the last column may be empty, one more field could be that of a cell that was split.
-    anchored = pl.col(str(used - 1)).is_not_null() & ((size < width) | layout.filled)
-    fits = ((size == width) | anchored) & pl.all_horizontal(True, pl.col(beyond).is_null())
+    cells_in_place = pl.col(str(named_width - 1)).is_not_null() & (
+        (size < width) | layout.last_always_filled
+    )
+    fits = ((size == width) | cells_in_place) & pl.all_horizontal(True, pl.col(unnamed).is_null())
 
     def fault(row: dict[str, int]) -> str:
         fields = "1 field" if row[SIZE] == 1 else f"{row[SIZE]} fields"
@@ -177,58 +193,65 @@ def refuse_ragged(patients: pl.DataFrame, layout: Layout) -> None:
 
 
 @dataclass(frozen=True)
-class Mark:
-    """A header or a footer, with the patients' rows and the empty rows above it in its block.
+class Boundary:
+    """A repeated header, or a footer that states a number of rows.
 
-    `stated` is the number of rows that a footer gives.
+    Attributes:
+        line: Its line number within its block.
+        footer_count: The number of rows that a footer states. None for a header.
+        patients: The number of patients' rows above it in its block.
+        empty: The number of rows above it in its block that have nothing but separators.
     """
 
     line: int
-    stated: int | None
+    footer_count: int | None
     patients: int
     empty: int
 
 
-def marks_in(rows: pl.DataFrame) -> tuple[list[Mark], int]:
-    """The headers and the footers that state a number, and how many rows are only separators."""
+def boundaries_in(rows: pl.DataFrame) -> tuple[list[Boundary], int]:
+    """The boundaries in a block, and the number of its rows that have nothing but separators."""
     number = pl.coalesce(pl.col("0").str.extract(FOOTER.pattern, group) for group in (1, 2))
     empty = (_KIND == "empty").fill_null(False) & (pl.col(SIZE) > 1)
-    marks = rows.select(
+    boundaries = rows.select(
         "kind",
         LINE,
-        stated=pl.when(_KIND == "footer").then(number).cast(pl.Int64, strict=False),
+        footer_count=pl.when(_KIND == "footer").then(number).cast(pl.Int64, strict=False),
         patients=_KIND.is_null().cum_sum(),
         empty=empty.cum_sum(),
-    ).filter((_KIND == "header") | pl.col("stated").is_not_null())
-    return [Mark(*row) for row in marks.drop("kind").rows()], rows.select(empty.sum()).item()
+    ).filter((_KIND == "header") | pl.col("footer_count").is_not_null())
+    found = [Boundary(*row) for row in boundaries.drop("kind").rows()]
+    return found, rows.select(empty.sum()).item()
 
 
 @dataclass
 class RowTally:
-    """Holds each footer to the rows above it, from one block to the next.
+    """Checks the number in each footer against the rows above it, across blocks.
 
     Attributes:
-        patients: The patients' rows since the last header or footer.
-        empty: The rows of nothing but separators there, which a footer may count.
-        is_first: Whether there has been no such header or footer yet.
+        patients: The number of patients' rows since the last boundary.
+        empty: The number of rows since then that have nothing but separators. A footer may or may
+            not count them.
+        is_first: Whether there has been no boundary yet.
     """
 
     patients: int = 0
     empty: int = 0
     is_first: bool = True
 
-    def add(self, patients: int, marks: Sequence[Mark] = (), empty: int = 0) -> None:
-        """Count a block."""
-        for mark in marks:
-            read, spare = self.patients + mark.patients, self.empty + mark.empty
-            # A second footer belongs to a statement that printed no rows.
-            checked = mark.stated is not None and (read or self.is_first)
-            if checked and not read <= (mark.stated or 0) <= read + spare:
+    def add(self, patients: int, boundaries: Sequence[Boundary] = (), empty: int = 0) -> None:
+        """Count a block's rows, and check its footers."""
+        for boundary in boundaries:
+            read, empty_rows = self.patients + boundary.patients, self.empty + boundary.empty
+            # A later footer with no rows above it is that of a statement that printed none.
+            checked = boundary.footer_count is not None and (read or self.is_first)
+            if checked and not read <= (boundary.footer_count or 0) <= read + empty_rows:
                 raise LineError(
-                    mark.line,
-                    f"states {mark.stated:,} rows, but {read:,} were read. Stray quotes may have "
-                    "joined rows. If rows were removed on purpose, remove this line too",
+                    boundary.line,
+                    f"states {boundary.footer_count:,} rows, but {read:,} were read. "
+                    "Stray quotes may have joined rows. If rows were removed on purpose, remove "
+                    "this line too",
                 )
-            self.patients, self.empty, self.is_first = -mark.patients, -mark.empty, False
+            self.patients, self.empty, self.is_first = -boundary.patients, -boundary.empty, False
         self.patients += patients
         self.empty += empty

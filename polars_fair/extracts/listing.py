@@ -29,7 +29,10 @@ def expand(source: Paths) -> list[Path]:
 
 
 def listed(source: Paths) -> list[tuple[Path, Path]]:
-    """Each file, and the folder that was named for it. A name that exists is never a glob."""
+    """Each file, paired with the folder in which the caller's path or glob starts.
+
+    A name that exists is never taken for a glob.
+    """
     files: list[tuple[Path, Path]] = []
     for item in as_list(source):
         if not isinstance(item, str | os.PathLike):
@@ -41,7 +44,7 @@ def listed(source: Paths) -> list[tuple[Path, Path]]:
             )
         root = Path(text)
         if os.path.isdir(text):
-            found, fault = _live([root]), f"The folder {text!r} has no finished data files."
+            found, fault = _live_files([root]), f"The folder {text!r} has no finished data files."
         elif os.path.exists(text):
             found, root = [root], root.parent
         elif _WILD.search(text):
@@ -52,7 +55,9 @@ def listed(source: Paths) -> list[tuple[Path, Path]]:
                 Path(m) for end in endings for m in glob.glob(text + end, recursive=True)
             )
             below = len(root.parts)
-            found = _live([m for m in matches if not any(map(_BOOKKEEPING.match, m.parts[below:]))])
+            found = _live_files(
+                [m for m in matches if not any(map(_BOOKKEEPING.match, m.parts[below:]))]
+            )
             fault = f"No file matches {text!r}."
         else:
             found, fault = [], f"There is no file {text!r}."
@@ -61,25 +66,26 @@ def listed(source: Paths) -> list[tuple[Path, Path]]:
         files += ((path, root) for path in found)
     if not files:
         raise InputError("No file was given. Name at least one.")
-    # A shell expands a glob before we see it.
+    # Several plain paths may be a glob that the shell expanded, so they are checked too. Only a
+    # single file, named directly, may be inside a table.
     if files[1:] or not os.path.isfile(text):
         refuse_inside_tables([path for path, _ in files])
     return files
 
 
 def files_in(folder: Path) -> list[Path]:
-    """What reading a folder would read, which may be nothing."""
-    return _live([folder])
+    """The data files in a folder, at any depth. There may be none."""
+    return _live_files([folder])
 
 
-def _live(tops: Sequence[Path]) -> list[Path]:
-    log, unlisted = cache(_streamed), cache(_uncommitted)
-    around = cache(lambda folder: [folder.absolute(), *folder.absolute().parents])
+def _live_files(tops: Sequence[Path]) -> list[Path]:
+    committed, dead = cache(_committed_by_stream), cache(_dead_in_databricks)
+    with_parents = cache(lambda folder: [folder.absolute(), *folder.absolute().parents])
     found = []
     for path in dict.fromkeys(file for top in tops for file in _walk(top)):
-        is_part, folders = _PART.match(path.name), around(path.parent)
-        logs = [names for folder in folders if (names := log(folder))] if is_part else []
-        if (logs and path.name not in logs[0]) or path.name in unlisted(path.parent):
+        is_part, folders = _PART.match(path.name), with_parents(path.parent)
+        logs = [names for folder in folders if (names := committed(folder))] if is_part else []
+        if (logs and path.name not in logs[0]) or path.name in dead(path.parent):
             continue
         if path.name.endswith(_UNFINISHED):
             raise InputError(
@@ -89,7 +95,7 @@ def _live(tops: Sequence[Path]) -> list[Path]:
         if not path.is_file() or path.stat().st_size:
             found.append(path)
         # A job that has finished leaves an empty part for each task that had no rows.
-        elif not (is_part and (logs or any((own / "_SUCCESS").exists() for own in folders))):
+        elif not (is_part and (logs or any((folder / "_SUCCESS").exists() for folder in folders))):
             raise InputError(f"{named(path)} is empty. Export it again, or remove it.")
     return found
 
@@ -104,23 +110,26 @@ def _walk(path: Path) -> Iterator[Path]:
             yield from _walk(entry)
 
 
-def _streamed(folder: Path) -> set[str]:
+def _committed_by_stream(folder: Path) -> set[str]:
     """The parts that a Spark stream has committed here. A batch that failed leaves others."""
     logs = (log.read_text("latin-1") for log in folder.glob("_spark_metadata/[0-9]*"))
     return {name for log in logs for name in re.findall(r'"path": ?"(?:[^"]*/)?([^"]+)"', log)}
 
 
-def _uncommitted(folder: Path) -> set[str]:
-    """Databricks notes each write that starts, and then the files that it added and removed."""
-    dead = set()
+def _dead_in_databricks(folder: Path) -> set[str]:
+    """The files here that Databricks never committed, or has since removed.
+
+    It leaves a marker when a write starts. On commit it lists the files added and removed.
+    """
+    started = set()
     for marker in folder.glob("_started_*"):
-        dead |= {p.name for p in folder.glob(f"*-tid-{marker.name.removeprefix('_started_')}-*")}
+        started |= {p.name for p in folder.glob(f"*-tid-{marker.name.removeprefix('_started_')}-*")}
     notes = "".join(marker.read_text("latin-1") for marker in folder.glob("_committed_*"))
     added, removed = (
         {*re.findall(r'"(.+?)"', "".join(re.findall(rf'"{key}": ?\[(.*?)]', notes)))}
         for key in ("added", "removed")
     )
-    return dead - added | removed
+    return started - added | removed
 
 
 def refuse_repeats(files: Sequence[Path]) -> None:

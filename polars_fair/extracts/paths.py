@@ -1,4 +1,4 @@
-"""What kind of file a path is, and how a failure to read it is told."""
+"""Detect a file's format, and turn a failure to read it into an error that names the file."""
 
 import os
 import re
@@ -39,7 +39,7 @@ _UNSUPPORTED = {
     rb"ORC[\x00-\x1f]|Obj\x01": "an ORC or Avro file",
 }
 
-# While a temporary copy is read, what the user calls its original.
+# For each temporary copy that is being read, the name that messages give to its original.
 STANDS_FOR: dict[Path, str] = {}
 
 
@@ -76,7 +76,10 @@ def corrupt(path: Path, fault: str = "is truncated or corrupt") -> InputError:
 
 @contextmanager
 def reading(path: Path, *failures: type[Exception]) -> Iterator[None]:
-    """Name the file in any failure to read it. A parser's own message may quote a cell."""
+    """Turn any failure to read into an error that names the file.
+
+    The parser's own message is dropped, since it may quote a patient's data.
+    """
     failures += (EOFError, ZlibError, BadZipFile)
     try:
         yield

@@ -29,10 +29,11 @@ def scan_json_lines(path: Path, options: ReadOptions, *, every_row: bool) -> pl.
     """
     keys: dict[str, list[str]] = {}
     for lines in _objects(path, options):
-        for shape in _shapes(path, lines):
-            for key in shape:
+        for line_keys in _key_lists(path, lines):
+            for key in line_keys:
                 known = keys.setdefault(folded(key), [key])
-                known += [key] * (key not in known and known[0] in shape)
+                if key not in known and known[0] in line_keys:
+                    known.append(key)
         if len(keys) > MOST_COLUMNS:
             raise InputError(
                 f"{named(path)} has more than {MOST_COLUMNS:,} keys. Export only those needed."
@@ -57,11 +58,16 @@ def scan_json_lines(path: Path, options: ReadOptions, *, every_row: bool) -> pl.
                 rows = rows.with_columns(rows[merged[folded(key)]].fill_null(rows[key]))
             yield rows
 
-    return scan_batches(batches, {key: pl.String() for own in keys.values() for key in own})
+    return scan_batches(
+        batches, {key: pl.String() for spellings in keys.values() for key in spellings}
+    )
 
 
-def _shapes(path: Path, lines: pl.Series) -> list[list[str]]:
-    """The keys of each kind of line. Without their values, most lines are the same."""
+def _key_lists(path: Path, lines: pl.Series) -> list[list[str]]:
+    """The lists of keys that the lines have.
+
+    Without their values most lines are the same, so only one line of each kind is parsed.
+    """
     bare = lines.str.replace_all(rf"({_TEXT}\s*:)|{_TEXT}|[-+.0-9a-zA-Z]+", "${1}")
     with reading(path, ValueError, RecursionError):
         return [[*json.loads(line)] for line in lines.gather(bare.arg_unique())]

@@ -18,14 +18,16 @@ from polars_fair.extracts.streaming import scan_batches
 from polars_fair.extracts.values import trimmed
 from polars_fair.formats.labels import label
 
-# By column, the label of each code. A code is the text that it has as a group.
+# For each column, the label of each code. A code is written as it would be in a group's label.
 ValueLabels: TypeAlias = Mapping[str, Mapping[str, str]]
 
-# Each value is a Python object until its batch is whole, and some formats cannot seek to a batch.
+# The numbers of cells in the first batch and in later ones. Large batches take memory, since each
+# value is a Python object until its batch is whole. Small ones take time, since some formats cannot
+# seek to a batch.
 FIRST_CELLS, CELLS = 100_000, 3_000_000
 _TYPES = {"string": pl.String(), "float": pl.Float32(), "double": pl.Float64()}
 _XPT_RECORD = 80
-# Every byte is a letter in this encoding, so the bytes can be had back.
+# This encoding maps every byte to a character, so the original bytes can be recovered.
 _BYTES = "ISO-8859-1"
 
 
@@ -37,45 +39,48 @@ def scan_statistical(
         import_module("pyreadstat")
     except ImportError:
         raise missing_extra(f"Reading {named(path)}", "stats") from None
-    undeclared = encoding is not None or not _declares_encoding(path, kind)
-    decoder = Decoder(path, encoding) if undeclared else None
-    asked = _BYTES if undeclared else None
-    read = partial(_read, path, kind, asked)
-    first_rows, facts = read(row_limit=2)
+    decode_ourselves = encoding is not None or not _declares_encoding(path, kind)
+    decoder = Decoder(path, encoding) if decode_ourselves else None
+    read_as = _BYTES if decode_ourselves else None
+    read = partial(_read, path, kind, read_as)
+    first_rows, metadata = read(row_limit=2)
     if kind == "xpt":
-        _refuse_broken_transport(path, sum(facts.variable_storage_width.values()))
+        _refuse_broken_transport(path, sum(metadata.variable_storage_width.values()))
     if kind == "sas7bdat":
         _refuse_shifted(path, first_rows)
-    stored = dict(zip(_recoded(facts.column_names, decoder), facts.column_names, strict=True))
+    stored_names = dict(
+        zip(_recoded(metadata.column_names, decoder), metadata.column_names, strict=True)
+    )
     types = {
-        n: _TYPES.get(facts.readstat_variable_types[own], pl.Int64()) for n, own in stored.items()
+        n: _TYPES.get(metadata.readstat_variable_types[variable], pl.Int64())
+        for n, variable in stored_names.items()
     }
-    by_variable = facts.variable_value_labels
+    by_variable = metadata.variable_value_labels
     if kind in ("sas7bdat", "xpt"):
-        by_variable = _from_catalog(path, facts.original_variable_types, asked)
+        by_variable = _from_catalog(path, metadata.original_variable_types, read_as)
     dates = {
         name: reader
-        for name, own in stored.items()
+        for name, variable in stored_names.items()
         if types[name].is_numeric()
-        and (reader := date_reader(kind, facts.original_variable_types[own]))
+        and (reader := date_reader(kind, metadata.original_variable_types[variable]))
     }
     labels = {
-        name: _by_code(by_variable[own], types[name], decoder)
-        for name, own in stored.items()
-        if by_variable.get(own) and name not in dates
+        name: _by_code(by_variable[variable], types[name], decoder)
+        for name, variable in stored_names.items()
+        if by_variable.get(variable) and name not in dates
     }
 
     def batches(names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        for values in _batches(path, read, [stored[name] for name in names]):
+        for values in _batches(path, read, [stored_names[name] for name in names]):
             yield pl.DataFrame(
-                [_column(n, values.pop(stored[n]), types[n], decoder) for n in names]
+                [_column(n, values.pop(stored_names[n]), types[n], decoder) for n in names]
             )
 
-    days = (
+    date_columns = (
         reader(pl.selectors.by_name(n).as_expr().cast(pl.Float64)).alias(n)
         for n, reader in dates.items()
     )
-    return scan_batches(batches, types).with_columns(days), labels
+    return scan_batches(batches, types).with_columns(date_columns), labels
 
 
 def _from_catalog(
@@ -84,18 +89,23 @@ def _from_catalog(
     """SAS keeps value labels in a file of their own, under the name of each variable's format."""
     import pyreadstat
 
-    beside = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
-    catalog = next(filter(Path.exists, beside), None)
+    candidates = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
+    catalog = next(filter(Path.exists, candidates), None)
     if catalog is None:
         return {}
     with reading(catalog, Exception):
-        facts = pyreadstat.read_sas7bcat(str(catalog), encoding=encoding, output_format="dict")[1]
-    labels = {_format_name(name): own for name, own in facts.value_labels.items()}
-    return {variable: labels.get(_format_name(own or "")) for variable, own in formats.items()}
+        metadata = pyreadstat.read_sas7bcat(str(catalog), encoding=encoding, output_format="dict")[
+            1
+        ]
+    labels = {_format_name(name): by_code for name, by_code in metadata.value_labels.items()}
+    return {
+        variable: labels.get(_format_name(sas_format or ""))
+        for variable, sas_format in formats.items()
+    }
 
 
 def _format_name(text: str) -> str:
-    """Without the width and the full stop, as in RACEF8."""
+    """A SAS format's name without its width and full stop: `RACEF8.` gives `RACEF`."""
     return text.upper().rstrip("0123456789.")
 
 
@@ -109,7 +119,7 @@ def _declares_encoding(path: Path, kind: str) -> bool:
 def _read(
     path: Path, kind: str, encoding: str | None, **options: Any
 ) -> tuple[dict[str, list[Any]], Any]:
-    """Some rows as lists, and what the file says of itself. Dates stay numbers."""
+    """Some rows as a list for each column, and the file's metadata. Dates stay numbers."""
     import pyreadstat
 
     reader = getattr(pyreadstat, "read_xport" if kind == "xpt" else f"read_{kind}")
@@ -130,16 +140,16 @@ def _read(
 def _batches(
     path: Path, read: Callable[..., tuple[dict[str, list[Any]], Any]], columns: Sequence[str]
 ) -> Iterator[dict[str, list[Any]]]:
-    done, stated = 0, read(metadataonly=True)[1].number_rows
+    rows_read, declared_rows = 0, read(metadataonly=True)[1].number_rows
     for index in count():
-        wanted = max((CELLS if index else FIRST_CELLS) // len(columns), 1)
-        values = read(usecols=[*columns], row_offset=done, row_limit=wanted)[0]
+        batch_rows = max((CELLS if index else FIRST_CELLS) // len(columns), 1)
+        values = read(usecols=[*columns], row_offset=rows_read, row_limit=batch_rows)[0]
         size = len(values[columns[0]])
-        done += size
+        rows_read += size
         yield values
-        if size < wanted or done == stated:
+        if size < batch_rows or rows_read == declared_rows:
             break
-    if stated is not None and stated > done:
+    if declared_rows is not None and declared_rows > rows_read:
         raise corrupt(path)
 
 
@@ -175,7 +185,10 @@ def _by_code(
 
 
 def _refuse_broken_transport(path: Path, row_length: int) -> None:
-    """ReadStat would read a second data set as rows of the first, and pass over half a row."""
+    """Refuse a SAS transport file that has several data sets, or is truncated.
+
+    ReadStat would read a second data set as rows of the first, and silently drop half a row.
+    """
     members, rows_start = 0, None
     with reading(path), path.open("rb") as file:
         # Headers start on a record's edge, so none is cut in two.
@@ -193,9 +206,11 @@ def _refuse_broken_transport(path: Path, row_length: int) -> None:
 
 
 def _refuse_shifted(path: Path, first_rows: Mapping[str, list[Any]]) -> None:
-    """ReadStat takes the rows of the first page to start on a multiple of eight bytes.
+    """Refuse a SAS file whose first rows ReadStat has read from the wrong offset.
 
-    Some writers start them four bytes earlier. Each number is then made of two halves.
+    ReadStat expects the rows of the first page to start on a multiple of eight bytes. Some writers
+    start them four bytes earlier. Each number is then made of halves of two others, and is absurdly
+    large or small.
     """
     rows = [*zip(*first_rows.values(), strict=True)]
     if rows and all(any(map(_is_absurd, row)) for row in rows):

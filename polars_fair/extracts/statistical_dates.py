@@ -1,4 +1,4 @@
-"""Dates in SAS, Stata and SPSS files: numbers that only their format tells from others."""
+"""Dates in SAS, Stata and SPSS files. They are numbers, marked only by their display format."""
 
 import re
 from collections.abc import Callable
@@ -29,13 +29,16 @@ def _day(number: pl.Expr) -> pl.Expr:
 
 
 def _period(number: pl.Expr, in_a_year: int, first_year: int = 1960) -> pl.Expr:
-    """Stata counts periods. Its years have exactly 52 weeks, of which the last is longer."""
+    """The first day of a period that Stata stores as a count, such as months since 1960.
+
+    Its years have exactly 52 weeks, of which the last is longer.
+    """
     count = number.floor().cast(pl.Int64, strict=False)
-    year, place = first_year + count // in_a_year, count % in_a_year
+    year, index_in_year = first_year + count // in_a_year, count % in_a_year
     year = pl.when(year.is_between(1, 9_999)).then(year)
     if in_a_year == 52:
-        return pl.date(year, 1, 1) + pl.duration(weeks=place)
-    return pl.date(year, place * (12 // in_a_year) + 1, 1)
+        return pl.date(year, 1, 1) + pl.duration(weeks=index_in_year)
+    return pl.date(year, index_in_year * (12 // in_a_year) + 1, 1)
 
 
 _SAS_WIDTH, _PUNCTUATION = r"\d*\.?\d*", "[BCDNPS]?"
@@ -72,4 +75,6 @@ def date_reader(kind: str, display_format: str | None) -> Reader | None:
     """How to read a variable's numbers as dates or times, if that is what they are."""
     shown = display_format or ""
     shown = shown if kind == "dta" else shown.upper()
-    return next((read for own, read in _FORMATS[kind].items() if re.fullmatch(own, shown)), None)
+    return next(
+        (read for pattern, read in _FORMATS[kind].items() if re.fullmatch(pattern, shown)), None
+    )

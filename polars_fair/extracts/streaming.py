@@ -9,7 +9,7 @@ from polars.io.plugins import register_io_source
 def scan_batches(
     batches: Callable[[Sequence[str]], Iterable[pl.DataFrame]], schema: Mapping[str, pl.DataType]
 ) -> pl.LazyFrame:
-    """Each collect calls `batches` with the columns that its query needs."""
+    """A plan over batches. Each collect calls the function anew, with the columns it needs."""
 
     def source(
         columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None

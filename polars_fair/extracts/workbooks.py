@@ -12,13 +12,14 @@ import polars as pl
 from polars_fair.errors import InputError, fixed_by, missing_extra, quoted, unknown_name
 from polars_fair.extracts.cells import LINE
 from polars_fair.extracts.header import SAMPLE_ROWS, Row, folded, is_filler, layout_of_rows
-from polars_fair.extracts.lines import LineError, RowTally, marks_in, with_kinds
+from polars_fair.extracts.lines import LineError, RowTally, boundaries_in, with_kinds
 from polars_fair.extracts.paths import corrupt, named, reading
 from polars_fair.extracts.values import trimmed
 from polars_fair.options import ReadOptions
 
 _MOST_BYTES, _MOST_CELLS = 4 * 10**9, 200_000_000
-# A cell with an error, or with a formula that was never worked out. One that gave "" has t="str".
+# A cell with an error, or with a formula that was never calculated. A formula whose result is empty
+# text has t="str", and does not match.
 _WITHOUT_VALUE = re.compile(
     rb'<c r="[A-Z]+(\d+)"(?:[^>]* t="e"'
     rb'|(?![^>]* t="str")[^>]*><f\b[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>)'
@@ -37,7 +38,8 @@ def read_sheet(path: Path, options: ReadOptions) -> pl.LazyFrame:
             _check_size(path)
             book = fastexcel.read_excel(content := path.read_bytes())
             cells = _cells(book, name := _sheet_name(path, book, options))
-            # Only this reader knows the merged cells, and only the other one gives columns.
+            # Both readers are needed: only calamine knows the merged cells, and only fastexcel
+            # gives whole columns.
             sheet = calamine.load_workbook(io.BytesIO(content)).get_sheet_by_name(name)
     except (fastexcel.FastExcelError, calamine.CalamineError):
         raise corrupt(path, "is not an Excel workbook, or is corrupt or encrypted") from None
@@ -49,7 +51,7 @@ def read_sheet(path: Path, options: ReadOptions) -> pl.LazyFrame:
     try:
         rows = with_kinds(body, layout)
         kept = rows.filter(pl.col("kind").is_null())
-        RowTally().add(kept.height, *marks_in(rows))
+        RowTally().add(kept.height, *boundaries_in(rows))
         with reading(path, KeyError, SyntaxError):
             unread = {*_lines_without_values(content, name)} - {*kept[LINE]}
         if below := [line for line in unread if line > layout.skip]:
@@ -57,7 +59,9 @@ def read_sheet(path: Path, options: ReadOptions) -> pl.LazyFrame:
             raise LineError(min(below), f"{fault}. Mend it, and save the workbook in Excel")
     except LineError as error:
         raise error.in_file(named(path)) from None
-    return kept.lazy().select(pl.nth(index).alias(own) for own, index in layout.columns.items())
+    return kept.lazy().select(
+        pl.nth(index).alias(column) for column, index in layout.columns.items()
+    )
 
 
 def _lines_without_values(content: bytes, name: str) -> list[int]:
@@ -68,18 +72,23 @@ def _lines_without_values(content: bytes, name: str) -> list[int]:
         if "xl/workbook.xml" not in archive.namelist():
             return []
         book, links = (
-            ElementTree.fromstring(archive.read(f"xl/{own}"))
-            for own in ("workbook.xml", "_rels/workbook.xml.rels")
+            ElementTree.fromstring(archive.read(f"xl/{member}"))
+            for member in ("workbook.xml", "_rels/workbook.xml.rels")
         )
-        sheet = next(own for own in book.iterfind("{*}sheets/{*}sheet") if own.get("name") == name)
+        sheet = next(
+            item for item in book.iterfind("{*}sheets/{*}sheet") if item.get("name") == name
+        )
         link = next(value for key, value in sheet.items() if key.endswith("}id"))
-        target = next(own.attrib["Target"] for own in links if own.get("Id") == link)
+        target = next(item.attrib["Target"] for item in links if item.get("Id") == link)
         text = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
     return [*map(int, _WITHOUT_VALUE.findall(text))] if b't="e"' in text or b"<f" in text else []
 
 
 def _check_size(path: Path) -> None:
-    """The reader holds every cell up to the furthest, however few have values."""
+    """Refuse a workbook that is too large to read into memory.
+
+    The reader holds every cell up to the furthest one, however few have values.
+    """
     if not is_zipfile(path):
         return
     with ZipFile(path) as archive:
@@ -100,22 +109,22 @@ def _check_size(path: Path) -> None:
 
 
 def _area(cells: list[tuple[bytes, bytes]]) -> int:
-    letters = max((column for column, _ in cells), key=lambda own: (len(own), own), default=b"")
+    letters = max((column for column, _ in cells), key=lambda name: (len(name), name), default=b"")
     width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
     return width * max((int(row) for _, row in cells), default=0)
 
 
-def _unmerged(cells: pl.DataFrame, sheet: Any, skip: int) -> pl.DataFrame:
+def _unmerged(cells: pl.DataFrame, sheet: Any, lines_above: int) -> pl.DataFrame:
     """Give the value of cells that are merged down a column to each of their rows."""
     spans = pl.DataFrame(
         [(left, top, bottom) for (top, left), (bottom, _) in sheet.merged_cell_ranges or ()],
         dict.fromkeys(("column", "top", "bottom"), pl.Int64),
         orient="row",
-    ).filter(pl.col("top") >= skip, pl.col("top") < cells.height)
-    for (column,), own in spans.group_by("column"):
+    ).filter(pl.col("top") >= lines_above, pl.col("top") < cells.height)
+    for (column,), column_spans in spans.group_by("column"):
         if 0 <= (index := column - sheet.start[1]) < cells.width:
             end = (pl.col("bottom") + 1).clip(upper_bound=cells.height)
-            rows = own.select("top", row=pl.int_ranges("top", end)).explode("row")
+            rows = column_spans.select("top", row=pl.int_ranges("top", end)).explode("row")
             values = cells.to_series(index)
             cells = cells.with_columns(values.clone().scatter(rows["row"], values[rows["top"]]))
     return cells
@@ -128,12 +137,16 @@ def _sheet_name(path: Path, book: Any, options: ReadOptions) -> str:
             raise unknown_name("sheet", options.sheet, names, "sheet")
         return options.sheet
     if len(names) > 1:
-        tops = {n: _rows(_loaded(book, n, "string", n_rows=SAMPLE_ROWS), options) for n in names}
-        filled = [name for name in names if tops[name]] or names[:1]
+        first_rows = {
+            n: _rows(_loaded(book, n, "string", n_rows=SAMPLE_ROWS), options) for n in names
+        }
+        filled = [name for name in names if first_rows[name]] or names[:1]
         wanted = {*map(folded, options.wanted)}
         # A sheet that explains the columns has their names too, but not in one row.
-        headed = (n for n in filled if any(wanted <= {*map(folded, r.cells)} for r in tops[n]))
-        names = [*headed] or filled
+        with_header = (
+            n for n in filled if any(wanted <= {*map(folded, r.cells)} for r in first_rows[n])
+        )
+        names = [*with_header] or filled
     if len(names) != 1:
         raise fixed_by("sheet", f"{named(path)} has the sheets {quoted(names)}. Choose one with")
     return names[0]
@@ -145,7 +158,11 @@ def _loaded(book: Any, name: str, dtype: str, **limits: int) -> pl.DataFrame:
 
 
 def _cells(book: Any, name: str) -> pl.DataFrame:
-    """Every cell as text. The reader's text has nine decimals, which can cross a threshold."""
+    """Every cell as text.
+
+    The reader's text rounds numbers to nine decimals, which can move a score across a threshold. So
+    the sheet is also read as numbers, and those replace any text that was rounded.
+    """
 
     def exact(text: pl.Series, number: pl.Series) -> pl.Expr:
         rounded = pl.lit(text.cast(pl.Float64, strict=False) != number)
