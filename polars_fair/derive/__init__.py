@@ -1,1 +1,1 @@
-"""Expressions that make groups and periods from columns as extracts have them."""
+"""Expressions that derive groups and periods from the raw columns of an extract."""

@@ -1,4 +1,4 @@
-"""A number in bands, also where an extract has it as text or as a labelled code."""
+"""Put a number into bands, even where an extract has it as text or as a labelled code."""
 
 import math
 from collections.abc import Sequence
@@ -43,7 +43,11 @@ def in_bands(column: IntoColumn, edges: Sequence[float]) -> pl.Expr:
 
 
 def _band_numbers(value: pl.Expr, name: str, edges: Sequence[float]) -> pl.Expr:
-    """Polars skips a branch that no row of a batch takes, so plain numbers pay nothing for text."""
+    """The index of each value's band.
+
+    Polars skips a branch that no row of a batch takes, so plain numbers are not slowed by the
+    handling of text.
+    """
     is_number = pl.dtype_of(value).matches(cs.numeric() | cs.boolean())
     number = pl.when(is_number).then(value)
     in_text = pl.when(_is_text(value)).then(value).cast(pl.String).cast(pl.Float64, strict=False)
@@ -63,13 +67,14 @@ def _is_text(value: pl.Expr) -> pl.Expr:
 
 def _band_of_words(value: pl.Expr, number: pl.Expr, name: str, edges: Sequence[float]) -> pl.Expr:
     """The band of text, or of a code that has a label."""
-    code, its_label = code_and_label(value, name)
+    code, value_label = code_and_label(value, name)
     words = pl.coalesce(
-        its_label, pl.when(_is_text(value)).then(value).cast(pl.String).str.strip_chars()
+        value_label, pl.when(_is_text(value)).then(value).cast(pl.String).str.strip_chars()
     )
     bounds = (words.str.extract(_OR_MORE, group).cast(pl.Float64) for group in (1, 2))
-    least, limit = pl.coalesce(bounds), words.str.extract(_UNDER).cast(pl.Float64)
-    # A column that shows its labels is one of categories, whose codes are not amounts.
+    lower_bound, upper_bound = pl.coalesce(bounds), words.str.extract(_UNDER).cast(pl.Float64)
+    # Only a numeric column is banded by its codes. One that shows its labels holds categories,
+    # whose codes are not amounts.
     amount = (
         pl.when(number.is_not_null()).then(code).otherwise(words).cast(pl.Float64, strict=False)
     )
@@ -77,14 +82,16 @@ def _band_of_words(value: pl.Expr, number: pl.Expr, name: str, edges: Sequence[f
     band = (
         pl.when(words.is_null())
         .then(edges_reached_by_any(number, edges))
-        .when(least.is_not_null())
-        .then(pl.when(pl.max_horizontal(least, amount) >= edges[-1]).then(last))
-        .when(amount.is_null(), limit <= edges[0])
+        .when(lower_bound.is_not_null())
+        .then(pl.when(pl.max_horizontal(lower_bound, amount) >= edges[-1]).then(last))
+        .when(amount.is_null(), upper_bound <= edges[0])
         .then(first)
         .otherwise(edges_reached_by_any(amount, edges))
     )
-    set_aside = code.str.contains(_SURVEY_CODE) & ~words.str.contains(r"\d")
-    unrecorded = (likeness(words).is_in(likeness_of(NOT_RECORDED)) | set_aside).fill_null(False)
+    is_survey_code = code.str.contains(_SURVEY_CODE) & ~words.str.contains(r"\d")
+    unrecorded = (likeness(words).is_in(likeness_of(NOT_RECORDED)) | is_survey_code).fill_null(
+        False
+    )
     unread = value.is_not_null() & number.is_null() & words.is_null()
     unread |= words.is_not_null() & band.is_null() & ~unrecorded
     fault = (

@@ -18,7 +18,7 @@ SEVERAL = "Two or more"
 _TICKS = {text.lower(): truth for text, truth in SPELLINGS.items()}
 _TICKS |= {"x": True, "checked": True, "1.0": True, "unchecked": False, "0.0": False, "": False}
 _TICKS |= {"nan": False, "selected": True, "not selected": False, "ticked": True, "unticked": False}
-# How REDCap heads a box.
+# REDCap names the column of a box like "Race (choice=White)".
 _CHOICE = re.compile(r".*\(choice=(.+)\)", re.DOTALL)
 
 
@@ -39,31 +39,34 @@ def group_ticked(
     if not labels or not all(isinstance(text, str) for text in labels):
         raise bad_argument("columns", "takes a dict of label to column: {'White': 'race_w'}.")
     boxes = [*columns.values()] if isinstance(columns, Mapping) else labels
-    labels = [own[1] if (own := _CHOICE.fullmatch(text)) else text for text in labels]
-    if twice := repeated([*labels, several]):
-        raise InputError(f"The label {quoted(twice)} is given twice.", argument="columns")
+    labels = [match[1] if (match := _CHOICE.fullmatch(text)) else text for text in labels]
+    if duplicates := repeated([*labels, several]):
+        raise InputError(f"The label {quoted(duplicates)} is given twice.", argument="columns")
     if not isinstance(name, str):
         raise bad_argument("name", "must name the attribute, such as 'race'.")
     ticks = [_ticked(box, text).cast(pl.UInt32) for box, text in zip(boxes, labels, strict=True)]
     count = pl.sum_horizontal(ticks)
-    which = pl.sum_horizontal(tick * index for index, tick in enumerate(ticks))
-    code = pl.when(count == 1).then(which).when(count > 1).then(len(labels))
+    ticked_index = pl.sum_horizontal(tick * index for index, tick in enumerate(ticks))
+    code = pl.when(count == 1).then(ticked_index).when(count > 1).then(len(labels))
     return code.cat.to(pl.Enum([*labels, several])).alias(name)
 
 
 def _ticked(box: IntoColumn, group: str) -> pl.Expr:
     value, shown = expression(box, "columns"), box if isinstance(box, str) else group
     name = value.meta.output_name(raise_if_undetermined=False) or shown
-    choice = [own[1].lower() for own in map(_CHOICE.fullmatch, [name]) if own]
+    match = _CHOICE.fullmatch(name)
+    choice = [match[1].lower()] if match else []
     ticks = dict.fromkeys([group.lower(), *choice], True) | _TICKS
 
-    def from_text(own: pl.Expr) -> pl.Expr:
-        text = own.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
+    def from_text(cell: pl.Expr) -> pl.Expr:
+        text = cell.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
         return text.replace_strict(ticks, default=None, return_dtype=pl.Boolean)
 
     tick = from_text(value)
     if isinstance(box, str):
-        # One of the selectors matches. Numbers are too many to turn into text.
+        # The column's type is not known yet, so there is a selector for numbers and one for the
+        # rest, and only one matches. Numbers are compared directly, as casting them to text is
+        # slow.
         numeric = cs.numeric() | cs.boolean()
         number = (cs.by_name(box) & numeric).as_expr().cast(pl.Float64).fill_nan(0).fill_null(0)
         known = pl.when((number == 0) | (number == 1)).then(number == 1)
