@@ -45,7 +45,7 @@ def styled_table(
     if (table := collect(lazy(frame).head(MOST_ROWS + 1))).height > MOST_ROWS:
         raise InputError(f"A styled table has at most {MOST_ROWS:,} rows. Filter this one.")
     limits = {name: found for name in table.columns if (found := _limits(name, table))}
-    merged = {name for own in limits.values() for name in own}
+    merged = {name for ends in limits.values() for name in ends}
     shown = [name for name in table.columns if name not in (*merged, *GATE_COLUMNS)]
     cells = {
         f"c{i}": _cells(table, name, limits.get(name), decimals) for i, name in enumerate(shown)
@@ -55,12 +55,12 @@ def styled_table(
     ]
     styled = GT(pl.DataFrame(cells, dict.fromkeys(cells, pl.String)), auto_align=False)
     styled = styled.cols_label(
-        {key: _inert(_title(name, table)) for key, name in zip(cells, shown, strict=True)}
+        {key: _without_markup(_title(name, table)) for key, name in zip(cells, shown, strict=True)}
     )
     styled = styled.cols_align("left").cols_align("right", numbers)
     for key, text in (about or {}).items():
-        styled = styled.tab_source_note(_inert(printable(f"{heading_of(key)}: {text}")))
-    return styled if title is None else styled.tab_header(_inert(printable(title)))
+        styled = styled.tab_source_note(_without_markup(printable(f"{heading_of(key)}: {text}")))
+    return styled if title is None else styled.tab_header(_without_markup(printable(title)))
 
 
 def _limits(name: str, table: pl.DataFrame) -> list[str]:
@@ -69,6 +69,7 @@ def _limits(name: str, table: pl.DataFrame) -> list[str]:
 
 
 def _is_key(name: str, table: pl.DataFrame) -> bool:
+    """Whether a column is a stratum, model or threshold. These come before `attribute`."""
     columns = table.columns
     return "attribute" in columns and columns.index(name) < columns.index("attribute")
 
@@ -103,7 +104,7 @@ def _cells(table: pl.DataFrame, name: str, limits: list[str] | None, decimals: i
     if name == "group_2":
         alone = table.select(has_no_partner(table.columns)).to_series()
         texts = texts.scatter(alone.arg_true(), NOBODY)
-    return [_inert(printable(own)) for own in texts]
+    return [_without_markup(printable(cell)) for cell in texts]
 
 
 def _estimate(
@@ -115,6 +116,9 @@ def _estimate(
     return with_interval(show(value), interval(low, high, show))
 
 
-def _inert(text: str) -> str:
-    """Great Tables takes `{{` for markup. LaTeX swallows a `[` or `*` that starts a row."""
+def _without_markup(text: str) -> str:
+    """Text with an invisible character added wherever it would be read as markup.
+
+    Great Tables takes `{{` for markup, and LaTeX swallows a `[` or `*` that starts a row.
+    """
     return re.sub(r"^\s*(?=[\[*])|(?<=\{)(?=\{)", "\N{ZERO WIDTH NON-JOINER}", text)

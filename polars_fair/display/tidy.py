@@ -30,10 +30,13 @@ def shown(text: pl.Expr, in_quotes: str = _DECEPTIVE) -> pl.Expr:
 
 
 def tidy(frame: pl.DataFrame | pl.LazyFrame, columns: Sequence[str]) -> pl.DataFrame:
-    """Collect `attribute`, the variants and those `columns` that the frame has.
+    """Collect a result for showing, with its strata folded into one text column.
 
-    Any other column is a stratum, and goes into the text `stratum`. `series` names the model and
-    threshold, as far as they vary. Both are "" where there is nothing to tell apart.
+    It keeps `attribute`, the model, the threshold, and those of the given columns that the frame
+    has. Any other column is taken for a stratum.
+
+    Two text columns are added. `stratum` names the strata and their values. `series` names the
+    model, and the threshold if a model has several. Both are "" if there is nothing to tell apart.
     """
     source = InputFrame(frame)
     kept = [name for name in source.schema if name in (*VARIANT_COLUMNS, "attribute", *columns)]
@@ -137,18 +140,20 @@ def named_pairs(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def with_rank(rows: pl.DataFrame, *first: str) -> pl.DataFrame:
-    """Add `rank`: 0 for the clearest gap, after sorting by the columns `first`.
+def with_rank(rows: pl.DataFrame, *sort_first: str) -> pl.DataFrame:
+    """Add `rank`, which is 0 for the clearest gap.
 
-    The lower limit keeps a tiny group's chance gap from leading. Rounding makes ties repeatable.
+    Rows are ordered by any columns given, then by the gap's lower limit, and then by its value.
+    Using the lower limit keeps a tiny group's chance gap from coming first. The numbers are rounded
+    so that ties fall the same way on every run.
     """
     sizes = (-pl.col(name).round(9) for name in ("low", "value"))
-    order = pl.arg_sort_by([*first, *sizes], nulls_last=True, maintain_order=True)
+    order = pl.arg_sort_by([*sort_first, *sizes], nulls_last=True, maintain_order=True)
     return rows.with_columns(rank=order.arg_sort())
 
 
 def leading(rows: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, str]:
-    """The rows of at most `top` pairs by `rank`, and a sentence about any that are left out."""
+    """The rows of the pairs with the lowest `rank`, and a sentence about any left out."""
     pairs = rows.group_by(PAIR).agg(pl.col("rank").min(), undefined=pl.col("value").has_nulls())
     if top is None or pairs.height <= top:
         return rows, ""

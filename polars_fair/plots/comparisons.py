@@ -91,7 +91,7 @@ def only(table: pl.DataFrame, metrics: str | Sequence[str] | None) -> pl.DataFra
 
 
 def pair_points(rows: pl.DataFrame, column: pl.Expr) -> pl.DataFrame:
-    """The points of a forest: one for each pair, series and metric."""
+    """The points for `forests`: one for each pair, series and metric."""
     return rows.select(
         pl.col("^(series|value|low|high|tolerance)$"),
         label=pl.concat_list("first", "vs " + pl.col("second")),

@@ -57,8 +57,8 @@ def changes(
 def change_panels(table: pl.DataFrame, top: int | None) -> Iterator[Spec]:
     """The panels of a tidy table of changes."""
     signed = tidy.measure(table, "change")
-    far = pl.max_horizontal(own.abs().max() for own in signed.values())
-    reach, series = table.select(far).item() or 1, tidy.distinct(table["series"])
+    largest_size = pl.max_horizontal(column.abs().max() for column in signed.values())
+    reach, series = table.select(largest_size).item() or 1, tidy.distinct(table["series"])
     axis = Axis((-reach, reach), "Change in the gap")
     sizes = {
         "value": signed["value"].abs(),
@@ -73,7 +73,10 @@ def change_panels(table: pl.DataFrame, top: int | None) -> Iterator[Spec]:
 
 
 def _unanimous(rows: pl.DataFrame) -> str:
-    """A model that treats everybody alike closes every gap, which must not look like a gain."""
+    """A warning for each model that treats everybody alike.
+
+    Such a model closes every gap, which must not look like a gain.
+    """
     notes = (state_note(pl.col(n), who=who) for who, n in UNANIMITY_COLUMNS.items() if n in rows)
     found = pl.coalesce(*notes, pl.lit(None, pl.String))
     named = rows.select("series", why=found).drop_nulls().unique(maintain_order=True)
@@ -115,8 +118,8 @@ def tradeoff(
     overall = overall.filter(pl.col("attribute").is_null())
     options = Comparing(metrics=gap.name, versus=versus, groups=groups, exact_labels=exact_labels)
     gaps = collect(largest(compared_counts(counts, None, options)), "in-memory")
-    own = gaps.columns[gaps.columns.index("metric") :]
-    points = tidy.tidy(gaps, own).join(
+    gap_columns = gaps.columns[gaps.columns.index("metric") :]
+    points = tidy.tidy(gaps, gap_columns).join(
         tidy.tidy(overall, RATE_COLUMNS).select("stratum", "series", "selection_rate", y=value),
         on=["stratum", "series"],
         maintain_order="left",

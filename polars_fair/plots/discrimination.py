@@ -20,7 +20,7 @@ from polars_fair.plots.style import Chart, Spec, chart
 from polars_fair.scores.score_metrics import resolve_summaries, summaries
 
 _ROC = Plane(replace(SHARE, title=FPR.title), replace(SHARE, title=TPR.title), True, dots=False)
-# A curve keeps a point for each such step along it.
+# To stay small, a ROC curve keeps one point for each step of this size in fpr + tpr.
 _STEP = 0.005
 _GROUP = tidy.shown(pl.col("group"))
 

@@ -16,9 +16,14 @@ _NARROW, _WIDE = 24, 40
 
 @dataclass(frozen=True)
 class Axis:
-    """The scale of the values. Without a `domain`, each column runs from 0 to its `reach`.
+    """The scale of the values.
 
-    `ticks` names its whole numbers.
+    Attributes:
+        domain: The two ends. If None, each column of a panel runs from 0 to the largest `reach` of
+            its points.
+        title: The text along the axis.
+        format: The d3 format of its numbers.
+        ticks: Names to show in place of whole numbers, such as periods.
     """
 
     domain: tuple[float, float] | None
@@ -40,10 +45,15 @@ def from_zero(points: pl.DataFrame) -> tuple[float, float]:
 def forests(
     points: pl.DataFrame, title: str, subtitle: str, axis: Axis, series: Sequence[str]
 ) -> Iterator[Spec]:
-    """As many panels as the rows and the colours need.
+    """Forest plots of some points, split into as many panels as the rows and colours need.
 
-    `points` has `series`, `column`, `value`, `low`, `high` and perhaps `tolerance`. Its `label` is
-    a list of texts, which start on their own lines if they do not fit on one.
+    Args:
+        points: Has `label`, `series`, `column`, `value`, `low`, `high` and perhaps `tolerance`. A
+            label is a list of texts. If they do not fit on one line, each starts a new line.
+        title: The title of each panel.
+        subtitle: The text under the title.
+        axis: The scale of the values.
+        series: Every series, in the order of their colours.
     """
     labels = [tuple(label) for label in points["label"].unique(maintain_order=True).to_list()]
     longest = max(len(text) for label in labels for text in label)

@@ -14,8 +14,8 @@ from polars_fair.plots.forest import Axis, forests
 from polars_fair.plots.style import Chart, chart
 
 SHARE = Axis((0, 1), format="~%")
-# On a scale up to 100%, rates of 1% and 2% would look alike.
-OWN_SHARE = Axis(None, format="~%")
+# This scale ends at the largest value drawn. On one up to 100%, 1% and 2% would look alike.
+FITTED_SHARE = Axis(None, format="~%")
 
 
 def rates(
@@ -44,7 +44,7 @@ def rates(
     return chart(
         panel
         for title, rows in tidy.blocks(points)
-        for panel in forests(rows, title, "", OWN_SHARE, series)
+        for panel in forests(rows, title, "", FITTED_SHARE, series)
     )
 
 
@@ -57,7 +57,7 @@ def open_rates(frame: pl.DataFrame | pl.LazyFrame, chosen: Sequence[Rate]) -> pl
 
 
 def group_points(rows: pl.DataFrame, titles: Mapping[str, str]) -> pl.DataFrame:
-    """The points of a forest: one for each group, series and named column."""
+    """The points for `forests`: one for each group, series and named column."""
     label = pl.concat_list(tidy.shown(pl.col("group")))
     reach = pl.max_horizontal("value", "high").max()
     return pl.concat(

@@ -15,7 +15,14 @@ from polars_fair.plots.style import Spec
 
 @dataclass(frozen=True)
 class Plane:
-    """The two scales. A `diagonal` marks where they agree; without one, intervals are bands."""
+    """The scales and marks of a panel of lines.
+
+    Attributes:
+        x: The horizontal scale.
+        y: The vertical scale.
+        diagonal: Whether to draw the line y = x. Intervals are bars with it, and bands without.
+        dots: Whether each point has a dot.
+    """
 
     x: Axis
     y: Axis
@@ -24,17 +31,21 @@ class Plane:
 
 
 def lines(points: pl.DataFrame, title: str, subtitle: str, plane: Plane) -> Iterator[Spec]:
-    """As many panels as the colours need.
+    """Line plots of some points, split into as many panels as the colours need.
 
-    `points` has `series`, `column`, `x`, `value`, `low` and `high`, and perhaps `marker`, an `x`
-    to draw a line at, or `reference`, a second value to draw dashed, or `ringed`.
-    A point's `name` is by default
-    its series, and its `rank` along the line that of its `x`.
+    The points have `series`, `column`, `x`, `value`, `low` and `high`. They may also have:
+        marker: An x at which to draw a vertical line.
+        reference: A second value, drawn as a dashed line.
+        ringed: Whether to draw a ring around the point.
+        name: The point's name in its tooltip. By default, its series.
+        rank: The point's place along its line. By default, in order of x.
     """
     columns = style.keys(distinct(points["column"]), 34)
     pages = style.batches(distinct(points["series"]), len(style.COLOURS))
-    usual = {"name": pl.col("series"), "rank": pl.col("x").rank("ordinal")}
-    points = points.with_columns(**{n: own for n, own in usual.items() if n not in points.columns})
+    defaults = {"name": pl.col("series"), "rank": pl.col("x").rank("ordinal")}
+    points = points.with_columns(
+        **{name: default for name, default in defaults.items() if name not in points.columns}
+    )
     for index, together in enumerate(pages):
         colours = style.keys(together, 48)
         values = (
@@ -80,7 +91,13 @@ def _layers(plane: Plane, series: list[str], columns: list[str]) -> list[Spec]:
         {"field": "name", "type": "nominal"},
         *({"field": name, "type": "quantitative", "format": ".3f"} for name in ("x", "value")),
     ]
-    point = {"type": "point", "filled": True, "size": 26 * plane.dots, "opacity": 1, "aria": False}
+    point = {
+        "type": "point",
+        "filled": True,
+        "size": 26 if plane.dots else 0,
+        "opacity": 1,
+        "aria": False,
+    }
     undefined = {
         "type": "text",
         "text": "?",

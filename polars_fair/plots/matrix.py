@@ -40,7 +40,13 @@ def matrix(frame: pl.DataFrame | pl.LazyFrame, *, metric: str | None = None) -> 
 
 
 def _panel(rows: pl.DataFrame, title: str, darkest: float) -> Spec:
-    """One attribute's pairs, from `open_gaps`. `darkest` is the gap at the end of the scale."""
+    """The matrix of one attribute.
+
+    Args:
+        rows: The attribute's pairs, from `open_gaps`.
+        title: The panel's title.
+        darkest: The gap that gets the darkest colour.
+    """
     pairs = rows.select("first", "second", "value", column="series")
     # With versus="rest", the second of a pair is not a group and gets no row of its own.
     if set(pairs["first"]) & set(pairs["second"]) or pairs["second"].n_unique() == 1:

@@ -32,7 +32,8 @@ MAX_PANELS = 100
 _KEY_DIGITS = 6
 KEY_TEXT = f"split(slice(datum.value || '', {_KEY_DIGITS}), '\\n')"
 
-# A chart has only these, and is otherwise left to the caller's theme. The report has `CONFIG`.
+# A chart that we return sets only this layout, and leaves the rest to the caller's Altair theme.
+# The report's charts use `CONFIG` instead.
 _LAYOUT: dict[str, Spec] = {
     "title": {"anchor": "start"},
     "header": {"title": None, "labelLimit": 0},
@@ -68,7 +69,11 @@ def wrapped(text: str, width: int, lines: int = 3) -> list[str]:
 
 
 def key(position: int, lines: Sequence[str]) -> str:
-    """A value for a scale: it sorts by position, is unique however it is cut, and shows `lines`."""
+    """A label as a value for a Vega scale: its position in fixed digits, and then its lines.
+
+    The digits keep labels in order, and keep apart two labels that were shortened to the same text.
+    `KEY_TEXT` removes them for display.
+    """
     return f"{position:0{_KEY_DIGITS}}" + "\n".join(lines)
 
 
@@ -84,7 +89,10 @@ def heading(title: str, subtitle: str = "", width: int = 48) -> Spec:
 
 
 def coloured(domain: Sequence[str]) -> Spec:
-    """The colour and shape of `series`, whose values are keys. A nameless one has no legend."""
+    """The colour and shape encodings of `series`, whose values come from `key`.
+
+    There is no legend if no series has a name.
+    """
     texts = [text[_KEY_DIGITS:] for text in domain]
     longest = max(len(line) for text in texts for line in text.split("\n"))
     guide = {
@@ -140,14 +148,14 @@ def chart(panels: Iterator[Spec]) -> Chart:
             f"This plot would have more than {MAX_PANELS} panels. "
             "Filter the table to fewer strata, attributes or models."
         )
-    own = {"scale": {"color": "independent", "shape": "independent"}}
+    separate_scales = {"scale": {"color": "independent", "shape": "independent"}}
     # In a notebook, Altair puts the chart inside a script element, which a label could close.
     panels_text = re.sub(r"(?i)<(?=/script|!--)", "<\N{ZERO WIDTH SPACE}", json.dumps(listed))
     listed = [_styled(panel) for panel in json.loads(panels_text)]
     # Altair would check every row of a panel's data against its schema, many times over.
     rows = [panel["data"].pop("values") for panel in listed]
     panels_only: list[Spec] = [panel | {"data": {"values": []}} for panel in listed]
-    spec = {"vconcat": panels_only, "resolve": own, "spacing": 28}
+    spec = {"vconcat": panels_only, "resolve": separate_scales, "spacing": 28}
     whole = alt.VConcatChart.from_dict(spec, validate=False)
     for panel, values in zip(whole.vconcat, rows, strict=True):
         panel.data = {"values": values}
@@ -155,7 +163,10 @@ def chart(panels: Iterator[Spec]) -> Chart:
 
 
 def _styled(spec: Spec) -> Spec:
-    """Write the layout into each part, since Altair combines no chart that has a configuration."""
+    """A spec with `_LAYOUT` written into each of its parts.
+
+    A configuration would be simpler, but Altair refuses to combine charts that have one.
+    """
     styled = dict(spec)
     for name, part in spec.items():
         if isinstance(part, dict) and name != "data":

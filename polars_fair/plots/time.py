@@ -52,7 +52,7 @@ def trend(
 
 
 def _over(table: pl.DataFrame, over: str | None) -> str:
-    """The periods are the stratum that `since` takes its values from."""
+    """The name of the stratum that holds the periods, found by matching the values of `since`."""
     since = table["since"].drop_nulls().implode()
     strata = [
         n for n in table.columns if n not in (*TREND_COLUMNS, "attribute", "model", "threshold")
@@ -77,10 +77,15 @@ def trend_panels(table: pl.DataFrame, over: str, top: int | None) -> Iterator[Sp
     along = Axis((0, max(*ticks, 1)), over, ticks=ticks)
     for heading, block in tidy.blocks(points):
         for (model,), rows in block.group_by("series", maintain_order=True):
-            # Pairs with alarms lead, and then those that are measured best.
-            pair = (-pl.col("alarm").cast(pl.Int64).sum(), (pl.col("high") - pl.col("low")).mean())
+            # Pairs with alarms lead, and then those with the narrowest intervals.
+            sort_keys = (
+                -pl.col("alarm").cast(pl.Int64).sum(),
+                (pl.col("high") - pl.col("low")).mean(),
+            )
             order = pl.arg_sort_by(
-                [own.over(tidy.PAIR) for own in pair], nulls_last=True, maintain_order=True
+                [sort_key.over(tidy.PAIR) for sort_key in sort_keys],
+                nulls_last=True,
+                maintain_order=True,
             )
             kept, note = tidy.leading(rows.with_columns(rank=order.arg_sort()), top)
             reach = kept.select(pl.max_horizontal(pl.col("low", "high").abs().max(), 0.01)).item()

@@ -18,58 +18,67 @@ from polars_fair.report.tables import gather
 from polars_fair.report.wording import level
 
 
-def compose(sources: ReportInputs, brief: ReportOptions, settings: Sequence[str] = ()) -> str:
-    """The whole page. `settings` are those that the call to `write_report` does not show."""
-    data = gather(sources, brief)
-    selection = select(data.groups, data.pairs)
-    scoring = score(sources, data, brief, selection)
-    watched = changes.over_time(sources, data, brief, selection)
+def compose(inputs: ReportInputs, options: ReportOptions, settings: Sequence[str] = ()) -> str:
+    """The HTML of the whole page.
+
+    Args:
+        inputs: The tables that the report is made from.
+        options: The report's options.
+        settings: Settings that are not arguments of `write_report`, such as how a file was read.
+            They are printed as comments above the call that repeats the report.
+    """
+    tables = gather(inputs, options)
+    selection = select(tables.groups, tables.pairs)
+    scoring = score(inputs, tables, options, selection)
+    over_time = changes.over_time(inputs, tables, options, selection)
     sections = [
-        groups.groups(data, brief, selection) if data.groups.height else None,
-        groups.gaps(data, brief, selection) if data.pairs.height else None,
+        groups.groups(tables, options, selection) if tables.groups.height else None,
+        groups.gaps(tables, options, selection) if tables.pairs.height else None,
         scores.scores(scoring, selection),
         None
-        if sources.changes is None
-        else changes.models(sources.changes, data, brief, selection),
+        if inputs.changes is None
+        else changes.models(inputs.changes, tables, options, selection),
         scores.thresholds(scoring, selection),
-        watched.section if watched else None,
+        over_time.section if over_time else None,
     ]
-    found, more = find(data, brief)
-    compared = doubts.measured(data.differences).height
-    if not sources.thresholded and scoring.gaps is not None:
-        found, more = find_in_scores(scoring.gaps, data.pools)
+    findings_shown, more = find(tables, options)
+    compared = doubts.measured(tables.differences).height
+    if not inputs.thresholded and scoring.gaps is not None:
+        findings_shown, more = find_in_scores(scoring.gaps, tables.pools)
         compared = scoring.gaps.filter(pl.col("standing") != UNDEFINED).height
     left_out = [*scoring.left_out, *selection.notes]
-    if brief.baseline is not None and sources.changes is None:
-        left_out.append(f"The comparison with {brief.baseline} is left out: it needs patient rows.")
+    if options.baseline is not None and inputs.changes is None:
+        left_out.append(
+            f"The comparison with {options.baseline} is left out: it needs patient rows."
+        )
     unknown = [
-        *doubts.broken_models(data, scoring.gaps),
-        *(() if sources.thresholded else doubts.without_threshold(scoring.gaps, brief)),
-        *doubts.thinned(data),
-        *doubts.cannot_tell(data, brief),
-        *doubts.notices(data, brief),
+        *doubts.broken_models(tables, scoring.gaps),
+        *(() if inputs.thresholded else doubts.without_threshold(scoring.gaps, options)),
+        *doubts.heavily_excluded(tables),
+        *doubts.cannot_tell(tables, options),
+        *doubts.notices(tables, options),
     ]
     summaries = [
-        *tallies.verdicts(data),
-        *tallies.in_scores(scoring.gaps, thresholded=sources.thresholded),
-        *([watched.summary] if watched else []),
+        *tallies.verdicts(tables),
+        *tallies.in_scores(scoring.gaps, thresholded=inputs.thresholded),
+        *([over_time.summary] if over_time else []),
     ]
     return render(
-        title=brief.own.title or "Model audit by patient group",
-        facts=facts(sources, data, brief, watched.span if watched else ""),
-        performance=performance(sources, data, scoring),
-        findings=found,
+        title=options.reporting.title or "Model audit by patient group",
+        facts=facts(inputs, tables, options, over_time.span if over_time else ""),
+        performance=performance(inputs, tables, scoring),
+        findings=findings_shown,
         more=more,
         compared=compared,
-        level=level(brief.confidence),
-        guarantee=method.guarantee(data, brief),
+        level=level(options.confidence),
+        guarantee=method.guarantee(tables, options),
         summaries=summaries,
-        tested="the rates of flags and errors" if sources.thresholded else "AUROC",
+        tested="the rates of flags and errors" if inputs.thresholded else "AUROC",
         unknown=unknown,
         sections=[section for section in sections if section],
         left_out=left_out,
-        method=method.method(data, brief),
-        formulas={metric.title: method.formula(metric) for metric in brief.comparison.metrics},
-        call=method.call(brief.given, settings),
+        method=method.method(tables, options),
+        formulas={metric.title: method.formula(metric) for metric in options.comparison.metrics},
+        call=method.call(options.given, settings),
         made_with=method.made_with(),
     )

@@ -1,7 +1,7 @@
 """The report's curves along the score: calibration, rates by threshold, and net benefit.
 
-Each point is a count of patients above some score. So all three are hidden together, and no two
-points of a group are a small count apart.
+Each point of a curve reveals how many patients score above some value. So what to hide is decided
+for all three curves together, and no two points of a group may differ by a small count.
 """
 
 from dataclasses import dataclass, replace
@@ -35,17 +35,24 @@ _Cuts = dict[str, list[float]]
 
 
 @dataclass(frozen=True)
-class Drawing:
-    """How the curves are drawn. `hidden` is what the rest of the report hides."""
+class CurveSettings:
+    """What the curves need to know of the rest of the report.
 
-    showing: Disclosure
+    Attributes:
+        disclosure: The rules for hiding small counts.
+        hidden: What the rest of the report hides.
+        selection: The blocks and groups that are shown in detail.
+        confidence: The level of the intervals, or None for no intervals.
+    """
+
+    disclosure: Disclosure
     hidden: HiddenMarks
     selection: Selection
     confidence: float | None
 
 
 class Curves(NamedTuple):
-    """Each is None if the scores cannot give it."""
+    """The points of each kind of curve, or None where the scores cannot give them."""
 
     calibration: pl.DataFrame | None = None
     sweep: pl.DataFrame | None = None
@@ -54,80 +61,101 @@ class Curves(NamedTuple):
 
 def curves_of(
     table: ScoreTable,
-    probable: ScoreTable | None,
+    risk_scores: ScoreTable | None,
     sums: CalibrationBins | None,
     audited: pl.DataFrame | None,
-    drawing: Drawing,
+    settings: CurveSettings,
 ) -> Curves:
     """The curves of the blocks that have charts.
 
     Args:
         table: The scores of all models.
-        probable: Those of the models whose scores are risks.
-        sums: The calibration bins of those.
-        audited: A table with each model's thresholds, unless the report has none.
-        drawing: How to draw them.
+        risk_scores: The scores of the models whose scores are risks, from 0 to 1.
+        sums: The calibration bins of those models.
+        audited: A table with each model's thresholds, or None if the report has no threshold.
+        settings: What to hide, which blocks to draw, and the level of the intervals.
     """
     bins = collect(table.plan.filter(pl.col("n") > 0), "in-memory")
     if bins.is_empty():
         return Curves()
     model = pl.col("model") if table.variants else pl.lit("")
-    steps = {name: _steps(own) for (name,), own in bins.group_by(name=model)}
-    risks = (
-        [] if probable is None else collect(probable.plan.select(model.unique()))[:, 0].to_list()
+    steps = {name: _steps(rows) for (name,), rows in bins.group_by(name=model)}
+    risk_models = (
+        []
+        if risk_scores is None
+        else collect(risk_scores.plan.select(model.unique()))[:, 0].to_list()
     )
-    tenths = {name: [*sums.edges[1:-1]] for name in risks} if sums else {}
-    used: _Cuts = {}
+    tenths = {name: [*sums.edges[1:-1]] for name in risk_models} if sums else {}
+    audited_cuts: _Cuts = {}
     if audited is not None:
-        used = dict(audited.group_by(name=model).agg(pl.col("threshold").unique()).iter_rows())
-    cuts = {n: [*own, *tenths.get(n, ()), *used.get(n, ())] for n, own in steps.items()}
+        audited_cuts = dict(
+            audited.group_by(name=model).agg(pl.col("threshold").unique()).iter_rows()
+        )
+    cuts = {
+        name: [*edges, *tenths.get(name, ()), *audited_cuts.get(name, ())]
+        for name, edges in steps.items()
+    }
     counts = collect(
         counts_at(table, cuts if table.variants else cuts[""], on_grid=False).as_stored()
     )
     shown = tidy.tidy(counts, COUNTS.columns)
-    drawn = drawing.selection.in_drawn_blocks(shown)
+    drawn = settings.selection.in_drawn_blocks(shown)
     counts, shown = counts.filter(drawn), shown.filter(drawn)
-    is_used, is_tenth = _among(shown, used), _among(shown, tenths)
+    is_audited, is_tenth = _is_at_cut(shown, audited_cuts), _is_at_cut(shown, tenths)
     hidden = hide(
         shown,
-        replace(drawing.showing, pooled_over=()),
-        already=_from_report(shown, is_used, drawing.hidden),
-        settled=is_used,
+        replace(settings.disclosure, pooled_over=()),
+        already=_marks_from_report(shown, is_audited, settings.hidden),
+        settled=is_audited,
         turn=~is_tenth,
     )
-    sweep = tidy.tidy(rates_of(_opened(counts), drawing.confidence), RATE_COLUMNS)
+    sweep = tidy.tidy(rates_of(_opened(counts), settings.confidence), RATE_COLUMNS)
     sweep = blanked_groups(sweep, hidden.of_groups(sweep))
-    if used and all(len(own) == 1 for own in used.values()):
+    if audited_cuts and all(len(thresholds) == 1 for thresholds in audited_cuts.values()):
         sweep = sweep.with_columns(
-            marker=model.replace_strict({n: own[0] for n, own in used.items()})
+            marker=model.replace_strict(
+                {name: thresholds[0] for name, thresholds in audited_cuts.items()}
+            )
         )
-    if probable is None:
+    if risk_scores is None:
         return Curves(sweep=sweep)
-    along = counts.filter(model.is_in(risks), pl.col("threshold").is_between(0, 1, "none"))
-    benefit = tidy.tidy(net_benefits(_opened(along)), BENEFIT_COLUMNS)
+    risk_counts = counts.filter(
+        model.is_in(risk_models), pl.col("threshold").is_between(0, 1, "none")
+    )
+    benefit = tidy.tidy(net_benefits(_opened(risk_counts)), BENEFIT_COLUMNS)
     benefit = benefit.filter(~rate_is_hidden(hidden.of_groups(benefit), TPR, FPR))
-    return Curves(None if sums is None else _calibration(sums, hidden, drawing), sweep, benefit)
+    return Curves(None if sums is None else _calibration(sums, hidden, settings), sweep, benefit)
 
 
 def _opened(counts: pl.DataFrame) -> Table:
     return open_counts(StoredTable(counts, COUNTS), exact_labels=True)
 
 
-def _among(counts: pl.DataFrame, cuts: _Cuts) -> pl.Series:
-    """Which rows are at one of their model's `cuts`."""
+def _is_at_cut(counts: pl.DataFrame, cuts: _Cuts) -> pl.Series:
+    """Which rows are at one of the thresholds listed for their model."""
     model = pl.col("model") if "model" in counts else pl.lit("")
-    found = ((model == name) & pl.col("threshold").is_in(own) for name, own in cuts.items())
+    found = (
+        (model == name) & pl.col("threshold").is_in(thresholds) for name, thresholds in cuts.items()
+    )
     return counts.with_columns(among=pl.any_horizontal(False, *found))["among"]
 
 
-def _from_report(counts: pl.DataFrame, is_used: pl.Series, hidden: HiddenMarks) -> pl.DataFrame:
-    """The marks of each class's size, and at an audited threshold those of its split too."""
+def _marks_from_report(
+    counts: pl.DataFrame, is_audited: pl.Series, hidden: HiddenMarks
+) -> pl.DataFrame:
+    """What the rest of the report already hides, as marks for each row of the counts.
+
+    A hidden number of patients with or without the outcome is hidden at every threshold. A hidden
+    split into flagged and not flagged carries over only at an audited threshold.
+    """
     at_threshold, sizes = hidden.of_groups(counts), hidden.of_groups(counts.drop("threshold"))
-    return sizes.with_columns(at_threshold.select(pl.col("^.*_split$") & is_used))
+    return sizes.with_columns(at_threshold.select(pl.col("^.*_split$") & is_audited))
 
 
-def _calibration(sums: CalibrationBins, hidden: HiddenMarks, drawing: Drawing) -> pl.DataFrame:
-    """The curves, with a bin merged into the one below it wherever their edge is hidden."""
+def _calibration(
+    sums: CalibrationBins, hidden: HiddenMarks, settings: CurveSettings
+) -> pl.DataFrame:
+    """The calibration curves. A bin whose lower edge is hidden is merged into the bin below."""
     table = sums.scores.with_rows(
         sums.plan.with_columns(threshold=lookup(sums.edges, pl.col("bin"), pl.Float64)), [], "bin"
     )
@@ -139,17 +167,21 @@ def _calibration(sums: CalibrationBins, hidden: HiddenMarks, drawing: Drawing) -
     merged = (
         bins.with_columns(joined=joined)
         .with_columns(bin=pl.when(pl.col("bin").is_not_null()).then(start))
-        .filter(~too_few & drawing.selection.in_drawn_blocks(named))
+        .filter(~too_few & settings.selection.in_drawn_blocks(named))
         .group_by(*sums.keys, "bin")
         .agg(pl.col(_SUMS).sum(), squares=(pl.col("mass") ** 2 / pl.col("size")).fill_nan(0).sum())
         .with_columns(size=pl.col("mass") ** 2 / pl.col("squares"))
     )
-    plan = curves(replace(sums, plan=merged.lazy()), drawing.confidence)
+    plan = curves(replace(sums, plan=merged.lazy()), settings.confidence)
     return tidy.tidy(plan, CALIBRATION_COLUMNS)
 
 
 def _steps(bins: pl.DataFrame) -> list[float]:
-    """The roundest edge in each of some equal steps across all but the outermost scores."""
+    """The thresholds at which to draw one model's curves.
+
+    The range of the scores, without the outer 0.5% of patients at each end, is cut into equal
+    steps. Each step gives the bin edge that has the fewest digits.
+    """
     edges = bins.group_by("bin_low").agg(pl.col("n").sum()).sort("bin_low")
     share, edge = pl.col("n").cum_sum() / pl.col("n").sum(), pl.col("bin_low")
     inner = edges.filter(share >= 0.005, share.shift(fill_value=0) <= 0.995)

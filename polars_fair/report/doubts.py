@@ -14,7 +14,7 @@ from polars_fair.metrics import AUROC_GAP, RATES, Rate
 from polars_fair.privacy.pooling import USUAL_MIN_COUNT, is_small
 from polars_fair.report import wording
 from polars_fair.report.options import ReportOptions
-from polars_fair.report.protection import SET
+from polars_fair.report.protection import BLOCK_AND_SERIES
 from polars_fair.report.selection import by_series
 from polars_fair.report.tables import ReportTables
 from polars_fair.report.wording import capital, counted, listed, points
@@ -22,12 +22,12 @@ from polars_fair.report.wording import capital, counted, listed, points
 _MOST_NAMED = 4
 _LABEL = tidy.shown(pl.col("group"))
 # A rate whose interval is wider than this says next to nothing.
-_VAGUE = 0.3
+_WIDEST_USEFUL_INTERVAL = 0.3
 
 
-def without_threshold(gaps: pl.DataFrame | None, brief: ReportOptions) -> Iterator[str]:
+def without_threshold(gaps: pl.DataFrame | None, options: ReportOptions) -> Iterator[str]:
     """What a report on scores alone did not check, and the AUROC gap that it could have missed."""
-    unused = ", and the tolerance was not checked" * (brief.gate.tolerance is not None)
+    unused = "" if options.gate.tolerance is None else ", and the tolerance was not checked"
     yield f"No threshold was given, so who is flagged or missed was not audited{unused}."
     if gaps is not None:
         pairs = gaps.filter(metric=AUROC_GAP).with_columns(
@@ -36,14 +36,17 @@ def without_threshold(gaps: pl.DataFrame | None, brief: ReportOptions) -> Iterat
         yield from _missed(pairs, "AUROC", "{:.3f}".format, "")
 
 
-def cannot_tell(data: ReportTables, brief: ReportOptions) -> list[str]:
+def cannot_tell(tables: ReportTables, options: ReportOptions) -> list[str]:
     """The gaps that could have been missed, and the groups that are too small to judge."""
-    if data.differences.is_empty():
+    if tables.differences.is_empty():
         return []
-    errors = [rate for rate in brief.comparison.rates if rate.harm and rate.harm.is_error]
-    lines = [*_unseen(data, [*errors, *brief.comparison.rates][0]), *_too_few(data, brief)]
-    if alone := tidy.distinct(data.differences.filter(second=NOBODY)["attribute"]):
-        where = " in some strata" * bool(data.strata)
+    errors = [rate for rate in options.comparison.rates if rate.harm and rate.harm.is_error]
+    lines = [
+        *_missed_in_rate(tables, [*errors, *options.comparison.rates][0]),
+        *_too_few(tables, options),
+    ]
+    if alone := tidy.distinct(tables.differences.filter(second=NOBODY)["attribute"]):
+        where = " in some strata" if tables.strata else ""
         lines.append(
             f"By {listed(alone[:_MOST_NAMED])}, a group has nobody to be compared with{where}."
         )
@@ -51,15 +54,15 @@ def cannot_tell(data: ReportTables, brief: ReportOptions) -> list[str]:
 
 
 def measured(differences: pl.DataFrame) -> pl.DataFrame:
-    """The differences that say something: they have a value, shown or not, and the model works."""
+    """The differences that have a value, shown or hidden, and whose model works."""
     says_nothing = pl.col(GATE_MODEL).is_in((*states.BROKEN, *states.UNANIMOUS_BY_CHANCE))
     return differences.filter(pl.col("diff").is_not_null() | pl.col("hidden"), ~says_nothing)
 
 
-def _unseen(data: ReportTables, rate: Rate) -> Iterator[str]:
-    """For each series, the attributes with no clear difference in its leading rate."""
+def _missed_in_rate(tables: ReportTables, rate: Rate) -> Iterator[str]:
+    """Sentences on the gaps in one rate that could have been missed."""
     pairs = (
-        measured(data.differences)
+        measured(tables.differences)
         .filter(rate=rate.name)
         .with_columns(
             reach=pl.max_horizontal(pl.col("low").abs(), pl.col("high").abs()),
@@ -72,7 +75,15 @@ def _unseen(data: ReportTables, rate: Rate) -> Iterator[str]:
 def _missed(
     pairs: pl.DataFrame, what: str, shown: Callable[[float], str], unit: str
 ) -> Iterator[str]:
-    """For the attributes with no `clear` pair, from each pair's `size` and interval's `reach`."""
+    """Sentences on how large a gap could have been missed, by attributes with no clear gap.
+
+    Args:
+        pairs: A row for each pair of groups. `clear` is whether its gap is clear, `size` the size
+            of its smaller group, and `reach` the largest gap that its interval allows.
+        what: The name of the measure, as the sentence has it.
+        shown: Formats a gap.
+        unit: Follows the formatted gap.
+    """
     reach = pl.col("reach")
     quiet = pairs.filter(~pl.col("clear").any().over("series", "attribute")).drop_nulls("reach")
     widths = quiet.group_by("series", "attribute", maintain_order=True).agg(
@@ -86,7 +97,7 @@ def _missed(
         )
         spans = [
             f"{shown(least)}{unit} by {attribute}"
-            + f" ({shown(most)} for its smaller groups)" * (most > least + 0.005)
+            + (f" ({shown(most)} for its smaller groups)" if most > least + 0.005 else "")
             for attribute, least, most in widest.head(_MOST_NAMED).iter_rows()
         ]
         if (rest := widest[_MOST_NAMED:]).height:
@@ -95,24 +106,26 @@ def _missed(
         yield f"For {who}, a gap in {what} of up to {listed(spans)} could have been missed."
 
 
-def thinned(data: ReportTables) -> list[str]:
+def heavily_excluded(tables: ReportTables) -> list[str]:
     """The groups that the report may be wrong about, since many of their rows were excluded."""
     named = []
-    for row in data.thinned.head(_MOST_NAMED).with_columns(label=_LABEL).iter_rows(named=True):
+    for row in (
+        tables.heavily_excluded.head(_MOST_NAMED).with_columns(label=_LABEL).iter_rows(named=True)
+    ):
         if row["n"] is None:
             named.append(_group(row))
         else:
             named.append(f"{_group(row)} ({row['excluded']:,} of {row['excluded'] + row['n']:,})")
-    if rest := data.thinned.height - len(named):
+    if rest := tables.heavily_excluded.height - len(named):
         named.append(counted(rest, "more group"))
     text = "Many or all records were excluded for {}, so a gap there may be hidden."
     return [text.format(listed(named))] if named else []
 
 
-def broken_models(data: ReportTables, gaps: pl.DataFrame | None) -> list[str]:
-    """What is wrong with each model that has no gap worth measuring, by its flags or its ranks."""
+def broken_models(tables: ReportTables, gaps: pl.DataFrame | None) -> list[str]:
+    """What is wrong with each model whose flags or ranking make its gaps meaningless."""
     found: dict[tuple[str, str], str] = {}
-    for table in (data.pairs, *([] if gaps is None else [gaps.drop_nulls(GATE_MODEL)])):
+    for table in (tables.pairs, *([] if gaps is None else [gaps.drop_nulls(GATE_MODEL)])):
         broken = table.filter(pl.col(GATE_MODEL).is_in(states.BROKEN))
         for row in broken.unique(["series", "stratum", GATE_MODEL], maintain_order=True).to_dicts():
             state = row[GATE_MODEL]
@@ -131,15 +144,20 @@ def _group(row: Row) -> str:
     return f"{tidy.joined(row['attribute'], row['stratum'])} “{wording.shortened(row['label'])}”"
 
 
-def _too_few(data: ReportTables, brief: ReportOptions) -> Iterator[str]:
+def _too_few(tables: ReportTables, options: ReportOptions) -> Iterator[str]:
+    """A sentence that names the groups whose intervals are too wide to say anything."""
     vague = []
-    for rate in (rate for rate in RATES if rate in brief.comparison.rates):
+    for rate in (rate for rate in RATES if rate in options.comparison.rates):
         width = (pl.col(f"{rate.name}_high") - pl.col(f"{rate.name}_low")).fill_null(1)
         sums = {name: pl.col(f"{rate.name}_{name}") for name in ("hits", "rows")}
-        own = data.groups.filter(width > _VAGUE, ~pl.col(f"{rate.name}_hidden"))
+        vague_groups = tables.groups.filter(
+            width > _WIDEST_USEFUL_INTERVAL, ~pl.col(f"{rate.name}_hidden")
+        )
         kind = {"title": rate.plain_title.lower(), "later": not (rate.harm and rate.harm.is_error)}
         vague.append(
-            own.select(*SET, "group", "n", **sums, **{n: pl.lit(v) for n, v in kind.items()})
+            vague_groups.select(
+                *BLOCK_AND_SERIES, "group", "n", **sums, **{n: pl.lit(v) for n, v in kind.items()}
+            )
         )
     rows = (
         pl.concat(vague)
@@ -153,45 +171,45 @@ def _too_few(data: ReportTables, brief: ReportOptions) -> Iterator[str]:
         for row in rows.head(_MOST_NAMED).iter_rows(named=True)
     ]
     if named:
-        more = [counted(rows.height - len(named), "more group")] * (rows.height > len(named))
+        more = [counted(rows.height - len(named), "more group")] if rows.height > len(named) else []
         yield f"Too few to tell, so that any gap may be hidden: {listed([*named, *more])}."
 
 
-def notices(data: ReportTables, brief: ReportOptions) -> list[str]:
-    """Whatever qualifies every number."""
-    groups, found = data.groups, [*_not_shown(data, brief)]
-    if data.overlapping:
+def notices(tables: ReportTables, options: ReportOptions) -> list[str]:
+    """The caveats that apply to the whole report, such as weights or merged groups."""
+    groups, found = tables.groups, [*_not_shown(tables, options)]
+    if tables.overlapping:
         found.append(f"{capital(OVERLAPPING)}.")
-    if data.design.weighted:
+    if tables.design.weighted:
         found.append("Rates use the sampling weights. Numbers of people are those of the sample.")
-    if data.pools:
+    if tables.pools:
         found.append("Small groups were merged, which can hide a gap between them.")
-    if _pooled_unevenly(groups, data.pools):
+    if _pooled_unevenly(groups, tables.pools):
         found.append(
             "Some groups were merged in one source and not in another, so a group shown on its "
             "own may lack some of its patients. Merge small groups after adding sources up."
         )
-    if not data.same_patients:
+    if not tables.same_patients:
         found.append("The attributes or models were not all counted on the same patients.")
     counts = pl.col("^(tpr|fnr|fpr|tnr)_hits$", "excluded")
     if groups.select(is_small(counts, USUAL_MIN_COUNT).any()).item():
         found.append(
-            f"This report shows counts from {brief.min_count} to {USUAL_MIN_COUNT - 1}. Check your "
-            "data-use agreement before sharing it."
+            f"This report shows counts from {options.min_count} to {USUAL_MIN_COUNT - 1}. Check "
+            "your data-use agreement before sharing it."
         )
     return found
 
 
-def _not_shown(data: ReportTables, brief: ReportOptions) -> Iterator[str]:
-    hidden = pl.any_horizontal(f"{rate.name}_hidden" for rate in brief.comparison.rates)
-    rows = data.groups.filter(hidden).unique([*tidy.BLOCK, "group"], maintain_order=True)
+def _not_shown(tables: ReportTables, options: ReportOptions) -> Iterator[str]:
+    hidden = pl.any_horizontal(f"{rate.name}_hidden" for rate in options.comparison.rates)
+    rows = tables.groups.filter(hidden).unique([*tidy.BLOCK, "group"], maintain_order=True)
     named = [*map(_group, rows.head(_MOST_NAMED).with_columns(label=_LABEL).iter_rows(named=True))]
     if rest := rows.height - len(named):
         named.append(counted(rest, "more group"))
     if named:
         yield (
-            f"Some numbers are not shown for {listed(named)}: each is under {brief.min_count}, or "
-            "would give such a count away. These groups were tested like the others, but in a "
+            f"Some numbers are not shown for {listed(named)}: each is under {options.min_count}, "
+            "or would give such a count away. These groups were tested like the others, but in a "
             "small one a large gap can go unseen."
         )
 

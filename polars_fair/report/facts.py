@@ -19,91 +19,103 @@ _NOT_SHOWN = "Not shown, to protect a small count"
 
 
 def facts(
-    sources: ReportInputs, data: ReportTables, brief: ReportOptions, span: str
+    inputs: ReportInputs, tables: ReportTables, options: ReportOptions, span: str
 ) -> dict[str, str]:
-    """What the caller said `about` the model leads. `span` is the periods, if known."""
+    """The list under “What was audited”, by heading.
+
+    What the caller gave in `about` comes first, and then what was counted.
+
+    Args:
+        inputs: The tables that the report is made from.
+        tables: The rates and gaps.
+        options: The report's options.
+        span: The first and last period as text, or "" if they are not known.
+    """
     found = {"Model": _NOT_STATED, "Period": span or _NOT_STATED, "Intended use": _NOT_STATED}
     about: dict[str, str] = {}
-    for key, text in (brief.own.about or {}).items():
+    for key, text in (options.reporting.about or {}).items():
         name = usual if (usual := heading_of(key).capitalize()) in found else heading_of(key)
         about[name] = f"{about[name]}; {text}" if name in about else text
-    if data.overall.is_empty():
+    if tables.overall.is_empty():
         return found | about
-    whole = data.overall.sort("n").row(-1, named=True)
-    rules = [_rule(row, sources) for row in data.overall.head(_MOST_SERIES).iter_rows(named=True)]
-    rules += [f"{data.overall.height - _MOST_SERIES} more"] * (data.overall.height > _MOST_SERIES)
-    strata = f", within each {listed(data.strata)}" if data.strata else ""
+    whole = tables.overall.sort("n").row(-1, named=True)
+    rules = [_rule(row, inputs) for row in tables.overall.head(_MOST_SERIES).iter_rows(named=True)]
+    if tables.overall.height > _MOST_SERIES:
+        rules.append(f"{tables.overall.height - _MOST_SERIES} more")
+    strata = f", within each {listed(tables.strata)}" if tables.strata else ""
     measured = {
         "Rule": capital("; ".join(filter(None, rules))),
-        "Patients": _patients(whole["n"], sources, data),
-        "Outcome": _outcome(whole, data, brief),
-        "Excluded": _excluded(whole["n"], data, brief),
-        "Compared by": listed(tidy.distinct(data.groups["attribute"])) + strata,
+        "Patients": _patients(whole["n"], inputs, tables),
+        "Outcome": _outcome(whole, tables, options),
+        "Excluded": _excluded(whole["n"], tables, options),
+        "Compared by": listed(tidy.distinct(tables.groups["attribute"])) + strata,
     }
     # What the caller says must not replace what was counted.
-    said = {f"{key}, as stated" if key in measured else key: text for key, text in about.items()}
-    return found | said | {name: text for name, text in measured.items() if text}
+    from_caller = {
+        f"{key}, as stated" if key in measured else key: text for key, text in about.items()
+    }
+    return found | from_caller | {name: text for name, text in measured.items() if text}
 
 
-def _rule(row: Row, sources: ReportInputs) -> str:
+def _rule(row: Row, inputs: ReportInputs) -> str:
     model = row.get("model")
-    if "threshold" not in row or not sources.thresholded:
+    if "threshold" not in row or not inputs.thresholded:
         return model or ""
     whose = f"model {model} " if model else ""
     return f"{whose}flags a score of {row['threshold']:g} or more"
 
 
-def _patients(rows: int | None, sources: ReportInputs, data: ReportTables) -> str:
+def _patients(rows: int | None, inputs: ReportInputs, tables: ReportTables) -> str:
     if rows is None:
         return _NOT_SHOWN
-    if not data.design.clustered:
+    if not tables.design.clustered:
         return f"{rows:,}, if each record is a different patient"
-    if sources.patients is None or sources.patients < data.showing.min_count:
+    if inputs.patients is None or inputs.patients < tables.disclosure.min_count:
         return f"{counted(rows, 'visit')}, some by the same patient"
-    return f"{sources.patients:,}, with {counted(rows, 'visit')}. Every other count is of visits"
+    return f"{inputs.patients:,}, with {counted(rows, 'visit')}. Every other count is of visits"
 
 
-def _outcome(whole: Row, data: ReportTables, brief: ReportOptions) -> str:
+def _outcome(whole: Row, tables: ReportTables, options: ReportOptions) -> str:
     if (events := whole[f"{PREVALENCE.name}_hits"]) is None:
         return _NOT_SHOWN
-    share = percent(whole[PREVALENCE.name]) + (" weighted" if data.design.weighted else "")
-    if data.design.clustered:
-        return f"At {counted(events, 'visit')} ({share}), patients {brief.outcome}"
-    return f"{counted(events, 'patient')} ({share}) {brief.outcome}"
+    share = percent(whole[PREVALENCE.name]) + (" weighted" if tables.design.weighted else "")
+    if tables.design.clustered:
+        return f"At {counted(events, 'visit')} ({share}), patients {options.outcome}"
+    return f"{counted(events, 'patient')} ({share}) {options.outcome}"
 
 
-def _excluded(rows: int | None, data: ReportTables, brief: ReportOptions) -> str:
+def _excluded(rows: int | None, tables: ReportTables, options: ReportOptions) -> str:
     reason = "for lack of an outcome or a prediction"
-    if not data.excluded:
+    if not tables.excluded:
         return f"No record was excluded {reason}"
-    if data.excluded < brief.min_count:
-        return f"Fewer than {brief.min_count} records, {reason}"
+    if tables.excluded < options.min_count:
+        return f"Fewer than {options.min_count} records, {reason}"
     if rows is None:
-        return f"{counted(data.excluded, 'record')}, {reason}"
-    share = data.excluded / (rows + data.excluded)
-    uneven = data.most_excluded > share + 0.05
+        return f"{counted(tables.excluded, 'record')}, {reason}"
+    share = tables.excluded / (rows + tables.excluded)
+    uneven = tables.most_excluded > share + 0.05
     # A small stratum's exact share would give its counts away.
-    most = "clearly more" if brief.protected else percent(data.most_excluded)
+    most = "clearly more" if options.protected else percent(tables.most_excluded)
     locally = f", and {most} in one stratum" if uneven else ""
-    return f"{counted(data.excluded, 'record')} ({percent(share)}{locally}), {reason}"
+    return f"{counted(tables.excluded, 'record')} ({percent(share)}{locally}), {reason}"
 
 
 def performance(
-    sources: ReportInputs, data: ReportTables, scoring: ScoreResults
+    inputs: ReportInputs, tables: ReportTables, scoring: ScoreResults
 ) -> PageTable | None:
-    """A row for each series, over all patients."""
-    if data.overall.is_empty():
+    """The table of results over all patients, with a row for each model and threshold."""
+    if tables.overall.is_empty():
         return None
-    rates = (TPR, PPV, SELECTION_RATE) if sources.thresholded else ()
+    rates = (TPR, PPV, SELECTION_RATE) if inputs.thresholded else ()
     readers = {rate.plain_title: page_tables.share(rate) for rate in rates}
-    rows = data.overall.with_columns(name=tidy.model_of(data.overall))
+    rows = tables.overall.with_columns(name=tidy.model_of(tables.overall))
     if scoring.overall is not None:
         areas = scoring.overall.select(pl.col("^auroc.*$"), name=tidy.model_of(scoring.overall))
         rows = rows.join(areas, on="name", how="left", maintain_order="left")
         readers = {"AUROC": page_tables.auroc, **readers}
     label = pl.when(pl.col("series") != "").then("series").otherwise(pl.lit("The model"))
     more = rows.height - _MOST_SERIES
-    note = f"{counted(more, 'more model or threshold', 'more models or thresholds')} follow." * (
-        more > 0
-    )
+    note = ""
+    if more > 0:
+        note = f"{counted(more, 'more model or threshold', 'more models or thresholds')} follow."
     return page_tables.table("", rows.head(_MOST_SERIES), (Entry("Model"), label), readers, note)

@@ -1,7 +1,8 @@
 """The small tables that a report is made from: stored ones, or those counted from patient rows.
 
-Scores are counted once, in bins with an edge at each threshold, which also gives the counts. Those
-get a scan of their own only where bins cannot give them, or would be too many.
+Scores are counted once, in bins with an edge at each threshold, and the counts table is derived
+from those bins. The rows get a separate scan for the counts only if the bins cannot give them, or
+if there would be too many bins.
 """
 
 import math
@@ -39,12 +40,20 @@ _Planner = Callable[[Request], pl.LazyFrame]
 
 @dataclass(frozen=True)
 class ReportInputs:
-    """Without a threshold, the `counts` of a score table flag nobody, and are not `thresholded`.
+    """The tables that a report is made from.
 
-    `pooled` is clustered rows counted across the periods. Adding up the `counts` of the periods
-    would take a patient who returns for a new one. `overlap` is how many strata of stored clustered
-    counts have been added up in that way. `order` has the groups of each attribute that has an
-    order of its own, and `same_score` an earlier model that has a model's very score.
+    Attributes:
+        counts: The counts table.
+        scores: The score table, if there are scores.
+        changes: Each model's change from the baseline model, if that was counted.
+        pooled: Clustered rows, counted over all periods at once. Adding up the counts of the
+            periods would take a patient who returns for a new one.
+        patients: The number of distinct patients, if clustered rows were counted.
+        thresholded: False for a score table with no threshold. Its counts then flag nobody.
+        overlap: How many strata of stored clustered counts were added up. A patient may have been
+            counted in each of them.
+        order: The groups in order, for each attribute that is an Enum.
+        same_score: For a model, an earlier model that has the same score.
     """
 
     counts: Collected
@@ -58,86 +67,97 @@ class ReportInputs:
     same_score: Mapping[str, str] = field(default_factory=dict)
 
 
-def from_stored(stored: AnyStored, brief: ReportOptions) -> ReportInputs:
+def from_stored(stored: AnyStored, options: ReportOptions) -> ReportInputs:
     """Open a counts table or a score table."""
-    options, scored = brief.counting, stored.kind is SCORES
+    counting, scored = options.counting, stored.kind is SCORES
     usable = (*ON_TABLES_TOO, "threshold") if scored else ON_TABLES_TOO
-    if stray := [name for name in options.given() if name not in usable]:
+    if stray := [name for name in counting.given() if name not in usable]:
         raise bad_argument(stray[0], f"applies to patient rows, which need {arg('y_true')} too.")
     if not stored.kind.outcomes:
         message = f"A report needs outcomes, and these counts were made without {arg('y_true')}."
         raise InputError(message, argument="y_true")
-    over = [brief.watch.over] if brief.watch else []
+    over = [options.watch.over] if options.watch else []
     for name in over:
         stored.require_stratum(name, "over")
-    by = None if options.by is None else [*as_list(options.by), *over]
-    table = open_table(stored, by, exact_labels=brief.exact_labels)
+    by = None if counting.by is None else [*as_list(counting.by), *over]
+    table = open_table(stored, by, exact_labels=options.exact_labels)
     refuse_collisions(table.strata, COMPARISON_COLUMNS)
     opened = table.collected()
     if not scored:
         return ReportInputs(
             opened, overlap=stored.most_strata_pooled(table.strata) if table.overlapping else 1
         )
-    threshold = math.inf if options.threshold is None else options.threshold
+    threshold = math.inf if counting.threshold is None else counting.threshold
     at_threshold = counts_at(open_scores(opened, exact_labels=True), threshold)
     counts = at_threshold.collected("in-memory")
-    return ReportInputs(counts, opened, thresholded=options.threshold is not None)
+    return ReportInputs(counts, opened, thresholded=counting.threshold is not None)
 
 
 def resolve_rows(
-    frame: Rows, options: Counting, brief: ReportOptions, *, now: bool = True
+    frame: Rows, counting: Counting, options: ReportOptions, *, now: bool = True
 ) -> Request:
     """Check the arguments against the rows' schema."""
-    if options.sensitive is None:
+    if counting.sensitive is None:
         message = (
             f"A report on patient rows needs {arg('sensitive')}, the attributes to compare by."
         )
         raise InputError(message, argument="sensitive")
-    over = [brief.watch.over] if brief.watch else []
-    request = resolve_request(frame, with_strata(frame, options, over), now=now)
-    brief.comparison.check(request)
-    if brief.baseline is not None:
-        baseline_of(request, brief.baseline)
+    over = [options.watch.over] if options.watch else []
+    request = resolve_request(frame, with_strata(frame, counting, over), now=now)
+    options.comparison.check(request)
+    if options.baseline is not None:
+        baseline_of(request, options.baseline)
     return request
 
 
-def from_rows(request: Request, brief: ReportOptions) -> ReportInputs:
+def from_rows(request: Request, options: ReportOptions) -> ReportInputs:
     """Count the rows in one scan or two."""
     cuts = {model.name: model.thresholds for model in request.models}
-    scored, compared = all(cuts.values()), brief.baseline is not None
-    far = any(abs(cut) >= FARTHEST for own in cuts.values() for cut in own)
+    scored, compared = all(cuts.values()), options.baseline is not None
+    has_extreme_cut = any(
+        abs(cut) >= FARTHEST for thresholds in cuts.values() for cut in thresholds
+    )
     strata = request.grouping.strata
-    timeless = tuple(c for c in strata if not brief.watch or c.name != brief.watch.over)
-    clashing = any(column.name in SCORES.columns for column in strata)
-    first, patients = None, None
+    strata_without_period = tuple(
+        c for c in strata if not options.watch or c.name != options.watch.over
+    )
+    has_name_clash = any(column.name in SCORES.columns for column in strata)
+    first_counts, patients = None, None
     if request.sampling.cluster:
-        table, patients = count_with_patients(_within(request, timeless))
-        first = table.collected()
-    elif not scored or far or clashing or (strata and not compared):
-        first = count(request).collected()
-    if first is not None:
-        many = (
-            timeless
-            and pl.DataFrame([first.frame[c.name] for c in timeless]).n_unique() > MAX_BLOCKS
+        table, patients = count_with_patients(_within(request, strata_without_period))
+        first_counts = table.collected()
+    elif not scored or has_extreme_cut or has_name_clash or (strata and not compared):
+        first_counts = count(request).collected()
+    if first_counts is not None:
+        too_many_strata = (
+            strata_without_period
+            and pl.DataFrame([first_counts.frame[c.name] for c in strata_without_period]).n_unique()
+            > MAX_BLOCKS
         )
-        strata = () if many or clashing else timeless
+        strata = () if too_many_strata or has_name_clash else strata_without_period
     planners: dict[str, _Planner] = {}
-    if request.sampling.cluster and brief.watch:
-        planners["periods"] = lambda own: count(own).as_stored()
+    if request.sampling.cluster and options.watch:
+        planners["periods"] = lambda scan_request: count(scan_request).as_stored()
     if scored:
-        planners["scores"] = lambda own: count_scores(binned_like(_within(own, strata))).as_stored()
+        planners["scores"] = lambda scan_request: count_scores(
+            binned_like(_within(scan_request, strata))
+        ).as_stored()
     if compared:
-        planners["changes"] = lambda own: _changes(_within(own, timeless), brief)
-    later = _counted(request, planners, together=first is not None)
-    scores = StoredTable(later["scores"], SCORES) if scored else None
+        planners["changes"] = lambda scan_request: _changes(
+            _within(scan_request, strata_without_period), options
+        )
+    counted = _counted(request, planners, together=first_counts is not None)
+    scores = StoredTable(counted["scores"], SCORES) if scored else None
     counts, pooled = (
-        (StoredTable(later["periods"], COUNTS), first) if "periods" in later else (first, None)
+        (StoredTable(counted["periods"], COUNTS), first_counts)
+        if "periods" in counted
+        else (first_counts, None)
     )
     if counts is None:
-        threshold = cuts.get(None) or {str(name): own for name, own in cuts.items()}
-        binned = open_scores(StoredTable(later["scores"], SCORES), exact_labels=True)
+        threshold = cuts.get(None) or {str(name): values for name, values in cuts.items()}
+        binned = open_scores(StoredTable(counted["scores"], SCORES), exact_labels=True)
         counts = counts_at(binned, threshold, on_grid=False).collected()
-    changed = later.get("changes")
+    changed = counted.get("changes")
     return ReportInputs(
         counts,
         scores,
@@ -156,7 +176,7 @@ def _within(request: Request, strata: tuple[Column, ...]) -> Request:
 def _counted(
     request: Request, planners: Mapping[str, _Planner], *, together: bool
 ) -> dict[str, pl.DataFrame]:
-    """Each table in a scan of its own, or all in one."""
+    """Collect each planner's table, in a scan of its own or all in one shared scan."""
     if not together or len(planners) < 2 or request.source.height is not None:
         return {name: collect(plan(request)) for name, plan in planners.items()}
     shared = replace(request, source=InputFrame(request.source.plan.cache()))
@@ -164,9 +184,9 @@ def _counted(
     return dict(zip(planners, tables, strict=True))
 
 
-def _changes(request: Request, brief: ReportOptions) -> pl.LazyFrame:
-    joint = count_jointly(request, baseline_of(request, brief.baseline), precise=True)
-    return changes(joint, brief.comparison, str(brief.baseline))
+def _changes(request: Request, options: ReportOptions) -> pl.LazyFrame:
+    joint = count_jointly(request, baseline_of(request, options.baseline), precise=True)
+    return changes(joint, options.comparison, str(options.baseline))
 
 
 def _orders(request: Request) -> dict[str, list[str]]:

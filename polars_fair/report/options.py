@@ -22,29 +22,35 @@ class ReportOptions:
     """The options of one report.
 
     Attributes:
-        confidence: The level of its intervals.
-        evidence: The level of its verdicts, or None if the values decide.
+        counting: How patient rows are counted.
+        comparison: Which groups are compared, and in which metrics.
+        confidence: The level of the intervals.
+        gate: The tolerance, and the limit on excluded rows.
+        verdict_confidence: The level of the verdicts, or None if a gap's value alone decides.
+        reporting: The options that only a report has, such as its title.
         baseline: The model that the others are compared with.
-        given: Every argument that differs from its default.
+        watch: How changes over time are tested, or None without `over`.
+        given: The arguments that the report prints, so that it can be repeated: `confidence`,
+            `min_count`, and every other that differs from its default.
     """
 
     counting: Counting
     comparison: CompareRequest
     confidence: float
     gate: Checking
-    evidence: float | None
-    own: Reporting
+    verdict_confidence: float | None
+    reporting: Reporting
     baseline: str | None
     watch: TrendRequest | None
     given: Mapping[str, object]
 
     @property
     def outcome(self) -> str:
-        return self.own.outcome or "had the outcome"
+        return self.reporting.outcome or "had the outcome"
 
     @property
     def min_count(self) -> int:
-        return self.own.min_count or USUAL_MIN_COUNT
+        return self.reporting.min_count or USUAL_MIN_COUNT
 
     @property
     def protected(self) -> bool:
@@ -59,36 +65,38 @@ def resolve_report_options(arguments: Mapping[str, Any]) -> ReportOptions:
     """Check the arguments. A report always has intervals, and always corrects its p-values."""
     require_extra()
     counting, pairing = Counting.of(arguments), Comparing.of(arguments)
-    gate, own = Checking.of(arguments), Reporting.of(arguments)
-    evidence = arguments.get("confidence", USUAL_CONFIDENCE)
-    level = USUAL_CONFIDENCE if evidence is None else evidence
+    gate, reporting = Checking.of(arguments), Reporting.of(arguments)
+    verdict_confidence = arguments.get("confidence", USUAL_CONFIDENCE)
+    level = USUAL_CONFIDENCE if verdict_confidence is None else verdict_confidence
     pairing = replace(pairing, confidence=level, adjust=pairing.adjust or "holm")
     comparison = resolve_comparison(pairing)
     if gate.tolerance is not None:
         tolerances(gate.tolerance, [metric.name for metric in comparison.metrics])
     check_limit(gate.max_excluded)
-    _check_own(own)
+    _check_reporting(reporting)
     baselines = as_list(arguments.get("baseline"))
-    models = [own for own in baselines if isinstance(own, str)]
-    periods = [own for own in baselines if not isinstance(own, str)]
+    models = [value for value in baselines if isinstance(value, str)]
+    periods = [value for value in baselines if not isinstance(value, str)]
     if models[1:] or periods[1:]:
         raise bad_argument("baseline", "takes a model's name, a number of periods, or one of each.")
     watching = Watching.of({**arguments, "baseline": periods[0] if periods else Watching.baseline})
     watch = None
     if watching.over is not None:
         watch = resolve_trend(watching, replace(pairing, adjust=None, simultaneous=False))
-    given = counting.given() | pairing.given() | gate.given() | watching.given() | own.given()
-    given |= {"confidence": evidence, "min_count": own.min_count or USUAL_MIN_COUNT}
+    given = counting.given() | pairing.given() | gate.given() | watching.given() | reporting.given()
+    given |= {"confidence": verdict_confidence, "min_count": reporting.min_count or USUAL_MIN_COUNT}
     if baselines:
         given["baseline"] = arguments["baseline"]
     baseline = models[0] if models else None
-    return ReportOptions(counting, comparison, level, gate, evidence, own, baseline, watch, given)
+    return ReportOptions(
+        counting, comparison, level, gate, verdict_confidence, reporting, baseline, watch, given
+    )
 
 
-def _check_own(own: Reporting) -> None:
-    if own.min_count is not None:
-        check_min_count(own.min_count)
-    for name, text in {"title": own.title, "outcome": own.outcome}.items():
+def _check_reporting(reporting: Reporting) -> None:
+    if reporting.min_count is not None:
+        check_min_count(reporting.min_count)
+    for name, text in {"title": reporting.title, "outcome": reporting.outcome}.items():
         if not isinstance(text, str | None):
             raise bad_argument(name, "takes text.")
-    check_about(own.about)
+    check_about(reporting.about)

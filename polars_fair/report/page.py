@@ -11,7 +11,15 @@ from polars_fair.plots.style import CONFIG, Spec
 
 @dataclass(frozen=True)
 class Entry:
-    """A cell of a table: a value, its interval, small print, and a status with its `tone`."""
+    """A cell of a table.
+
+    Attributes:
+        text: The value.
+        interval: Its confidence interval.
+        detail: Small print under the value.
+        status: The text of a badge.
+        tone: The CSS class of the badge. "undefined" also styles the value as missing.
+    """
 
     text: str
     interval: str = ""
@@ -42,7 +50,15 @@ class Panel:
 
 @dataclass(frozen=True)
 class Section:
-    """A part of the report. `terms` explains the words that it uses."""
+    """A part of the report.
+
+    Attributes:
+        anchor: The HTML id that the contents link to.
+        title: The heading.
+        paragraphs: The text under the heading.
+        blocks: The charts and tables of each attribute and stratum.
+        terms: The meaning of each technical word that the section uses.
+    """
 
     anchor: str
     title: str
@@ -74,5 +90,5 @@ def render(**content: object) -> str:
     environment.filters["drawn"] = drawn
     template = environment.from_string((files / "page.html").read_text(encoding="utf-8"))
     page = template.render(content, style=(files / "page.css").read_text(encoding="utf-8"))
-    # A page is also read in a terminal, where a label's escape character would act.
+    # The file may be printed in a terminal, which would obey an escape character in a label.
     return "\n".join(map(printable, page.split("\n")))

@@ -27,7 +27,15 @@ def table(
     readers: Mapping[str, Reader],
     note: str = "",
 ) -> PageTable:
-    """A row for each of `rows`, and a column for each reader."""
+    """A table with a row for each row of a frame.
+
+    Args:
+        caption: The table's caption.
+        rows: The frame.
+        heading: The header of the first column, and the expression that fills it.
+        readers: For each other column, its title and the function that makes its cell from a row.
+        note: Small print beside the caption.
+    """
     body = [
         [Entry(row["heading"]), *(read(row) for read in readers.values())]
         for row in rows.with_columns(heading=heading[1]).iter_rows(named=True)
@@ -38,12 +46,20 @@ def table(
 def by_metric(
     caption: str, rows: pl.DataFrame, readers: Mapping[str, tuple[str, Reader]], note: str = ""
 ) -> PageTable:
-    """A row for each pair. Each metric of `rows` is a column, with its title and its reader."""
+    """A table with a row for each pair of groups and a column for each metric.
+
+    Args:
+        caption: The table's caption.
+        rows: A row for each pair and metric.
+        readers: For each metric's name, its column's title and the function that makes its cell.
+        note: Small print beside the caption.
+    """
     body = []
     for pair in rows.partition_by(tidy.PAIR):
-        own = {row["metric"]: row for row in pair.iter_rows(named=True)}
+        metric_rows = {row["metric"]: row for row in pair.iter_rows(named=True)}
         cells = (
-            read(own[name]) if name in own else Entry("") for name, (_, read) in readers.items()
+            read(metric_rows[name]) if name in metric_rows else Entry("")
+            for name, (_, read) in readers.items()
         )
         body.append([Entry(pair.select(PAIR[1])[0, 0]), *cells])
     return PageTable(
@@ -86,7 +102,7 @@ def number(name: str, decimals: int = 3, prefix: str | None = None) -> Reader:
 
 
 def auroc(row: Row) -> Entry:
-    """If the bins leave it in doubt, it is given as the range that they allow."""
+    """The AUROC. If the bins leave it in doubt, the range that they allow is shown too."""
     if row["auroc"] is not None and row["auroc_max"] - row["auroc_min"] > 0.02:
         ties = f"{row['auroc_min']:.2f} to {row['auroc_max']:.2f} if near ties are split"
         return Entry(f"{row['auroc']:.2f}", detail=ties)

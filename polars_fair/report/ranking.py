@@ -3,37 +3,46 @@
 import polars as pl
 
 from polars_fair.metrics import RATES
-from polars_fair.report.protection import SET
+from polars_fair.report.protection import BLOCK_AND_SERIES
 
-# Of a group with fewer patients than this, even the rate that differs would tell of one of them.
+# In a group with fewer patients than this, even naming the rate that differs would reveal
+# something about a single patient.
 _FEWEST_DESCRIBED = 5
 
 
 def with_ranks(differences: pl.DataFrame, groups: pl.DataFrame) -> pl.DataFrame:
-    """Add what a finding needs of the numbers, which may then be blanked.
+    """Add the columns that findings need, while the numbers are not yet blanked.
 
-    Missed cases and false alarms get the lowest `place`. Then comes the share of all patients at
-    stake, at the near end of the interval and in the smaller group, which weighs evidence and
-    people together. `odd` is the group that stands further out, and `first_is_higher` the sign.
+    The new columns are:
+        place: The order of the findings, from 0. Missed cases and false alarms come first. Then the
+            order is by the share of all patients at stake: the smallest gap that the interval
+            allows, applied to the smaller group. That weighs evidence and people together.
+        odd: The group that is further from the rate of all groups together.
+        first_is_higher: Whether the first group has the higher rate.
+        describable: Whether both groups are large enough to say which rate differs.
     """
     totals = pl.concat(
-        groups.group_by(SET).agg(
-            rate=pl.lit(own.name),
-            hits=pl.sum_horizontal(own.numerator).sum(),
-            rows=pl.sum_horizontal(own.denominator).sum(),
+        groups.group_by(BLOCK_AND_SERIES).agg(
+            rate=pl.lit(each_rate.name),
+            hits=pl.sum_horizontal(each_rate.numerator).sum(),
+            rows=pl.sum_horizontal(each_rate.denominator).sum(),
         )
-        for own in RATES
+        for each_rate in RATES
     ).with_columns(everyone=pl.col("rows").sum().over("attribute", "series", "rate"))
-    usual, rate = pl.col("hits") / pl.col("rows"), pl.col("rate")
-    further = (pl.col("share_1") - usual).abs() >= (pl.col("share_2") - usual).abs()
-    surely = pl.max_horizontal("low", -pl.col("high"), 0)
-    later = ~rate.is_in([own.name for own in RATES if own.harm and own.harm.is_error])
-    weight = surely * pl.min_horizontal("rows_1", "rows_2") / pl.col("everyone")
-    order = pl.arg_sort_by([later, weight.round(12) * -1], maintain_order=True)
+    overall_share, rate = pl.col("hits") / pl.col("rows"), pl.col("rate")
+    first_is_further = (pl.col("share_1") - overall_share).abs() >= (
+        pl.col("share_2") - overall_share
+    ).abs()
+    least_gap = pl.max_horizontal("low", -pl.col("high"), 0)
+    is_not_error = ~rate.is_in(
+        [each_rate.name for each_rate in RATES if each_rate.harm and each_rate.harm.is_error]
+    )
+    weight = least_gap * pl.min_horizontal("rows_1", "rows_2") / pl.col("everyone")
+    order = pl.arg_sort_by([is_not_error, weight.round(12) * -1], maintain_order=True)
     return (
-        differences.join(totals, on=[*SET, "rate"], maintain_order="left")
+        differences.join(totals, on=[*BLOCK_AND_SERIES, "rate"], maintain_order="left")
         .with_columns(
-            odd=pl.when(further).then("first").otherwise("second"),
+            odd=pl.when(first_is_further).then("first").otherwise("second"),
             place=order.arg_sort(),
             first_is_higher=pl.col("diff") > 0,
             describable=pl.min_horizontal("n_1", "n_2") >= _FEWEST_DESCRIBED,

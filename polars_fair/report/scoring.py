@@ -16,7 +16,7 @@ from polars_fair.formats.table import ScoreTable
 from polars_fair.lazy.collecting import collect
 from polars_fair.metrics import AUROC_GAP, CALIBRATION_GAP, FPR, TPR
 from polars_fair.privacy.hidden import HiddenMarks, blank, rate_is_hidden, size_is_hidden
-from polars_fair.report.curves import Drawing, curves_of
+from polars_fair.report.curves import CurveSettings, curves_of
 from polars_fair.report.inputs import ReportInputs
 from polars_fair.report.options import ReportOptions
 from polars_fair.report.protection import blanked_pairs
@@ -49,44 +49,48 @@ class ScoreResults:
 
 
 def score(
-    sources: ReportInputs, data: ReportTables, brief: ReportOptions, selection: Selection
+    inputs: ReportInputs, tables: ReportTables, options: ReportOptions, selection: Selection
 ) -> ScoreResults:
-    """Every table on scores that would be right, with the hidden numbers left out."""
-    if data.groups.is_empty():
+    """Every table on scores that the inputs support, with the hidden numbers left out."""
+    if tables.groups.is_empty():
         return ScoreResults()
-    if sources.scores is None:
-        return _from_counts(sources.counts, data)
-    kept = [name for name in sources.scores.strata if name in data.strata]
-    table, found = _collected(open_scores(sources.scores, kept, exact_labels=True)), ScoreResults()
-    hidden = data.hidden
-    if len(kept) < len(data.strata):
+    if inputs.scores is None:
+        return _from_counts(inputs.counts, tables)
+    kept = [name for name in inputs.scores.strata if name in tables.strata]
+    table, found = _collected(open_scores(inputs.scores, kept, exact_labels=True)), ScoreResults()
+    hidden = tables.hidden
+    if len(kept) < len(tables.strata):
         found.left_out.append("The sections on scores pool the strata.")
         hidden = hidden.pooled()
-    level = None if data.design.clustered else brief.confidence
+    level = None if tables.design.clustered else options.confidence
     if level is None:
         found.left_out.append(
             "Scores have no intervals and are not compared between groups: that would take a "
             "patient's visits for different patients."
         )
     _add_summaries(found, table, hidden, level)
-    probable, sums = _probabilities(table, found), None
-    gaps = {} if level is None else {AUROC_GAP: auroc_gaps(table, brief.comparison.options)}
+    risk_scores, sums = _probabilities(table, found), None
+    gaps = {} if level is None else {AUROC_GAP: auroc_gaps(table, options.comparison.options)}
     try:
-        if probable is not None:
-            summed = calibration_bins(probable, _BINS)
+        if risk_scores is not None:
+            summed = calibration_bins(risk_scores, _BINS)
             sums = replace(summed, plan=collect(summed.plan, "in-memory").lazy())
             if level is not None and not table.weighted:
-                gaps[CALIBRATION_GAP] = calibration_gaps(sums, brief.comparison.options)
+                gaps[CALIBRATION_GAP] = calibration_gaps(sums, options.comparison.options)
     except InputError:
         found.left_out.append(
             "Calibration is left out: the table's bins have no edge at each tenth."
         )
     if gaps:
-        judged = (_judged(plan, name, hidden, brief) for name, plan in gaps.items())
+        judged = (_judged(plan, name, hidden, options) for name, plan in gaps.items())
         found.gaps = with_rank(pl.concat(judged, how="diagonal"))
-    audited = data.groups if sources.thresholded else None
+    audited = tables.groups if inputs.thresholded else None
     drawn = curves_of(
-        table, probable, sums, audited, Drawing(data.showing, hidden, selection, level)
+        table,
+        risk_scores,
+        sums,
+        audited,
+        CurveSettings(tables.disclosure, hidden, selection, level),
     )
     found.curves, found.sweep, found.benefit = drawn
     return found
@@ -95,7 +99,7 @@ def score(
 def _add_summaries(
     found: ScoreResults, table: ScoreTable, hidden: HiddenMarks, level: float | None
 ) -> None:
-    """AUROC and observed over expected, for whoever has enough of both outcomes."""
+    """Add AUROC and observed over expected, blank where either outcome's count is hidden."""
 
     def summarised(scores: ScoreTable) -> pl.DataFrame:
         return tidy.tidy(
@@ -119,18 +123,18 @@ def _collected(table: ScoreTable) -> ScoreTable:
     return replace(table, plan=collect(table.plan, "in-memory").lazy())
 
 
-def _from_counts(counts: Collected, data: ReportTables) -> ScoreResults:
-    if "threshold" not in data.groups.columns:
+def _from_counts(counts: Collected, tables: ReportTables) -> ScoreResults:
+    if "threshold" not in tables.groups.columns:
         return ScoreResults()
     reason = "AUROC and calibration are left out: they need patient rows or a score table."
-    if not tidy.is_sweep(data.groups):
+    if not tidy.is_sweep(tables.groups):
         return ScoreResults(left_out=[reason])
     benefit = tidy.tidy(
-        net_benefits(open_counts(counts, data.strata, exact_labels=True)), BENEFIT_COLUMNS
+        net_benefits(open_counts(counts, tables.strata, exact_labels=True)), BENEFIT_COLUMNS
     )
     risks = benefit["threshold"].is_between(0, 1).all()
-    shown = benefit.filter(~rate_is_hidden(data.hidden.of_groups(benefit), TPR, FPR))
-    return ScoreResults(sweep=data.groups, benefit=shown if risks else None, left_out=[reason])
+    shown = benefit.filter(~rate_is_hidden(tables.hidden.of_groups(benefit), TPR, FPR))
+    return ScoreResults(sweep=tables.groups, benefit=shown if risks else None, left_out=[reason])
 
 
 def _probabilities(table: ScoreTable, found: ScoreResults) -> ScoreTable | None:
@@ -139,7 +143,7 @@ def _probabilities(table: ScoreTable, found: ScoreResults) -> ScoreTable | None:
     outside = with_sums(table, (0, 1)).filter("outside").with_columns(name=model)
     others = collect(outside.select(pl.col("name").unique(maintain_order=True)))["name"].to_list()
     if others:
-        whose = f" for {listed(others)}" * bool(table.variants)
+        whose = f" for {listed(others)}" if table.variants else ""
         found.left_out.append(
             f"Calibration and net benefit are left out{whose}: scores outside 0 to 1 are not risks."
         )
@@ -148,7 +152,7 @@ def _probabilities(table: ScoreTable, found: ScoreResults) -> ScoreTable | None:
 
 
 def _judged(
-    plan: pl.LazyFrame, name: str, hidden: HiddenMarks, brief: ReportOptions
+    plan: pl.LazyFrame, name: str, hidden: HiddenMarks, options: ReportOptions
 ) -> pl.DataFrame:
     wide = tidy.named_pairs(tidy.tidy(plan, COMPARISON_COLUMNS))
     if name == AUROC_GAP:
@@ -159,8 +163,8 @@ def _judged(
         **tidy.measure(wide, name),
         verdict=pl.lit(None, pl.String),
         metric=pl.lit(name),
-        all_known=pl.col("group_1").is_null() & (brief.comparison.pairing.mode == "rest"),
-        clear=(pl.col(f"{name}_p") < brief.comparison.alpha).fill_null(False),
+        all_known=pl.col("group_1").is_null() & (options.comparison.pairing.mode == "rest"),
+        clear=(pl.col(f"{name}_p") < options.comparison.alpha).fill_null(False),
     )
     too_few = size_is_hidden(hidden.of_pairs(rows))
     return blanked_pairs(with_standing(rows, too_few), too_few)

@@ -1,6 +1,7 @@
 """Which blocks, models and groups a report has room to show in detail.
 
-The findings always cover everything. The details keep what the findings lead with.
+The findings always cover everything. The tables and charts keep those with the clearest gaps. A
+block is one attribute in one stratum, and a series is one model at one threshold.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,7 +22,14 @@ ByModel = Iterator[tuple[str, str, pl.DataFrame]]
 
 @dataclass(frozen=True)
 class Selection:
-    """The groups and series in detail, the clearest first, and a sentence on each kind left out."""
+    """What the report shows in detail.
+
+    Attributes:
+        groups: The stratum, attribute and label of each group shown, the clearest gaps first.
+        series: The series shown.
+        models: The models of those series.
+        notes: A sentence for each limit that left something out.
+    """
 
     groups: pl.DataFrame
     series: list[str]
@@ -29,7 +37,7 @@ class Selection:
     notes: list[str]
 
     def _kept(self, table: pl.DataFrame) -> pl.DataFrame:
-        """A table whose strata were pooled is cut by attribute and group alone."""
+        """The rows of the selected groups. Where strata were pooled, the stratum is ignored."""
         pooled = table["stratum"].eq("").all()
         keys = [
             n for n in self.groups.columns if n in table.columns and (n != "stratum" or not pooled)
@@ -37,28 +45,28 @@ class Selection:
         return table.join(self.groups, on=keys, how="semi", nulls_equal=True, maintain_order="left")
 
     def within(self, table: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
-        """A table's blocks, cut to the series and any groups in detail."""
+        """The title and rows of each block, with only the selected series and groups."""
         return tidy.blocks(self._kept(table.filter(pl.col("series").is_in(self.series))))
 
     def by_model(self, table: pl.DataFrame | None) -> ByModel:
-        """The same for a table on scores, with each block's title, and each model apart."""
+        """The title, model and rows of each selected block and model of a table on scores."""
         if table is None:
             return
         if "model" in table.columns:
             table = table.filter(pl.col("model").is_in(self.models))
         for title, rows in tidy.blocks(self._kept(table)):
-            for (name,), own in rows.group_by(name=tidy.model_of(rows), maintain_order=True):
-                yield title, name, own
+            for (name,), model_rows in rows.group_by(name=tidy.model_of(rows), maintain_order=True):
+                yield title, name, model_rows
 
     def _drawn(self) -> "Selection":
         blocks = self.groups.select(tidy.BLOCK).unique(maintain_order=True).head(MAX_DRAWN)
-        own = self.groups.join(blocks, on=tidy.BLOCK, how="semi", maintain_order="left")
+        groups = self.groups.join(blocks, on=tidy.BLOCK, how="semi", maintain_order="left")
         return replace(
-            self, groups=own.filter(pl.int_range(pl.len()).over(tidy.BLOCK) < len(COLOURS))
+            self, groups=groups.filter(pl.int_range(pl.len()).over(tidy.BLOCK) < len(COLOURS))
         )
 
     def in_drawn_blocks(self, table: pl.DataFrame) -> pl.Series:
-        """Which rows are of a block that has charts, whether or not their own group is drawn."""
+        """Which rows belong to a block that has charts, even if their group is not drawn."""
         keys = ["attribute"] if table["stratum"].eq("").all() else [*tidy.BLOCK]
         drawn = self._drawn().groups.select(pl.struct(keys).unique()).to_series()
         return table.select(pl.struct(keys).is_in(drawn.implode())).to_series()
@@ -68,12 +76,12 @@ class Selection:
         return self._drawn()._kept(rows.select(tidy.BLOCK)).height > 0
 
     def curves(self, table: pl.DataFrame | None) -> ByModel:
-        """`by_model` for the blocks that are drawn, with as many groups as there are colours."""
+        """Like `by_model`, for the blocks with charts, and no more groups than colours."""
         return self._drawn().by_model(table)
 
 
 def select(groups: pl.DataFrame, pairs: pl.DataFrame) -> Selection:
-    """Choose by the `rank` of the pairs."""
+    """Choose what to show in detail: whatever has the pairs with the lowest `rank`."""
     sides = (pairs.select(*tidy.BLOCK, "series", "rank", group=f"group_{side}") for side in "12")
     keys = [*tidy.BLOCK, "series", "group"]
     ranks = pl.concat(sides).group_by(keys).agg(pl.col("rank").min())
@@ -107,7 +115,10 @@ def select(groups: pl.DataFrame, pairs: pl.DataFrame) -> Selection:
 
 
 def by_series(table: pl.DataFrame, most: int) -> Iterator[tuple[str, pl.DataFrame]]:
-    """Each series' name and rows, in at most so many parts: the last may hold all the others."""
+    """Split a table by series, and name each part as a sentence would.
+
+    If there are more series than `most`, the last part holds all the remaining ones.
+    """
     parts = table.partition_by("series")
     named = parts if len(parts) <= most else parts[: most - 1]
     yield from ((wording.model(rows.row(0, named=True)), rows) for rows in named)

@@ -1,4 +1,4 @@
-"""What a pair's gap comes to, given its test and its verdict."""
+"""A gap's standing: the one badge that sums up its test and its verdict."""
 
 import polars as pl
 
@@ -6,7 +6,7 @@ from polars_fair.display import tidy
 from polars_fair.formats import model_states as states
 from polars_fair.formats.comparison import GATE_MODEL
 
-# The most pressing first: each one's badge and tone.
+# The text and CSS class of each standing's badge, the most pressing first.
 STANDINGS = (
     ("Beyond tolerance", "beyond"),
     ("Clear; cannot tell if within tolerance", "clear"),
@@ -24,7 +24,11 @@ WIDE = 0.2
 
 
 def with_standing(pairs: pl.DataFrame, hidden: pl.Series) -> pl.DataFrame:
-    """Add `standing`. That a `hidden` gap is undefined would tell of a small group's patients."""
+    """Add `standing`, an index into `STANDINGS`.
+
+    A hidden gap that is undefined gets “Cannot tell”, unless the model is broken. To call it
+    undefined would reveal something about a small group's patients.
+    """
     verdict, clear, state = pl.col("verdict"), pl.col("clear"), pl.col(GATE_MODEL)
     broken = state.is_in((*states.BROKEN, *states.UNANIMOUS_BY_CHANCE)).fill_null(False)
     undefined = pl.when(pl.lit(hidden), ~state.is_in(states.BROKEN).fill_null(False)).then(UNSURE)

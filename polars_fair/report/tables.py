@@ -26,7 +26,7 @@ from polars_fair.privacy.hiding import Disclosure, hide, with_patients
 from polars_fair.report import protection
 from polars_fair.report.inputs import ReportInputs
 from polars_fair.report.options import ReportOptions
-from polars_fair.report.protection import SET
+from polars_fair.report.protection import BLOCK_AND_SERIES
 from polars_fair.report.ranking import with_ranks
 from polars_fair.report.standings import with_rank, with_standing
 from polars_fair.stats.design import GroupTotals
@@ -40,16 +40,18 @@ class ReportTables:
 
     Attributes:
         groups: Each group's rates.
-        overall: Those of each series.
-        differences: For each pair and rate: both sides' `share`, `hits` and `rows`, the `diff` with
-            its limits, whether it is `clear`, and the columns of `with_ranks`.
-        pairs: For each pair and metric: `value`, its limits, any `tolerance` and `verdict`, its
-            `standing` and its `rank`.
-        thinned: The groups that lost too many rows to exclusion.
+        overall: The rates of all patients, for each series.
+        differences: A row for each pair and rate. It has both sides' `share`, `hits` and `rows`,
+            the `diff` with its limits, `clear`, and the columns that `with_ranks` adds.
+        pairs: A row for each pair and metric. It has `value` with its limits, `tolerance`,
+            `verdict`, `standing` and `rank`.
+        heavily_excluded: The groups that lost too many rows to exclusion.
         hidden: What is hidden of each group.
-        showing: How that was decided.
-        excluded: How many rows were, in all.
-        most_excluded: The largest share of any stratum.
+        disclosure: The rules that decided what is hidden.
+        design: Tells whether the rows are weighted or clustered.
+        strata: The names of the strata, without the periods.
+        excluded: How many rows were excluded in all.
+        most_excluded: The largest share of rows excluded in any stratum.
         overlapping: Whether patients who return were counted as new ones.
         same_patients: Whether every attribute and model covers the same patients.
         pools: The members of each group that is a pool, by its label.
@@ -59,9 +61,9 @@ class ReportTables:
     overall: pl.DataFrame
     differences: pl.DataFrame
     pairs: pl.DataFrame
-    thinned: pl.DataFrame
+    heavily_excluded: pl.DataFrame
     hidden: HiddenMarks
-    showing: Disclosure
+    disclosure: Disclosure
     design: GroupTotals
     strata: Sequence[str]
     excluded: int
@@ -76,10 +78,12 @@ class ReportTables:
         return "visit" if self.design.clustered else "patient"
 
 
-def gather(sources: ReportInputs, brief: ReportOptions) -> ReportTables:
+def gather(inputs: ReportInputs, options: ReportOptions) -> ReportTables:
     """Pool the periods, work out the rates and the gaps, and blank what may not be shown."""
-    kept = [name for name in sources.counts.strata if not brief.watch or name != brief.watch.over]
-    source = sources.counts if sources.pooled is None else sources.pooled
+    kept = [
+        name for name in inputs.counts.strata if not options.watch or name != options.watch.over
+    ]
+    source = inputs.counts if inputs.pooled is None else inputs.pooled
     table = open_counts(source, kept, exact_labels=True)
     counts = table.collected("in-memory")
     left_out, variant = pl.col("excluded").sum(), [*table.variants, "attribute"]
@@ -87,34 +91,34 @@ def gather(sources: ReportInputs, brief: ReportOptions) -> ReportTables:
     # Each attribute of each model covers all the rows once.
     totals = table.plan.select(all=left_out.over(variant).max(), most=share.over(table.keys).max())
     excluded, most = collect(totals.fill_null(0), "in-memory").row(0)
-    overlap = sources.overlap * (source.most_strata_pooled(kept) if table.overlapping else 1)
-    scores_are_pooled = sources.scores is not None and {*kept} - {*sources.scores.strata}
-    showing = Disclosure(
-        brief.min_count,
+    overlap = inputs.overlap * (source.most_strata_pooled(kept) if table.overlapping else 1)
+    scores_are_pooled = inputs.scores is not None and {*kept} - {*inputs.scores.strata}
+    disclosure = Disclosure(
+        options.min_count,
         ["stratum"],
-        against_rest=brief.comparison.pairing.mode == "rest",
+        against_rest=options.comparison.pairing.mode == "rest",
         pooled_over=["stratum"] if scores_are_pooled else [],
-        same_score=sources.same_score,
+        same_score=inputs.same_score,
     )
-    groups = _with_cells(counts, brief, overall=False)
-    hidden = hide(with_patients(groups, counts.frame, overlap), showing)
+    groups = _with_cells(counts, options, overall=False)
+    hidden = hide(with_patients(groups, counts.frame, overlap), disclosure)
     whole = _with_cells(
-        replace(counts, frame=counts.frame.drop(pl.selectors.by_name(kept))), brief, overall=True
+        replace(counts, frame=counts.frame.drop(pl.selectors.by_name(kept))), options, overall=True
     )
-    groups = _in_own_order(groups, sources)
-    rough = protection.with_rough_numbers(groups, hidden, brief.min_count)
-    differences, pairs = _compared(counts, rough, hidden, brief)
-    if not sources.thresholded:
+    groups = _in_enum_order(groups, inputs)
+    rough = protection.with_rough_numbers(groups, hidden, options.min_count)
+    differences, pairs = _compared(counts, rough, hidden, options)
+    if not inputs.thresholded:
         differences, pairs = differences.clear(), pairs.clear()
-    sizes = groups.group_by(SET).agg(pl.col("n").sum()).select("stratum", "n")
+    sizes = groups.group_by(BLOCK_AND_SERIES).agg(pl.col("n").sum()).select("stratum", "n")
     return ReportTables(
         protection.blanked_groups(rough, hidden.of_groups(groups)),
         protection.blanked_groups(whole, hidden.of_everyone(whole)),
         differences,
         pairs,
-        _thinned(groups, hidden, brief),
+        _heavily_excluded(groups, hidden, options),
         hidden,
-        showing,
+        disclosure,
         GroupTotals(pl.col, table.values),
         kept,
         excluded,
@@ -125,11 +129,14 @@ def gather(sources: ReportInputs, brief: ReportOptions) -> ReportTables:
     )
 
 
-def _thinned(groups: pl.DataFrame, hidden: HiddenMarks, brief: ReportOptions) -> pl.DataFrame:
+def _heavily_excluded(
+    groups: pl.DataFrame, hidden: HiddenMarks, options: ReportOptions
+) -> pl.DataFrame:
     left_out, counted = pl.col("excluded"), pl.col("n")
-    too_many = is_too_many(left_out, counted, brief.gate.max_excluded)
-    # That a tiny group lost most of its rows is itself a small count.
-    rows = groups.filter(too_many if brief.protected else too_many | (left_out > counted))
+    too_many = is_too_many(left_out, counted, options.gate.max_excluded)
+    # Saying that a tiny group lost most of its rows would reveal a small count. So that is added
+    # only when the report hides nothing.
+    rows = groups.filter(too_many if options.protected else too_many | (left_out > counted))
     rows = rows.sort("excluded", descending=True, maintain_order=True)
     rows = rows.unique([*tidy.BLOCK, "group"], keep="first", maintain_order=True)
     marks = hidden.of_groups(rows)
@@ -137,70 +144,82 @@ def _thinned(groups: pl.DataFrame, hidden: HiddenMarks, brief: ReportOptions) ->
     return blank(rows, ["n", "excluded"], size_is_hidden(marks) | marks["excluded"])
 
 
-def _with_cells(counts: Collected, brief: ReportOptions, *, overall: bool) -> pl.DataFrame:
+def _with_cells(counts: Collected, options: ReportOptions, *, overall: bool) -> pl.DataFrame:
     table = open_counts(counts, overall=overall, exact_labels=True)
-    shares = collect(rates_of(table, brief.confidence), "in-memory")
+    shares = collect(rates_of(table, options.confidence), "in-memory")
     both = shares.hstack(collect(table.plan.select(CELLS), "in-memory"))
     both = both.filter(pl.col("attribute").is_null()) if overall else both
     return protection.with_fractions(tidy.tidy(both, [*RATE_COLUMNS, *COUNTS.columns]))
 
 
-def _in_own_order(groups: pl.DataFrame, sources: ReportInputs) -> pl.DataFrame:
+def _in_enum_order(groups: pl.DataFrame, inputs: ReportInputs) -> pl.DataFrame:
     places = (
         pl.when(pl.col("attribute") == name).then(
             pl.col("group").cast(pl.Enum(order), strict=False).to_physical().cast(pl.Int64)
         )
-        for name, order in sources.order.items()
+        for name, order in inputs.order.items()
     )
     place = pl.coalesce(*places, pl.int_range(pl.len()) + 2**32)
-    return groups.sort(pl.struct(SET).rle_id(), place)
+    return groups.sort(pl.struct(BLOCK_AND_SERIES).rle_id(), place)
 
 
 def _compared(
-    counts: Collected, groups: pl.DataFrame, hidden: HiddenMarks, brief: ReportOptions
+    counts: Collected, groups: pl.DataFrame, hidden: HiddenMarks, options: ReportOptions
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Each rate is tested by itself, and all of those tests are one family."""
-    table, comparison = open_counts(counts, exact_labels=True), brief.comparison
-    singly = replace(
+    """The `differences` and `pairs` of `ReportTables`.
+
+    Each rate is tested by itself, and the p-values of all those tests are corrected together.
+    """
+    table, comparison = open_counts(counts, exact_labels=True), options.comparison
+    rate_by_rate = replace(
         comparison,
         metrics=tuple(Metric(f"on_{rate.name}", "", (rate,)) for rate in comparison.rates),
         options=replace(comparison.options, parts=True, simultaneous=False),
     )
-    facts = [
-        f"{r.name}{own}{s}" for r in singly.rates for own in ("", "_hits", "_rows") for s in _SIDES
+    extra_columns = [
+        f"{rate.name}{suffix}{side}"
+        for rate in rate_by_rate.rates
+        for suffix in ("", "_hits", "_rows")
+        for side in _SIDES
     ]
-    facts += ["mirror", *(PREVALENCE.name + side for side in _SIDES)]
-    tested = collect(compared(table, singly, *facts), "in-memory")
-    tested = tidy.named_pairs(tidy.tidy(tested, [*singly.columns, *facts])).with_columns(
-        all_known=pl.col("group_1").is_null() & (comparison.pairing.mode == "rest")
-    )
+    extra_columns += ["mirror", *(PREVALENCE.name + side for side in _SIDES)]
+    tested = collect(compared(table, rate_by_rate, *extra_columns), "in-memory")
+    tested = tidy.named_pairs(
+        tidy.tidy(tested, [*rate_by_rate.columns, *extra_columns])
+    ).with_columns(all_known=pl.col("group_1").is_null() & (comparison.pairing.mode == "rest"))
     clear = {
         rate: (pl.col(f"on_{rate.name}_p") < comparison.alpha).fill_null(False)
-        for rate in singly.rates
+        for rate in rate_by_rate.rates
     }
     differences = with_ranks(
-        pl.concat(_difference(tested, rate, own) for rate, own in clear.items()), groups
+        pl.concat(_difference(tested, rate, is_clear) for rate, is_clear in clear.items()), groups
     )
-    blanked = (
-        _with_rough(protection.blanked_differences(own, hidden, rate), groups, rate, hidden)
-        for rate in clear
-        for own in [differences.filter(rate=rate.name)]
-    )
-    by_rate = tested.select(own.alias(rate.name) for rate, own in clear.items())
+    blanked = []
+    for rate in clear:
+        rows = protection.blanked_differences(differences.filter(rate=rate.name), hidden, rate)
+        blanked.append(_with_rough(rows, groups, rate, hidden))
+    by_rate = tested.select(is_clear.alias(rate.name) for rate, is_clear in clear.items())
     result = collect(compared(table, comparison), "in-memory")
-    return pl.concat(blanked), _pairs(result, by_rate, hidden, brief)
+    return pl.concat(blanked), _pairs(result, by_rate, hidden, options)
 
 
 def _pairs(
-    result: pl.DataFrame, clear: pl.DataFrame, hidden: HiddenMarks, brief: ReportOptions
+    result: pl.DataFrame, clear: pl.DataFrame, hidden: HiddenMarks, options: ReportOptions
 ) -> pl.DataFrame:
-    """Stack a comparison by metric. `clear` says, for each of its rows, which rates differ."""
+    """A comparison, with a row for each pair and metric.
+
+    Args:
+        result: The comparison, with a row for each pair.
+        clear: For each of those rows, a Boolean column for each rate: whether it clearly differs.
+        hidden: What is hidden of each group.
+        options: The report's options.
+    """
     verdicts = None
-    if brief.gate.tolerance is not None:
-        verdicts = collect(judged(result, brief.gate, brief.evidence), "in-memory")
+    if options.gate.tolerance is not None:
+        verdicts = collect(judged(result, options.gate, options.verdict_confidence), "in-memory")
     wide, stacked = tidy.named_pairs(tidy.tidy(result, COMPARISON_COLUMNS)), []
     marks = hidden.of_pairs(wide)
-    for metric in brief.comparison.metrics:
+    for metric in options.comparison.metrics:
         rows = wide.with_columns(
             clear.select(clear=pl.any_horizontal(rate.name for rate in metric.parts))["clear"],
             **tidy.measure(wide, metric.name),
@@ -208,12 +227,12 @@ def _pairs(
             tolerance=pl.lit(None, pl.Float64),
             verdict=pl.lit(None, pl.String),
         )
-        if verdicts is not None and (own := verdicts.filter(metric=metric.name)).height:
-            rows = rows.with_columns(own["tolerance", "verdict", "low", "high"])
+        if verdicts is not None and (metric_verdicts := verdicts.filter(metric=metric.name)).height:
+            rows = rows.with_columns(metric_verdicts["tolerance", "verdict", "low", "high"])
         is_hidden = rate_is_hidden(marks, *metric.parts)
         rows = protection.blanked_pairs(with_standing(rows, is_hidden), is_hidden)
         # A table of parts shows every rate, whichever metric's row it is made from.
-        for rate in brief.comparison.rates:
+        for rate in options.comparison.rates:
             is_hidden, parts = (
                 rate_is_hidden(marks, rate),
                 (f"{rate.name}_diff", f"{rate.name}_ratio"),
@@ -227,13 +246,13 @@ def _pairs(
 
 def _difference(tested: pl.DataFrame, rate: Rate, clear: pl.Expr) -> pl.DataFrame:
     sides = {
-        name + side: pl.col(rate.name + own + side)
-        for name, own in (("share", ""), ("hits", "_hits"), ("rows", "_rows"))
+        name + side: pl.col(rate.name + suffix + side)
+        for name, suffix in (("share", ""), ("hits", "_hits"), ("rows", "_rows"))
         for side in _SIDES
     }
     limits = tidy.measure(tested, f"{rate.name}_diff")
     return tested.filter(~pl.col("mirror")).select(
-        *SET,
+        *BLOCK_AND_SERIES,
         *tidy.PAIR,
         GATE_MODEL,
         pl.col("^(model|threshold|group_[12]|n_[12]|all_known|prevalence_[12])$"),
@@ -249,13 +268,21 @@ def _difference(tested: pl.DataFrame, rate: Rate, clear: pl.Expr) -> pl.DataFram
 def _with_rough(
     rows: pl.DataFrame, groups: pl.DataFrame, rate: Rate, hidden: HiddenMarks
 ) -> pl.DataFrame:
-    """Add `rough_1` and `rough_2`: each side's share, or else its rough one, if it has that."""
+    """Add `rough_1` and `rough_2`: each side's share or, if that is hidden, any rough share."""
     for side in _SIDES:
         rough = pl.col(f"{rate.name}_rough").alias(f"rough{side}")
-        own = groups.select(*SET, pl.col("group").alias(f"group{side}"), rough)
-        own = own.clear() if hidden.against_rest and side == "_2" else own
+        rough_shares = groups.select(
+            *BLOCK_AND_SERIES, pl.col("group").alias(f"group{side}"), rough
+        )
+        rough_shares = (
+            rough_shares.clear() if hidden.against_rest and side == "_2" else rough_shares
+        )
         rows = rows.join(
-            own, on=[*SET, f"group{side}"], how="left", nulls_equal=True, maintain_order="left"
+            rough_shares,
+            on=[*BLOCK_AND_SERIES, f"group{side}"],
+            how="left",
+            nulls_equal=True,
+            maintain_order="left",
         )
     return rows.with_columns(
         pl.coalesce(f"share{s}", f"rough{s}").alias(f"rough{s}") for s in _SIDES

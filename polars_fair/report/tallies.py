@@ -31,12 +31,16 @@ _VERDICTS = {
 }
 
 
-def verdicts(data: ReportTables) -> list[str]:
+def verdicts(tables: ReportTables) -> list[str]:
     """For each series, how all its comparisons stand against the tolerance."""
     lines = []
-    for who, rows in by_series(data.pairs.drop_nulls("verdict"), _MOST_LINES):
-        found = {text: rows["standing"].is_in(own).sum() for text, own in _VERDICTS.items()}
-        limits = listed([wording.level(own) for own in rows["tolerance"].unique().sort()])
+    for who, rows in by_series(tables.pairs.drop_nulls("verdict"), _MOST_LINES):
+        found = {
+            text: rows["standing"].is_in(standings).sum() for text, standings in _VERDICTS.items()
+        }
+        limits = listed(
+            [wording.level(tolerance) for tolerance in rows["tolerance"].unique().sort()]
+        )
         tally = "; ".join(f"{text}: {count:,}" for text, count in found.items() if count)
         lines.append(
             f"{capital(who)}, {counted(rows.height, 'gap')} "
@@ -46,13 +50,16 @@ def verdicts(data: ReportTables) -> list[str]:
 
 
 def _beyond(rows: pl.DataFrame) -> str:
-    """Findings are ranked by people, so they may leave out the clearest gap beyond a tolerance."""
+    """A sentence on the clearest gap beyond the tolerance, or "" if there is none.
+
+    The findings may leave that gap out, since they are ranked by the people affected.
+    """
     beyond = rows.filter(standing=BEYOND).sort("rank")
     if beyond.is_empty():
         return ""
     row = beyond.row(0, named=True)
     title = next(metric.title for metric in METRICS if metric.name == row["metric"])
-    whose = f" for {wording.model(row)}" * (rows["series"].n_unique() > 1)
+    whose = f" for {wording.model(row)}" if rows["series"].n_unique() > 1 else ""
     where = f" The clearest beyond it is in {title.lower()}{whose}, {_between(row)}"
     if row["value"] is None:
         return f"{where}."
@@ -77,5 +84,6 @@ def in_scores(gaps: pl.DataFrame | None, *, thresholded: bool) -> list[str]:
 
 def _clearest(rows: pl.DataFrame) -> str:
     row = rows.sort("rank").row(0, named=True)
-    whose = f"for {wording.model(row)}, " * bool(row["series"])
-    return "the clearest is " * (rows.height > 1) + whose + _between(row)
+    whose = f"for {wording.model(row)}, " if row["series"] else ""
+    opening = "the clearest is " if rows.height > 1 else ""
+    return opening + whose + _between(row)

@@ -29,7 +29,10 @@ def percent(share: float | None, decimals: int = 1) -> str:
 
 
 def decimals_for(first: float, second: float, least_gap: float) -> int:
-    """As few as show two shares and their gap. In whole numbers, the three must add up."""
+    """The fewest decimals that show two shares and the lower limit of their gap.
+
+    Whole percentages are used only if the rounded shares differ by exactly the rounded gap.
+    """
     whole = abs(round(first * 100) - round(second * 100)) == round(abs(first - second) * 100)
     if whole and min(first, second) >= 0.05 and least_gap >= 0.02:
         return 0
@@ -52,7 +55,14 @@ def listed(items: Sequence[str], last: str = "and") -> str:
 
 
 def patients(attribute: str, label: str | None, pools: Pools, *, all_known: bool = False) -> str:
-    """A group as a sentence names it. `all_known` is the rest beside the missing group."""
+    """A group as a sentence names it.
+
+    Args:
+        attribute: The group's attribute.
+        label: The group's label, or None for the missing group.
+        pools: The members of each merged group.
+        all_known: Whether this is everyone with a recorded value, as the missing group's partner.
+    """
     if label is None:
         return f"patients with no recorded {attribute}"
     if label in pools:
@@ -73,7 +83,7 @@ def model(row: Row) -> str:
 
 
 def shortened(text: str, most: int = 40) -> str:
-    """A label that is too long for a list loses its middle."""
+    """A label, with its middle cut out if it is too long for a list."""
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 

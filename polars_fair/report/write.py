@@ -19,14 +19,14 @@ def write(
     path: str | os.PathLike[str],
     arguments: Mapping[str, object],
 ) -> None:
-    """`write_report`. Its arguments are all checked before any row is read."""
-    brief = resolve_report_options(arguments)
+    """Do the work of `write_report`. The arguments are all checked before any row is read."""
+    options = resolve_report_options(arguments)
     check_report_path(path)
-    if brief.counting.y_true is None:
-        sources = from_stored(recognise(frame), brief)
+    if options.counting.y_true is None:
+        inputs = from_stored(recognise(frame), options)
     else:
-        sources = from_rows(resolve_rows(frame, brief.counting, brief), brief)
-    save(sources, brief, path)
+        inputs = from_rows(resolve_rows(frame, options.counting, options), options)
+    save(inputs, options, path)
 
 
 def check_report_path(path: str | os.PathLike[str]) -> None:
@@ -38,8 +38,8 @@ def check_report_path(path: str | os.PathLike[str]) -> None:
 
 
 def save(
-    sources: ReportInputs,
-    brief: ReportOptions,
+    inputs: ReportInputs,
+    options: ReportOptions,
     path: str | os.PathLike[str],
     settings: Sequence[str] = (),
 ) -> None:
@@ -47,6 +47,6 @@ def save(
     # Hiding small counts needs NumPy, which importing the package must not load.
     from polars_fair.report.compose import compose
 
-    page = compose(sources, brief, settings)
+    page = compose(inputs, options, settings)
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")

@@ -27,20 +27,22 @@ def _run(arguments: Arguments) -> int:
     options = picked(arguments, Counting, Comparing, Checking, Reporting, Watching)
     if "baseline" in options:
         options["baseline"] = _baselines(options["baseline"], "over" in options)
-    report = resolve_report_options(options)
+    report_options = resolve_report_options(options)
     if "counts" in arguments:
         table = stored_table(arguments)
         if table.kind is SCORES:
             configured = arguments.get(DEFINITION, {}).get("threshold")
-            report = resolve_report_options({"threshold": configured, **options})
-        inputs = from_stored(table, report)
+            report_options = resolve_report_options({"threshold": configured, **options})
+        inputs = from_stored(table, report_options)
     else:
-        resolve = partial(resolve_rows, brief=report)
+        resolve = partial(resolve_rows, options=report_options)
         with patient_rows(arguments, resolve, ["y_true", "sensitive"]) as rows:
-            inputs = from_rows(rows.request, report)
+            inputs = from_rows(rows.request, report_options)
         inputs = replace(inputs, counts=rows.tidied(inputs.counts))
     others = {**arguments.get(DEFINITION, {}), **picked(arguments, Preparing, ReadOptions)}
-    save_report(inputs, report, path, [f"{name}={value!r}" for name, value in others.items()])
+    save_report(
+        inputs, report_options, path, [f"{name}={value!r}" for name, value in others.items()]
+    )
     return SUCCESS
 
 
@@ -58,7 +60,10 @@ COMMAND = Command(
         *(option for option in GATED if option.name != "standardize"),
         *(option for option in Checking.options() if option.name != "allow"),
         output_option("The .html file to write.", command_line.OUTPUT, name="output"),
-        *(_REPORT_MIN_COUNT if own.name == "min_count" else own for own in Reporting.options()),
+        *(
+            _REPORT_MIN_COUNT if option.name == "min_count" else option
+            for option in Reporting.options()
+        ),
         Option(
             "The model that the others are compared with. Or, with --over, how many periods are "
             "the reference. It takes one of each.",

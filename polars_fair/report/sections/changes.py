@@ -30,31 +30,34 @@ _RATES = {rate.name: rate for rate in RATES}
 
 
 def models(
-    changes: pl.DataFrame, data: ReportTables, brief: ReportOptions, selection: Selection
+    changes: pl.DataFrame, tables: ReportTables, options: ReportOptions, selection: Selection
 ) -> Section:
     """Each gap's change from the baseline."""
-    table = _blanked(tidy.named_pairs(tidy.tidy(changes, CHANGE_COLUMNS)), data, brief)
+    table = _blanked(tidy.named_pairs(tidy.tidy(changes, CHANGE_COLUMNS)), tables, options)
     readers = {name: (GAP_TITLES[name], _change) for name in tidy.distinct(table["metric"])}
-    surely = pl.max_horizontal("change_low", -pl.col("change_high"))
+    least_change = pl.max_horizontal("change_low", -pl.col("change_high"))
     panels: dict[str, Panel] = {}
     for title, name, rows in selection.by_model(table):
-        ranked = tidy.with_rank(rows.with_columns(value=pl.col("change").abs(), low=surely))
+        ranked = tidy.with_rank(rows.with_columns(value=pl.col("change").abs(), low=least_change))
         kept, note = tidy.leading(ranked, MAX_PAIRS)
-        caption = f"From {brief.baseline} to {name}"
+        caption = f"From {options.baseline} to {name}"
         panels.setdefault(title, Panel(title)).tables.append(
             page_tables.by_metric(caption, kept, readers, note)
         )
     text = (
-        f"Each cell is the change in a gap, in points, with its own {level(brief.confidence)}% "
+        f"Each cell is the change in a gap, in points, with its own {level(options.confidence)}% "
         "interval. Below 0 the gap is smaller. A gap also shrinks when a model gets worse for "
         "everyone, so compare the models' overall results on the first page."
     )
-    question = f"Are the gaps smaller than those of {brief.baseline}?"
+    question = f"Are the gaps smaller than those of {options.baseline}?"
     return Section("models", question, [text], [*panels.values()])
 
 
-def _blanked(changes: pl.DataFrame, data: ReportTables, brief: ReportOptions) -> pl.DataFrame:
-    """A change is hidden if either model's gap is. `way` says where it has clearly gone."""
+def _blanked(changes: pl.DataFrame, tables: ReportTables, options: ReportOptions) -> pl.DataFrame:
+    """Blank each change for which either model's gap is hidden.
+
+    The new column `way` says whether the gap is clearly smaller or larger, and is never blanked.
+    """
     low, high = pl.col("change_low"), pl.col("change_high")
     way = (
         pl.when(high < 0)
@@ -63,9 +66,9 @@ def _blanked(changes: pl.DataFrame, data: ReportTables, brief: ReportOptions) ->
         .then(pl.lit("clearly larger"))
     )
     changes = changes.with_columns(way=way)
-    if not brief.protected:
+    if not options.protected:
         return changes
-    return blanked_changes(changes, data.hidden).rename({NUMBERS_HIDDEN: "hidden"})
+    return blanked_changes(changes, tables.hidden).rename({NUMBERS_HIDDEN: "hidden"})
 
 
 def _change(row: Row) -> Entry:
@@ -79,8 +82,14 @@ def _change(row: Row) -> Entry:
 
 
 @dataclass(frozen=True)
-class Watched:
-    """The `span` of the periods, a `summary` of the latest, and the section."""
+class TimeResults:
+    """What the report says about change over time.
+
+    Attributes:
+        span: The first and last period, as text.
+        summary: The state of the latest period, for the first page.
+        section: The section with the alarms and charts.
+    """
 
     span: str
     summary: str
@@ -88,17 +97,19 @@ class Watched:
 
 
 def over_time(
-    sources: ReportInputs, data: ReportTables, brief: ReportOptions, selection: Selection
-) -> Watched | None:
+    inputs: ReportInputs, tables: ReportTables, options: ReportOptions, selection: Selection
+) -> TimeResults | None:
     """The alarms that stand in the latest period, and each difference along the way."""
-    watch = brief.watch
-    if watch is None or data.pairs.is_empty():
+    watch = options.watch
+    if watch is None or tables.pairs.is_empty():
         return None
-    table = collect(watched(sources.counts, watch, None))
-    table = blanked_trend(table, _hidden_by_period(sources, data, brief, watch.over), watch.over)
+    table = collect(watched(inputs.counts, watch, None))
+    table = blanked_trend(table, _hidden_by_period(inputs, tables, options, watch.over), watch.over)
     now, periods = latest(table, watch.over)
     dtype = table.schema[watch.over]
-    first, last = (pl.select(label(pl.lit(own), dtype)).item() for own in ends(table, watch.over))
+    first, last = (
+        pl.select(label(pl.lit(period), dtype)).item() for period in ends(table, watch.over)
+    )
     now = now.drop(pl.selectors.by_name(watch.over)).with_columns(
         since=label(pl.col("since"), dtype)
     )
@@ -111,7 +122,9 @@ def over_time(
     summary = (
         f"As of {last}, {alarms.height:,} of {counted(now.height, 'difference')} between groups "
         "had changed by more than chance explains."
-    ) + f" Of {now.height - judged:,}, the latest period cannot tell." * (judged < now.height)
+    )
+    if judged < now.height:
+        summary += f" Of {now.height - judged:,}, the latest period cannot tell."
     if states := now.filter(stopped)[MODEL_STATE].to_list():
         where = " in some strata" if len(states) < now.height else ""
         summary = f"As of {last}, {in_words(states[0])}{where}."
@@ -131,26 +144,29 @@ def over_time(
     text = [
         f"{summary} The first {counted(watch.baseline, 'period')} are the reference. With nothing "
         f"changing, the chance of any alarm in the {watch.horizon} that follow is at most "
-        f"{level(1 - brief.confidence)}%. Patients who return in later periods can raise it. The "
+        f"{level(1 - options.confidence)}%. Patients who return in later periods can raise it. The "
         "rest of this report pools the periods, which can dilute a recent gap."
     ]
     if table[NUMBERS_HIDDEN].any():
         text.append("A line skips the periods in which it would show a small count.")
     blocks += _drawn(
-        table.filter(~pl.col(NUMBERS_HIDDEN)).drop(NUMBERS_HIDDEN), watch.over, brief, selection
+        table.filter(~pl.col(NUMBERS_HIDDEN)).drop(NUMBERS_HIDDEN), watch.over, options, selection
     )
     section = Section("time", "Have the gaps changed over time?", text, blocks)
-    return Watched(f"{first} to {last}", summary, section)
+    return TimeResults(f"{first} to {last}", summary, section)
 
 
 def _hidden_by_period(
-    sources: ReportInputs, data: ReportTables, brief: ReportOptions, over: str
+    inputs: ReportInputs, tables: ReportTables, options: ReportOptions, over: str
 ) -> HiddenMarks:
-    """The periods of a group that is hidden in the rest of the report would add up to it."""
-    counts = sources.counts.frame
+    """What is hidden of each group in each period.
+
+    What the rest of the report hides is hidden here too, or the periods could be added up to it.
+    """
+    counts = inputs.counts.frame
     pooled = tidy.tidy(counts.drop(pl.selectors.by_name(over)), COUNTS.columns)
-    showing = replace(data.showing, strata=sources.counts.strata, pooled_over=[over])
-    return hide(with_patients(counts, counts), showing, already=data.hidden.of_groups(pooled))
+    disclosure = replace(tables.disclosure, strata=inputs.counts.strata, pooled_over=[over])
+    return hide(with_patients(counts, counts), disclosure, already=tables.hidden.of_groups(pooled))
 
 
 def _alarms(alarms: pl.DataFrame) -> PageTable:
@@ -168,20 +184,20 @@ def _alarms(alarms: pl.DataFrame) -> PageTable:
         "Change, in points": change,
         "Since": lambda row: Entry(row["since"]),
     }
-    note = f"Listed: {alarms.height} of {total:,}." * (alarms.height < total)
+    note = f"Listed: {alarms.height} of {total:,}." if alarms.height < total else ""
     return page_tables.table("First group minus second", alarms, page_tables.PAIR, readers, note)
 
 
 def _drawn(
-    table: pl.DataFrame, over: str, brief: ReportOptions, selection: Selection
+    table: pl.DataFrame, over: str, options: ReportOptions, selection: Selection
 ) -> list[Panel]:
-    rates = brief.comparison.rates
+    rates = options.comparison.rates
     names = [r.name for r in [r for r in rates if r.harm and r.harm.is_error] or rates[:2]]
     keys = tidy.tidy(table.drop(pl.selectors.by_name(over)), TREND_COLUMNS).with_row_index()
     panels = []
     for title, rows in selection.within(keys.filter(pl.col("rate").is_in(names))):
         if selection.is_drawn(rows):
             parts = table[rows["index"]].partition_by("rate")
-            figures = [figure for own in parts for figure in trend_panels(own, over, 7)]
+            figures = [figure for rate_rows in parts for figure in trend_panels(rate_rows, over, 7)]
             panels.append(Panel(title, figures))
     return panels

@@ -15,46 +15,47 @@ from polars_fair.report.wording import level
 _CORRECTIONS = {"holm": "Holm's method", "bh": "the method of Benjamini and Hochberg"}
 
 
-def guarantee(data: ReportTables, brief: ReportOptions) -> str:
-    """What the correction promises of the findings."""
-    if data.overlapping:
+def guarantee(tables: ReportTables, options: ReportOptions) -> str:
+    """A sentence on how likely the findings are to be due to chance."""
+    if tables.overlapping:
         return "Patients who return were counted as new ones, so a finding may be due to chance."
-    alpha = level(round(1 - brief.confidence, 12))
-    if brief.comparison.options.adjust == "bh":
+    alpha = level(round(1 - options.confidence, 12))
+    if options.comparison.options.adjust == "bh":
         return f"On average, at most {alpha}% of clear differences are due to chance alone."
     return f"The chance that any finding is due to chance alone is at most {alpha}%."
 
 
-def method(data: ReportTables, brief: ReportOptions) -> list[str]:
+def method(tables: ReportTables, options: ReportOptions) -> list[str]:
     """The method, in paragraphs."""
-    options = brief.comparison.options
+    comparing = options.comparison.options
     reach = "Each holds for its own pair, so among many pairs some will miss the truth."
-    if options.simultaneous:
+    if comparing.simultaneous:
         reach = "The gaps' lower limits are exact ones, widened to hold for all pairs at once."
     paragraphs = [
         "A patient is flagged when the model predicts the outcome, and counted as flagged with the "
         "outcome (tp), flagged without it (fp), not flagged with it (fn) or not flagged without it "
         "(tn). A rate of nobody is undefined, not 0. Groups are compared only within a stratum, "
-        f"such as a site, if there are any. Intervals are at the {level(brief.confidence)}% level: "
-        f"Wilson's for a rate, and for a gap both groups' intervals combined by MOVER. {reach}",
+        f"such as a site, if there are any. Intervals are at the {level(options.confidence)}% "
+        "level: Wilson's for a rate, and for a gap both groups' intervals combined by MOVER. "
+        f"{reach}",
         "Each rate of each pair has a p-value, a close approximation of Fisher's exact test. A "
-        f"difference is clear when that is below {1 - brief.confidence:.3g} after "
-        f"{_CORRECTIONS[str(options.adjust)]} has allowed for them all. "
+        f"difference is clear when that is below {1 - options.confidence:.3g} after "
+        f"{_CORRECTIONS[str(comparing.adjust)]} has allowed for them all. "
         "Gaps in AUROC and in calibration are corrected "
         "apart. The findings are clear differences: missed cases and false alarms first, then by "
         "the share of patients at stake at the near end of the interval, and at most two "
         "for one group. The people in a finding are the difference times the count of the group "
         "named first. AUROC comes from fine bins of the score.",
     ]
-    if data.pairs["tolerance"].count():
-        paragraphs.append(_verdicts(brief))
-    if data.design.weighted or data.design.clustered:
+    if tables.pairs["tolerance"].count():
+        paragraphs.append(_verdicts(options))
+    if tables.design.weighted or tables.design.clustered:
         paragraphs.append("The intervals allow for the sampling weights or repeated patients.")
-    if brief.protected:
+    if options.protected:
         paragraphs.append(
-            f"No count from 1 to {brief.min_count - 1} is shown, nor those from which one follows "
-            "by subtraction: within an attribute, across strata or thresholds, or between an "
-            "intersection and its parts. A large group that is hidden for that reason may be "
+            f"No count from 1 to {options.min_count - 1} is shown, nor those from which one "
+            "follows by subtraction: within an attribute, across strata or thresholds, or between "
+            "an intersection and its parts. A large group that is hidden for that reason may be "
             "described as “about”, from the total of all the hidden ones. Tests and verdicts use "
             "every group as it is. Some routes to a small count remain. If one model flags "
             "everyone that another does, subtracting their counts gives the patients between them. "
@@ -70,10 +71,10 @@ def method(data: ReportTables, brief: ReportOptions) -> list[str]:
     return paragraphs
 
 
-def _verdicts(brief: ReportOptions) -> str:
+def _verdicts(options: ReportOptions) -> str:
     rule = "A gap is beyond the tolerance or within it by its value alone, so chance can decide."
-    if brief.evidence is not None:
-        alpha = level(round(1 - brief.evidence, 12))
+    if options.verdict_confidence is not None:
+        alpha = level(round(1 - options.verdict_confidence, 12))
         rule = (
             "A gap is beyond the tolerance when its whole interval is, and within it when its "
             "whole interval is. Otherwise the data cannot tell. These lower limits are widened, so "
@@ -97,7 +98,7 @@ def formula(metric: Metric) -> str:
 
 
 def call(arguments: Mapping[str, object], settings: Sequence[str]) -> str:
-    """The call that made the report, after any `settings` that made its table."""
+    """The call that made the report, as code, below a comment for each other setting."""
     table = "rows" if "y_true" in arguments else "counts"
     named = {"path": "report.html", **arguments}
     lines = [table, *(f"{name}={_source(value)}" for name, value in named.items())]
@@ -117,7 +118,8 @@ def _source(value: object) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_source(k)}: {_source(v)}" for k, v in value.items()) + "}"
     if isinstance(value, tuple):
-        return f"({', '.join(map(_source, value))}{',' * (len(value) == 1)})"
+        comma = "," if len(value) == 1 else ""
+        return f"({', '.join(map(_source, value))}{comma})"
     if isinstance(value, list):
         return f"[{', '.join(map(_source, value))}]"
     if getattr(value, "shape", ()):

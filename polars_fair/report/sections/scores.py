@@ -51,7 +51,9 @@ def scores(scoring: ScoreResults, selection: Selection) -> Section | None:
         )
     present = (scoring.metrics, scoring.metrics, scoring.curves, scoring.benefit)
     terms = {
-        n: text for (n, text), own in zip(_TERMS.items(), present, strict=True) if own is not None
+        n: text
+        for (n, text), table in zip(_TERMS.items(), present, strict=True)
+        if table is not None
     }
     question = "Does the score work, and help, in every group?"
     return Section("scores", question, [], [*panels.values()], terms) if panels else None
@@ -75,7 +77,8 @@ def thresholds(scoring: ScoreResults, selection: Selection) -> Section | None:
         "A lower threshold finds more cases and raises more false alarms. Where the lines stay "
         "apart, no shared threshold closes the gap, short of flagging nearly nobody or everybody."
     )
-    text += " The dashed line is the threshold audited." * ("marker" in scoring.sweep.columns)
+    if "marker" in scoring.sweep.columns:
+        text += " The dashed line is the threshold audited."
     if scoring.sweep.select(pl.any_horizontal("tpr_hidden", "fpr_hidden").any()).item():
         text += " A line skips the thresholds at which it would show a small count."
     return Section("thresholds", "Would another threshold change this?", [text], [*panels.values()])
