@@ -19,9 +19,16 @@ def to_cells(
     keys: Sequence[str],
     measures: Mapping[str, str],
 ) -> pl.LazyFrame:
-    """Add up the cells for each of `keys`, `model` number and threshold number (`step`).
+    """Add up the confusion cells of each group, model and threshold.
 
-    `measures` maps each column to add up to its cells' prefix. That with no prefix is people.
+    The result numbers the models in `model`, and each model's thresholds in `step`.
+
+    Args:
+        tallied: The counted states, as `tally` gives them.
+        families: The families of models that the states belong to.
+        keys: The columns that identify a group.
+        measures: For each column to add up, the prefix of its cells. The column with an empty
+            prefix counts people.
     """
     people = next(name for name, prefix in measures.items() if not prefix)
     digits = [digit for family in families for digit in family.digits]
@@ -47,7 +54,7 @@ def to_cells(
 
 
 def sides(prefixes: Iterable[str]) -> dict[str, tuple[str, bool]]:
-    """For `accumulate`: each cell's column of totals by level, and whether it is flagged."""
+    """The `columns` argument of `accumulate`, for the four cells under each prefix."""
     return {
         prefix + cell: (f"{prefix}y{y}", bool(flagged))
         for prefix in prefixes
@@ -56,7 +63,7 @@ def sides(prefixes: Iterable[str]) -> dict[str, tuple[str, bool]]:
 
 
 def _by_model(tallied: pl.LazyFrame, families: Sequence[Family]) -> pl.LazyFrame:
-    """One row for each model of a row's family, with its `level` and the `outcome`."""
+    """Repeat each row for each model in its family, with the `outcome` and the model's `level`."""
     model, (outcome, level) = pl.col("model"), decoded(pl.col("state"))
     digits = [digit for family in families for digit in family.digits]
     if len(digits) == 1:
@@ -78,9 +85,16 @@ def accumulate(
 ) -> pl.LazyFrame:
     """Turn counts by level into cells. A score at level k is flagged at the first k thresholds.
 
-    Each row answers for the thresholds from the previous level up to its own, and a group's last
-    row for all that remain. Both directions are summed, because subtracting weights from their
-    total would leave a residue where a cell is empty.
+    Each row gives the cells for the thresholds from the previous level up to its own, and a group's
+    last row also gives those for all that remain. Running sums are taken from both ends, because
+    subtracting weights from their total would leave a rounding error in an empty cell.
+
+    Args:
+        binned: One row for each group, model and level.
+        thresholds: How many thresholds each model has.
+        keys: The columns that identify a group and a model.
+        columns: For each cell, the column with its totals by level, and whether the cell is one of
+            flagged rows.
     """
     level = pl.col("level")
     running = {
@@ -91,12 +105,14 @@ def accumulate(
     cells = {}
     reached = pl.col("step") < level
     for name, (source, flagged) in columns.items():
-        own, total = pl.col(source), pl.col(f"{name}_so_far")
-        so_far = own.cum_sum(reverse=True) if flagged else own.cum_sum().shift(fill_value=0)
+        at_level, total = pl.col(source), pl.col(f"{name}_so_far")
+        so_far = (
+            at_level.cum_sum(reverse=True) if flagged else at_level.cum_sum().shift(fill_value=0)
+        )
         running[f"{name}_so_far"] = so_far
-        cells[name] = pl.when(reached).then(total).otherwise(0 if flagged else total + own)
+        cells[name] = pl.when(reached).then(total).otherwise(0 if flagged else total + at_level)
     end = pl.when("last").then(lookup(thresholds, pl.col("model"), pl.Int64)).otherwise(level)
-    plan = binned.sort("level").with_columns(**{n: own.over(keys) for n, own in running.items()})
+    plan = binned.sort("level").with_columns(**{n: expr.over(keys) for n, expr in running.items()})
     if max(thresholds) > 1:
         plan = guard(plan, [_too_long((end - pl.col("first")).sum())])
     return (

@@ -17,13 +17,14 @@ from polars_fair.counting.strategies.ranks import with_ranks
 from polars_fair.lazy.collecting import collect
 from polars_fair.request.attributes import Grouping
 
-# Each budget, and what one of its blocks costs. A hash table should stay in the processor's cache,
-# but one that does not is still cheaper than the many blocks that intersections would need.
+# Each budget, and the relative cost of counting one block under it. A hash table is fastest if it
+# fits in the processor's cache. For intersections, one that does not fit is still cheaper than the
+# many small blocks that they would otherwise need.
 _BUDGETS = {Budget(50_000, 64): 1.0, Budget(14_000, 128): 1.7}
 _FOR_INTERSECTIONS = {Budget(5_000_000, 128): 2.5}
 # Counting one block by hashing costs about as much as this many masks.
 _MASKS_PER_BLOCK = 220
-# Up to here, hashing a frame's own columns takes no longer than planning its masks.
+# Up to this many rows, a group-by on the frame's columns takes no longer than planning the masks.
 _TOO_SMALL_FOR_MASKS = 400_000
 _SAMPLE_ROWS = 4_096
 _SAMPLED_ABOVE = 100_000
@@ -39,30 +40,34 @@ class Keyed(NamedTuple):
 
 
 def choose(rows: pl.LazyFrame, job: Job, height: int | None) -> Keyed | pl.DataFrame:
-    """Keys, or for a frame in memory that repeats itself, its distinct rows and their number."""
+    """Pick the fastest way to count a job.
+
+    Usually the result says how to pack and count keys. For a frame in memory with few distinct
+    rows, it is those rows instead, with how often each occurs in `rows`.
+    """
     grouping = job.grouping
-    plain = not (job.sums or job.ranked_by)
-    typed = all(levels_of(column.dtype) is not None for column in grouping.columns)
-    if plain and height is not None and (not typed or height <= _TOO_SMALL_FOR_MASKS):
+    counts_only = not (job.sums or job.ranked_by)
+    levels_known = all(levels_of(column.dtype) is not None for column in grouping.columns)
+    if counts_only and height is not None and (not levels_known or height <= _TOO_SMALL_FOR_MASKS):
         distinct = _few_distinct(rows, height, len(grouping.attributes) * len(job.families))
         if distinct is not None:
             return distinct
     pack = packer(grouping, job.families, len(job.checks))
-    alone = pack(None)
+    separate = pack(None)
     if job.ranked_by:
-        return Keyed(alone, with_ranks)
-    budgets = _BUDGETS | (_FOR_INTERSECTIONS if plain and grouping.width > 1 else {})
+        return Keyed(separate, with_ranks)
+    budgets = _BUDGETS | (_FOR_INTERSECTIONS if counts_only and grouping.width > 1 else {})
     costs = {pack(budget): cost for budget, cost in budgets.items()}
-    together = min(costs, key=lambda packing: len(packing.blocks) * costs[packing])
-    if plain and _masks_are_faster(alone, together):
-        return Keyed(alone, with_masks)
-    return Keyed(together, in_batches)
+    shared = min(costs, key=lambda packing: len(packing.blocks) * costs[packing])
+    if counts_only and _masks_are_faster(separate, shared):
+        return Keyed(separate, with_masks)
+    return Keyed(shared, in_batches)
 
 
 def packer(
     grouping: Grouping, families: Sequence[States], checks: int
 ) -> Callable[[Budget | None], Packing]:
-    """Code the columns, ready to be packed under any budget."""
+    """Choose a code for each column, and return a function that packs them under a budget."""
     room = min(2 ** (8 * grouping.max_strata + 2**16).bit_length(), 2**32)
     strata = [
         code_for(pl.col(key), column.dtype, room)
@@ -76,7 +81,10 @@ def packer(
 
 
 def _few_distinct(rows: pl.LazyFrame, height: int, copies: int) -> pl.DataFrame | None:
-    """None if `copies` of each distinct row would be too many."""
+    """The distinct rows and how often each occurs, or None if there are too many.
+
+    Each will later be repeated `copies` times, once for each attribute and family.
+    """
     if height > _SAMPLED_ABOVE:
         starts = range(0, height, height // 4)
         sample = collect(pl.concat(rows.slice(start, _SAMPLE_ROWS // 4) for start in starts))
@@ -86,13 +94,13 @@ def _few_distinct(rows: pl.LazyFrame, height: int, copies: int) -> pl.DataFrame 
     return distinct if distinct.height * copies <= max(_ALWAYS_FEW, height // 8) else None
 
 
-def _masks_are_faster(alone: Packing, shared: Packing) -> bool:
-    """Whether to count `alone` with masks rather than `shared` in batches."""
-    if any(code.levels is None for code in (*alone.strata, *alone.columns)):
+def _masks_are_faster(separate: Packing, shared: Packing) -> bool:
+    """Whether masks on a block for each attribute beat hashing blocks that attributes share."""
+    if any(code.levels is None for code in (*separate.strata, *separate.columns)):
         return False
     masks = sum(
-        len(alone.families[block.family].values)
-        * prod(code.null + 1 for _, code, _ in alone.fields(block))
-        for block in alone.blocks
+        len(separate.families[block.family].values)
+        * prod(code.null + 1 for _, code, _ in separate.fields(block))
+        for block in separate.blocks
     )
     return masks <= _MASKS_PER_BLOCK * len(shared.blocks)

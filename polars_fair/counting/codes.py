@@ -15,17 +15,23 @@ _BITS: dict[object, int] = {
     pl.Float32: 32,
     pl.Float64: 64,
 }
-# The usual numbers run from here to about 268 million, and the usual dates from 1790 to 2328.
-_LEAST = -(2**16)
+# A "usual" value is coded as its distance from this number. With these bits, the usual whole
+# numbers run from here to about 268 million, and the usual dates from 1790 to 2328.
+_LEAST_USUAL = -(2**16)
 _NUMBER_BITS, _DATE_BITS = 28, 18
 
 
 @dataclass(frozen=True, eq=False)
 class Code:
-    """Codes run from 0 to `null`, which stands for null.
+    """How one column is written as an unsigned integer.
 
-    `levels` is the number of values if the type fixes it. If values are `listed` as they come,
-    the code before `null` means that there was no more room.
+    Attributes:
+        expr: Each row's code, or null where the value is null.
+        null: The code that stands for null. It is the highest, and codes start at 0.
+        restore: Turns a code back into its value.
+        levels: The number of possible values, if the column's type fixes it.
+        listed: Whether some values are numbered in the order in which they are met. If so, the code
+            `null - 1` means that the numbers ran out.
     """
 
     expr: pl.Expr
@@ -48,7 +54,7 @@ class Code:
 
 
 def unsigned(bits: int) -> type[pl.DataType]:
-    """The narrowest type that holds so many bits. Arithmetic on rows is faster in narrow types."""
+    """The narrowest type with at least this many bits. Arithmetic is faster in narrow types."""
     return next(dtype for width, dtype in _UNSIGNED.items() if width >= bits)
 
 
@@ -60,7 +66,11 @@ def levels_of(dtype: pl.DataType) -> int | None:
 
 
 def code_for(value: pl.Expr, dtype: pl.DataType, room: int) -> Code:
-    """Choose a column's code. What has no bits of its own is listed, in `room` codes."""
+    """Choose a column's code.
+
+    Values that cannot be coded by their own bits, such as text, are numbered as they are met.
+    `room` is how many codes are set aside for that.
+    """
     if dtype == pl.Boolean:
         return Code(value, 2, lambda code: code == 1, levels=2)
     physical = pl.Series(dtype=dtype).to_physical().dtype
@@ -92,11 +102,11 @@ def fresh_categories() -> pl.Categorical:
 
 
 def _listed(value: pl.Expr, dtype: pl.DataType, room: int) -> Code:
-    """Number the values as they come."""
+    """Number the values in the order in which they are met."""
     fresh = fresh_categories()
     number = value.cast(pl.String).cast(fresh).to_physical()
     return Code(
-        # `clip` would add a tenth to the whole audit.
+        # `clip` would make the whole audit a tenth slower.
         pl.when(number > room - 2).then(pl.lit(room - 2, pl.UInt32)).otherwise(number),
         room - 1,
         lambda code: code.cast(pl.UInt32).cat.to(fresh).cast(pl.String).cast(dtype),
@@ -105,15 +115,19 @@ def _listed(value: pl.Expr, dtype: pl.DataType, room: int) -> Code:
 
 
 def _narrowed(value: pl.Expr, dtype: pl.DataType, room: int) -> Code:
-    """A whole number is its own code if it is of a usual size, so that two fit in one key.
+    """A short code for whole numbers and dates, so that two such columns fit in one key.
 
-    Any other is listed. Polars skips that branch when no row of a batch takes it.
+    A value of a usual size is coded by its distance from the least one. Any other is numbered by
+    `_listed`. Polars skips that branch when no row of a batch takes it.
     """
     bits = max(_DATE_BITS if dtype == pl.Date else _NUMBER_BITS, room.bit_length())
     physical = pl.Series(dtype=dtype).to_physical().dtype
-    number, least = value.to_physical(), _LEAST * physical.is_signed_integer()
-    own, first_listed = (number - least).reinterpret(signed=False), 2**bits - room
-    unusual, narrow = own.cast(unsigned(max(bits, _BITS[physical]))) >= first_listed, unsigned(bits)
+    number = value.to_physical()
+    least = _LEAST_USUAL if physical.is_signed_integer() else 0
+    offset = (number - least).reinterpret(signed=False)
+    first_listed = 2**bits - room
+    unusual = offset.cast(unsigned(max(bits, _BITS[physical]))) >= first_listed
+    narrow = unsigned(bits)
     listed = _listed(pl.when(unusual).then(number), physical, room)
 
     def restore(code: pl.Expr) -> pl.Expr:
@@ -123,5 +137,5 @@ def _narrowed(value: pl.Expr, dtype: pl.DataType, room: int) -> Code:
 
     code = pl.when(unusual).then(listed.expr.cast(narrow) + first_listed)
     return Code(
-        code.otherwise(own.cast(narrow, wrap_numerical=True)), 2**bits - 1, restore, listed=True
+        code.otherwise(offset.cast(narrow, wrap_numerical=True)), 2**bits - 1, restore, listed=True
     )

@@ -22,14 +22,19 @@ from polars_fair.request.resolve import Request
 
 
 def count_with_patients(request: Request) -> tuple[Table, int]:
-    """For clustered rows that may be read now: also how many patients have a row counted."""
+    """The counts table of clustered rows, and how many patients have a row that is not excluded.
+
+    The rows are read during the call.
+    """
     rows = read(request.source, request.inputs())
     complete = pl.all_horizontal(pl.col(list(request.readings())).is_not_null())
     complete &= pl.col("frequency") > 0 if request.sampling.frequency else True
     first = pl.when(complete).then("cluster").is_first_distinct() & complete
     totals = totals_by_patient(rows.with_columns(first=first), request, "first")
-    once = pl.col("first").filter(pl.col("attribute") == 0, pl.col("model") == 0).sum()
-    return finish(request, cells_by_patient(totals, request)), collect(totals.select(once)).item()
+    patients = pl.col("first").filter(pl.col("attribute") == 0, pl.col("model") == 0).sum()
+    return finish(request, cells_by_patient(totals, request)), collect(
+        totals.select(patients)
+    ).item()
 
 
 def count(request: Request) -> Table:
@@ -67,8 +72,8 @@ def finish(request: Request, cells: pl.LazyFrame) -> Table:
         **variants,
     )
     if sampling.frequency:
-        somebody = pl.col("n") + pl.col("excluded") > 0
-        plan = plan.filter(somebody).with_columns(pl.col(COUNT_COLUMNS).cast(pl.Int64))
+        has_people = pl.col("n") + pl.col("excluded") > 0
+        plan = plan.filter(has_people).with_columns(pl.col(COUNT_COLUMNS).cast(pl.Int64))
     kind = COUNTS if request.outcomes else COUNTS_WITHOUT_OUTCOMES
     strata = tuple(column.name for column in grouping.strata)
     return Table(plan, strata, tuple(variants), kind.values(*sampling.given), kind=kind)

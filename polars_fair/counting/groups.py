@@ -1,7 +1,7 @@
 """Give each counted row its group: apply `missing` and the limits, and join intersections.
 
-`refuse_crowds` decides on too many groups, once they are counted. An id would fill the memory by
-then, so `tripwires` stop it on the way, with the same error.
+`refuse_crowds` refuses too many groups once they are counted. A column of ids would fill the memory
+before then, so `tripwires` raises the same error during the scan.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -20,8 +20,9 @@ from polars_fair.lazy.guards import as_fault, guard, row_guard
 from polars_fair.request.attributes import MOST_GROUPS, Grouping
 from polars_fair.request.columns import Column
 
-# So many of the values allowed are sampled on average. The wire trips at 7 deviations more.
-_SAMPLED, _TRIPS = 165, 255
+# Distinct values are sampled by their hash, at a rate at which a column right at its limit has 165
+# in the sample on average. A column is refused past 255, which is 7 standard deviations more.
+_EXPECTED_IN_SAMPLE, _MOST_IN_SAMPLE = 165, 255
 
 
 def name_groups(
@@ -32,19 +33,23 @@ def name_groups(
     limited: bool = False,
     matched: Collection[str] = (),
 ) -> pl.LazyFrame:
-    """Add `group`.
+    """Add the column `group`, with each row's label.
 
-    For each part of an attribute, `plan` has the column's number in `column<j>` and its label in
-    `part<j>`. `size` is a row's people. `limited` says that the source has already held it to
-    `max_groups`, and `matched` lists the `missing` values that the source has taken out.
+    Args:
+        plan: Counted rows. For part j of the row's attribute, `column<j>` has the number of its
+            column and `part<j>` has its label.
+        grouping: The strata and attributes.
+        size: How many people a row stands for.
+        limited: Whether the engine that counted has already applied `max_groups`.
+        matched: The `missing` values that the engine has already found and turned into nulls.
     """
     labels = [pl.col(f"part{position}") for position in range(grouping.width)]
     columns = [pl.col(f"column{position}") for position in range(grouping.width)]
     if grouping.trim:
         plan = _trimmed(plan, grouping)
     if grouping.missing:
-        every = pl.concat([*map(distinct_values, labels)])
-        plan = guard(plan, mistyped_missing(every, grouping, matched))
+        all_labels = pl.concat([*map(distinct_values, labels)])
+        plan = guard(plan, mistyped_missing(all_labels, grouping, matched))
     plan = with_usual_parts(plan, grouping, size)
     levels = (levels_of(column.dtype) for column in grouping.columns)
     if not limited and any(count is None or count >= grouping.max_groups for count in levels):
@@ -54,8 +59,8 @@ def name_groups(
         )
         plan = refuse_crowds(plan, grouping, list(crowded))
     if grouping.strata:
-        many = pl.struct(grouping.strata_keys).n_unique() > grouping.max_strata
-        plan = guard(plan, [pl.when(many).then(pl.lit(as_fault(too_many_strata(grouping))))])
+        too_many = pl.struct(grouping.strata_keys).n_unique() > grouping.max_strata
+        plan = guard(plan, [pl.when(too_many).then(pl.lit(as_fault(too_many_strata(grouping))))])
     if grouping.width == 1:
         return plan.with_columns(group=labels[0])
     known = pl.all_horizontal(
@@ -96,15 +101,18 @@ def with_usual_parts(plan: pl.LazyFrame, grouping: Grouping, size: pl.Expr) -> p
 def refuse_crowds(
     plan: pl.LazyFrame, grouping: Grouping, crowded: Sequence[pl.Expr]
 ) -> pl.LazyFrame:
-    """Fail if any of `crowded` holds the number of a column."""
+    """Refuse the columns that have more than `max_groups` groups.
+
+    Each expression in `crowded` gives the numbers of such columns, and is empty if there are none.
+    """
     found = pl.concat(crowded).unique().sort()
     faults = [as_fault(_too_many(grouping, column)) for column in grouping.columns]
-    every = lookup(faults, found, pl.String).str.join(" ")
-    return guard(plan, [pl.when(found.len() > 0).then(every)])
+    message = lookup(faults, found, pl.String).str.join(" ")
+    return guard(plan, [pl.when(found.len() > 0).then(message)])
 
 
 def without_ids(counts: pl.LazyFrame, packing: Packing, grouping: Grouping) -> pl.LazyFrame:
-    """`tripwires` on counted keys, which are far fewer than the rows."""
+    """Apply `tripwires` to counted keys, which is cheaper than applying it to the rows."""
 
     def code(slot: int, place: Place) -> pl.Expr:
         holds = packing.slot().is_in([slot, packing.slots[slot][0].slot])
@@ -112,8 +120,8 @@ def without_ids(counts: pl.LazyFrame, packing: Packing, grouping: Grouping) -> p
 
     columns: dict[int, pl.Expr] = {}
     for slot, (block, member) in enumerate(packing.slots):
-        fresh = (index for index in grouping.attributes[member].parts if index not in columns)
-        columns |= {index: code(slot, block.places[index]) for index in fresh}
+        unseen = (index for index in grouping.attributes[member].parts if index not in columns)
+        columns |= {index: code(slot, block.places[index]) for index in unseen}
     strata = [code(0, place) for place in packing.strata_places]
     return counts.filter(tripwires(strata, columns, packing, grouping))
 
@@ -121,17 +129,27 @@ def without_ids(counts: pl.LazyFrame, packing: Packing, grouping: Grouping) -> p
 def tripwires(
     strata: Sequence[pl.Expr], columns: Mapping[int, pl.Expr], packing: Packing, grouping: Grouping
 ) -> pl.Expr:
-    """A predicate on codes that is true, or fails as soon as they show too many values."""
+    """A predicate that stops the scan as soon as too many groups or strata have been seen.
+
+    Until then it is true for every row.
+
+    Args:
+        strata: The code of each `by` column.
+        columns: The code of each attribute column, by the column's number.
+        packing: How those codes were made.
+        grouping: The limits, and the names for the error.
+    """
     faults: list[tuple[pl.Expr, InputError]] = []
 
     def watch(codes: Sequence[tuple[pl.Expr, Code]], limit: int, error: InputError) -> None:
         tripped = [value == code.null - 1 for value, code in codes if code.listed]
         if sum(code.bits for _, code in codes) > limit.bit_length() + 1:
-            # The hash decides only how soon a value is refused that would be refused at the end.
-            mark = pl.struct(value.alias(str(i)) for i, (value, _) in enumerate(codes)).hash()
-            sampled = mark <= min(2**64 * _SAMPLED // limit, 2**64 - 1)
-            seen = pl.when(sampled).then(mark).cast(pl.String).cast(fresh_categories())
-            tripped.append(pl.when(sampled).then(seen.to_physical() > _TRIPS))
+            # The hash affects only how soon the error comes: the exact count at the end would
+            # refuse the same column.
+            hashed = pl.struct(value.alias(str(i)) for i, (value, _) in enumerate(codes)).hash()
+            sampled = hashed <= min(2**64 * _EXPECTED_IN_SAMPLE // limit, 2**64 - 1)
+            seen = pl.when(sampled).then(hashed).cast(pl.String).cast(fresh_categories())
+            tripped.append(pl.when(sampled).then(seen.to_physical() > _MOST_IN_SAMPLE))
         if tripped:
             faults.append((pl.any_horizontal(tripped), error))
 

@@ -17,7 +17,8 @@ class _Polars:
         return pl.col(name)
 
     def reading(self, name: str, levels: int, bits: int) -> pl.Expr:
-        # An unreadable yes or no is refused later. Until then it must not spill out of its digit.
+        # An unreadable yes or no is refused later. Until then, keep only its lowest bit, so that it
+        # cannot change the other digits of the state.
         value = pl.col(name) & 1 if levels == 2 else pl.col(name)
         return value.cast(unsigned(bits))
 
@@ -57,7 +58,7 @@ class Job:
         families: The states of each family of models.
         checks: The rows to refuse.
         measures: For each family, what to add up. Every family has the same names.
-        ranked_by: For each family, the score whose ranks to list in `ranks`. Usually none.
+        ranked_by: For each family, the score whose ranks are listed in `ranks`. Usually empty.
         sparse: Whether most of the states are known to be empty.
     """
 
@@ -75,7 +76,8 @@ class Job:
 
 def job_of(request: Request, families: Sequence[Family]) -> Job:
     """The job of counting some families of a request's models."""
-    # An incomplete row is refused unless it is dropped, and then nobody looks for its state.
+    # Unless incomplete rows are dropped they are refused, so the excluded state need not be
+    # counted.
     first = EXCLUDED if request.drop_incomplete else EXCLUDED + 1
     states = [
         States(state_of(family, request, POLARS), range(first, family.states), family.bits)

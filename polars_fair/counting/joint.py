@@ -30,11 +30,16 @@ _MOMENTS = {moment(a, b): (a, b) for a, b in combinations_with_replacement(JOINT
 
 
 def count_jointly(request: Request, baseline: int, *, precise: bool) -> Table:
-    """For each other model and group: `n`, `excluded`, each joint cell's weight, and any moments.
+    """Count the joint cells of the baseline with each other model, for each group.
 
-    With weights, each joint cell also has `people_` and `w2_` columns.
-    There are moments only if `precise`. Those of two different cells are 0 without clusters, and
-    are then left out.
+    The table has `n`, `excluded` and the mass of each joint cell. With weights, each joint cell
+    also has `people_` and `w2_` columns.
+
+    Args:
+        request: The rows and the models.
+        baseline: The baseline's position among the models.
+        precise: Whether to add the moments, which intervals need. Without clusters, the moment of
+            two different cells is 0 and is left out.
     """
     grouping, sampling = request.grouping, request.sampling
     others = [index for index in range(len(request.models)) if index != baseline]
@@ -47,7 +52,7 @@ def count_jointly(request: Request, baseline: int, *, precise: bool) -> Table:
     else:
         sums = _sums(request, pl.col("state"), pl.col, precise=precise)
         totals = tally(rows, job, request.source).group_by(keys)
-        cells, values = totals.agg(**{n: own.sum() for n, own in sums.items()}), tuple(sums)
+        cells, values = totals.agg(**{n: term.sum() for n, term in sums.items()}), tuple(sums)
     plan = in_order(cells.filter(pl.col("n") + pl.col("excluded") > 0), keys[:-1]).with_columns(
         pl.col("n", "excluded").cast(pl.Int64),
         attribute=lookup(grouping.attribute_names, pl.col("attribute"), pl.String),
@@ -59,7 +64,7 @@ def count_jointly(request: Request, baseline: int, *, precise: bool) -> Table:
 def _sums(
     request: Request, state: pl.Expr, measure: Callable[[str], pl.Expr], *, precise: bool
 ) -> dict[str, pl.Expr]:
-    """What a row in some `state` adds to each total."""
+    """What one row adds to each total, given its state."""
     people = next(iter(request.sampling.prefixes()))
     mass, squares = ("w", "w2") if request.sampling.weight else (people, people)
     inside = {cell: state == encoded(y, [(a, 1), (b, 2)]) for cell, (y, a, b) in JOINT.items()}
@@ -67,25 +72,32 @@ def _sums(
         "n": measure(people) * (state != EXCLUDED),
         "excluded": measure(people) * (state == EXCLUDED),
     }
-    sums |= {cell: measure(mass).cast(pl.Float64) * own for cell, own in inside.items()}
+    sums |= {cell: measure(mass).cast(pl.Float64) * is_inside for cell, is_inside in inside.items()}
     if request.sampling.weight:
         for cell, is_inside in inside.items():
             sums[f"people_{cell}"] = measure(people) * is_inside
             sums[f"w2_{cell}"] = measure("w2") * is_inside
     if precise:
-        sums |= {moment(c, c): measure(squares).cast(pl.Float64) * own for c, own in inside.items()}
+        sums |= {
+            moment(c, c): measure(squares).cast(pl.Float64) * is_inside
+            for c, is_inside in inside.items()
+        }
     return sums
 
 
 def _by_patient(rows: pl.LazyFrame, request: Request, job: Job, keys: list[str]) -> pl.LazyFrame:
-    """As in `patients`, a patient is kept past the first grouping only if an attribute changes."""
+    """The joint cells and their moments, for clustered rows.
+
+    As in `patients`, a patient's id is kept past the first group-by only if one of their attributes
+    differs between their rows.
+    """
     packing, cluster = patients.one_key(request), pl.col("cluster")
     strata, checks, measures = (
         patients.strata_in(packing),
         patients.faulty(request),
         job.measures[0],
     )
-    states = {str(index): own.expr.cast(pl.UInt8) for index, own in enumerate(job.families)}
+    states = {str(index): family.expr.cast(pl.UInt8) for index, family in enumerate(job.families)}
     kept, odd = ["cluster", *packing.words], patients.varying(packing, ["cluster", *strata])
     stacked = patients.with_keys(rows, request, packing, {**checks, **measures, **states}).unpivot(
         list(states), index=[*kept, *checks, *measures], value_name="state"
@@ -111,13 +123,16 @@ def _by_patient(rows: pl.LazyFrame, request: Request, job: Job, keys: list[str])
         packing.margins(joined, "odd").with_columns(unsettled).group_by(*kept, "turn").agg(totals)
     )
     people = pl.col("n") + pl.col("excluded")
-    again = (pl.when(cluster.is_null()).then(n).otherwise(own) for n, own in products.items())
+    final_moments = (
+        pl.when(cluster.is_null()).then(n).otherwise(moment_value)
+        for n, moment_value in products.items()
+    )
     return (
         patients.with_labels(apart, request, packing, pl.col("turn") == 0, people)
         .with_columns(family="turn")
         .group_by(*keys, "cluster")
         .agg(totals)
-        .with_columns(again)
+        .with_columns(final_moments)
         .group_by(keys)
         .agg(totals)
     )
@@ -126,11 +141,16 @@ def _by_patient(rows: pl.LazyFrame, request: Request, job: Job, keys: list[str])
 def cells_within(cells: Iterable[str], side: int) -> tuple[str, ...]:
     """The joint cells that make up some cells of the baseline (side 0) or the other model (1)."""
     wanted = [OUTCOME_AND_PREDICTION[cell] for cell in cells]
-    return tuple(name for name, (y, *said) in JOINT.items() if (y, said[side]) in wanted)
+    return tuple(
+        name for name, (y, *predictions) in JOINT.items() if (y, predictions[side]) in wanted
+    )
 
 
 def separate_counts(joint: Table, request: Request, baseline: str) -> Table:
-    """Each model's own counts table, from joint counts. With clusters, those must be `precise`."""
+    """Split joint counts into an ordinary counts table with rows for each model.
+
+    With clusters, the joint counts must have been made with `precise=True`.
+    """
     sampling, model = request.sampling, pl.col("model")
     prefixes = {"": "people_", "w_": "", "w2_": "w2_"} if sampling.weight else {"": ""}
 

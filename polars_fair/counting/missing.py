@@ -27,19 +27,23 @@ def is_missing(text: pl.Expr, grouping: Grouping) -> pl.Expr:
 def mistyped_missing(
     labels: pl.Expr, grouping: Grouping, matched: Collection[str] = ()
 ) -> list[pl.Expr]:
-    """A fault for each `missing` value that matches none of `labels`, but for one letter would.
+    """A fault for each `missing` value that matches no label, but is one letter away from one.
 
-    A value that resembles no label is no fault, since the next extract may have it. Those that are
-    known to have `matched` have been taken out of the labels already.
+    A value that resembles no label is allowed, since the next extract may have it.
+
+    Args:
+        labels: The labels in the data.
+        grouping: Holds the `missing` values.
+        matched: The values that are known to match, whose labels have already been removed.
     """
     if grouping.exact_labels:
         return []
     faults, distinct = [], distinct_values(labels)
     others = distinct.filter(~is_missing(distinct, grouping))
     for value, folded in zip(grouping.missing, likeness_of(grouping.missing), strict=True):
-        if value in matched or not (slips := _slips(value, folded)):
+        if value in matched or not (typos := _typo_patterns(value, folded)):
             continue
-        near = others.filter(likeness(others).str.contains(f"^(?:{'|'.join(slips)})$")).min()
+        near = others.filter(likeness(others).str.contains(f"^(?:{'|'.join(typos)})$")).min()
         found = near.is_not_null() & ~(likeness(distinct) == folded).any()
         before = (
             f"The {argument_name('missing')} value {value!r} matches no group, but nearly matches '"
@@ -49,15 +53,19 @@ def mistyped_missing(
     return faults
 
 
-def _slips(value: str, folded: str) -> Sequence[str]:
-    """Patterns for a value with one letter inside a long word lost, added, changed or moved."""
-    slips = []
+def _typo_patterns(value: str, folded: str) -> Sequence[str]:
+    """Patterns that match a value with one typing error inside a long word.
+
+    The error is a letter that is lost, added, changed or swapped with the next. `folded` is the
+    value's `likeness`.
+    """
+    typos = []
     for word in likeness_of(_LONG_WORD.findall(value)):
         start = folded.find(word)
         for at in range(start + 1, start + len(word) + 1) if start >= 0 else ():
             before, rest = pl.escape_regex(folded[:at]), folded[at:]
-            slips.append(rf"{before}\pL{pl.escape_regex(rest)}")
+            typos.append(rf"{before}\pL{pl.escape_regex(rest)}")
             if at < start + len(word):
-                slips.append(rf"{before}\pL?{pl.escape_regex(rest[1:])}")
-                slips.append(before + pl.escape_regex(rest[1:2] + rest[0] + rest[2:]))
-    return slips
+                typos.append(rf"{before}\pL?{pl.escape_regex(rest[1:])}")
+                typos.append(before + pl.escape_regex(rest[1:2] + rest[0] + rest[2:]))
+    return typos

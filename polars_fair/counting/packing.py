@@ -2,12 +2,13 @@
 
 One group-by per attribute scans the source once for each, or makes Polars cache all of it. One
 group-by on every attribute at once has millions of groups. So attributes are counted a few at a
-time: each such *block* is one key column, and the counts of its attributes are its margins.
+time. Each such *block* is one key column. An attribute's counts are a *margin* of its block's:
+their sum over the block's other columns.
 
-From its lowest bit, a key holds a row's state, a slot number, the strata and the block's columns.
-A *slot* is one attribute under one family of states, one check, or one block of several attributes.
-Changing a block's number and masking its other columns gives each margin's key. A key too long for
-one integer continues in further *words*.
+From its lowest bit, a key holds a row's state, a slot number, the strata and the block's columns. A
+*slot* is one attribute under one family of states, one check, or one block of several attributes. A
+margin's key is its block's key with the attribute's slot number, and with the other columns masked
+out. A key that is too long for one integer continues in further integers, called *words*.
 """
 
 from collections.abc import Iterable, Sequence
@@ -22,13 +23,18 @@ from polars_fair.lazy.expressions import lookup
 from polars_fair.request.attributes import Attribute
 
 _WIDEST_WORD = 128
-# The levels of a column whose type does not say. A poor guess costs time only.
-_GUESS, _GUESSED_STRATA = 10, 20
+# How many values to assume for a column whose type does not say. A poor guess costs only time.
+_GUESSED_GROUPS, _GUESSED_STRATA = 10, 20
 
 
 @dataclass(frozen=True)
 class Budget:
-    """The distinct keys that a block may have, and their `bits` unless an attribute needs more."""
+    """The limits on one block.
+
+    Attributes:
+        keys: The most distinct keys that it may be expected to have.
+        bits: The most bits in its key, unless a single attribute needs more.
+    """
 
     keys: float
     bits: float
@@ -49,7 +55,15 @@ class Place:
 
 @dataclass(frozen=True)
 class Block:
-    """Some attributes, counted jointly under one family of states."""
+    """Some attributes, counted jointly under one family of states.
+
+    Attributes:
+        slot: The slot number in its keys. With only one attribute, it is that attribute's.
+        first_slot: The slot of its first attribute. Those of the others follow.
+        family: The number of the family.
+        attributes: The numbers of the attributes.
+        places: Where each column's code sits in the key, by the column's number.
+    """
 
     slot: int
     first_slot: int
@@ -75,17 +89,17 @@ class Packing:
         self.attributes, self.families = attributes, families
         self.first_check = len(attributes) * len(families)
         self.state_bits = max(family.bits for family in families)
-        shared = self.first_check + checks
-        slots = shared + (self.first_check // 2 if budget else 0)
+        next_shared_slot = self.first_check + checks
+        slots = next_shared_slot + (self.first_check // 2 if budget else 0)
         self.tag = Place(0, 0, self.state_bits + (slots - 1).bit_length())
-        self.strata_places = _placed(self.tag, strata)
+        self.strata_places = _place_after(self.tag, strata)
         self.blocks: list[Block] = []
         slot = 0
-        for members in self._shared(budget):
+        for members in self._share_blocks(budget):
             for family in range(len(families)):
-                own = shared if members[1:] else slot
-                self.blocks.append(Block(own, slot, family, members, self._places(members)))
-                slot, shared = slot + len(members), max(shared, own + 1)
+                block_slot = next_shared_slot if len(members) > 1 else slot
+                self.blocks.append(Block(block_slot, slot, family, members, self._places(members)))
+                slot, next_shared_slot = slot + len(members), max(next_shared_slot, block_slot + 1)
         self.slots = [(block, member) for block in self.blocks for member in block.attributes]
         places = [place for block in self.blocks for place in block.places.values()]
         self.words = [f"key{word}" for word in range(max(p.word for p in places) + 1)]
@@ -94,7 +108,7 @@ class Packing:
     def _places(self, members: Sequence[int]) -> dict[int, Place]:
         used = sorted({part for member in members for part in self.attributes[member].parts})
         after = self.strata_places[-1] if self.strata else self.tag
-        return dict(zip(used, _placed(after, [self.columns[c] for c in used]), strict=True))
+        return dict(zip(used, _place_after(after, [self.columns[c] for c in used]), strict=True))
 
     def _length(self, members: Sequence[int]) -> int:
         last = [*self._places(members).values()][-1]
@@ -104,18 +118,19 @@ class Packing:
         """How many distinct keys a block of some columns may be expected to have."""
         strata = prod(code.levels or _GUESSED_STRATA for code in self.strata)
         states = max(len(family.values) for family in self.families)
-        return strata * states * prod(self.columns[c].levels or _GUESS for c in columns)
+        return strata * states * prod(self.columns[c].levels or _GUESSED_GROUPS for c in columns)
 
-    def _shared(self, budget: Budget | None) -> list[tuple[int, ...]]:
+    def _share_blocks(self, budget: Budget | None) -> list[tuple[int, ...]]:
         """Put each attribute in the first block with room, without making keys any wider."""
-        everyone = range(len(self.attributes))
+        all_attributes = range(len(self.attributes))
         if budget is None:
-            return [(member,) for member in everyone]
-        longest = max(self._length([member]) for member in everyone)
+            return [(member,) for member in all_attributes]
+        longest = max(self._length([member]) for member in all_attributes)
         room = max(budget.bits, 64 if longest <= 64 else -(-longest // 128) * _WIDEST_WORD)
         blocks: list[tuple[list[int], set[int]]] = []
-        # Intersections go first, so that their own attributes ride along at no cost.
-        for member in sorted(everyone, key=lambda index: -len(self.attributes[index].parts)):
+        # Intersections go first, so that the attributes that they are made of join their block for
+        # free.
+        for member in sorted(all_attributes, key=lambda index: -len(self.attributes[index].parts)):
             parts = set(self.attributes[member].parts)
             for members, used in sorted(blocks, key=lambda block: len(parts - block[1])):
                 if parts <= used or (
@@ -156,18 +171,18 @@ class Packing:
         words[0].append((state + self.slot_key(block.slot), self.tag.bits))
         for value, _, place in self.fields(block):
             words[place.word].append((value, place.bits))
-        return self._whole([_joined(word)[0] if word else pl.lit(0) for word in words])
+        return self._from_words([_joined(word)[0] if word else pl.lit(0) for word in words])
 
     def keys(self) -> dict[str, pl.Expr]:
-        """Each block's key, under a name of its own."""
+        """Each block's key, by the name of its column."""
         return {f"block{block.first_slot}": self.key(block) for block in self.blocks}
 
     def check_key(self, check: int) -> pl.Expr:
         """The key under which a check's faulty rows are counted."""
         first = pl.lit(self.slot_key(self.first_check + check))
-        return self._whole([first, *(pl.lit(0) for _ in self.words[1:])])
+        return self._from_words([first, *(pl.lit(0) for _ in self.words[1:])])
 
-    def _whole(self, words: list[pl.Expr]) -> pl.Expr:
+    def _from_words(self, words: list[pl.Expr]) -> pl.Expr:
         typed = [w.cast(self.dtype).alias(n) for w, n in zip(words, self.words, strict=True)]
         return typed[0] if len(typed) == 1 else pl.struct(typed)
 
@@ -175,11 +190,11 @@ class Packing:
         """Add a column for each word of `key`."""
         key = pl.col("key")
         return plan.with_columns(
-            key.struct.unnest() if self.words[1:] else key.alias(self.words[0])
+            key.struct.unnest() if len(self.words) > 1 else key.alias(self.words[0])
         )
 
     def stacked(self, lists: pl.LazyFrame) -> pl.LazyFrame:
-        """One row for each count in columns that are lists of counts."""
+        """Turn columns of lists of counted keys into one row for each count above 0."""
         counts = lists.unpivot().select("value").explode("value").unnest("value")
         return self.split(counts.filter(pl.col("rows") > 0).cast({"rows": pl.Int64}))
 
@@ -198,16 +213,16 @@ class Packing:
 
     def margin(self, key: pl.Expr, slot: int) -> pl.Expr:
         """The key of one attribute, from that of its block."""
-        words = [key.struct.field(name) for name in self.words] if self.words[1:] else [key]
+        words = [key.struct.field(name) for name in self.words] if len(self.words) > 1 else [key]
         words = [w & pl.lit(m, self.dtype) for w, m in zip(words, self._masks(slot), strict=True)]
-        return self._whole([words[0] + pl.lit(self.slot_key(slot), self.dtype), *words[1:]])
+        return self._from_words([words[0] + pl.lit(self.slot_key(slot), self.dtype), *words[1:]])
 
     def margins(self, plan: pl.LazyFrame, *also: str) -> pl.LazyFrame:
         """Replace each row of a block's counts by one row for each of its attributes.
 
         Each prefix in `also` names a further set of words, which are masked like the key's.
         """
-        shared = {block.slot: block for block in self.blocks if block.attributes[1:]}
+        shared = {block.slot: block for block in self.blocks if len(block.attributes) > 1}
         if not shared:
             return plan
         slots = range(max(shared) + 1)
@@ -222,8 +237,9 @@ class Packing:
             plan.with_columns(step=pl.int_ranges(first, first + width, dtype=pl.UInt32))
             .explode("step")
             .with_columns(
-                pl.col(name, *(prefix + name for prefix in also)) & lookup(own, step, self.dtype)
-                for name, own in zip(self.words, masks, strict=True)
+                pl.col(name, *(prefix + name for prefix in also))
+                & lookup(word_masks, step, self.dtype)
+                for name, word_masks in zip(self.words, masks, strict=True)
             )
             .with_columns(pl.col(self.words[0]) + step.cast(self.dtype) * self.slot_key(1))
         )
@@ -236,7 +252,7 @@ class Packing:
         return [sum(p.mask for p in places if p.word == word) for word in range(len(self.words))]
 
     def part(self, position: int) -> tuple[pl.Expr, pl.Expr]:
-        """For one part of each row's attribute: its column's number, and its code.
+        """The column number and the code of one part of each row's attribute.
 
         Both are null for an attribute with fewer parts.
         """
@@ -258,7 +274,7 @@ class Packing:
         return lookup(columns, slot, pl.UInt32), pl.coalesce(codes)
 
 
-def _placed(after: Place, codes: Sequence[Code]) -> list[Place]:
+def _place_after(after: Place, codes: Sequence[Code]) -> list[Place]:
     """Lay codes end to end, starting a new word where one does not fit."""
     places = []
     for code in codes:

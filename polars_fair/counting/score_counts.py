@@ -26,17 +26,18 @@ def count_scores(request: ScoreRequest) -> ScoreTable:
 
 
 def to_bins(request: ScoreRequest, tallied: pl.LazyFrame, kept: Sequence[str] = ()) -> ScoreTable:
-    """From counted states, a row for each occupied bin, and one with no bin for excluded rows.
+    """Turn counted states into a score table.
 
-    The columns that are `kept` have one value for each group, and pass through.
+    Each group gets a row for each bin that is not empty, and a row with no bin for its excluded
+    rows. `kept` names further columns to pass through, which must have one value for each group.
     """
     grouping, names = request.grouping, [model.name for model in request.models]
     (outcome, level), prefixes = decoded(pl.col("state")), request.sampling.prefixes()
     measures = prefixes | {"total": "score_"} | ({"squares": "squares_"} if request.exact else {})
     sums = {
-        prefix + own: sum_where(name, pl.col("outcome") == y)
+        prefix + class_name: sum_where(name, pl.col("outcome") == y)
         for name, prefix in measures.items()
-        for own, y in zip(CLASSES, (1, 0), strict=True)
+        for class_name, y in zip(CLASSES, (1, 0), strict=True)
     }
     excluded = sum_where(next(iter(prefixes)), pl.col("outcome").is_null())
     keys = [*grouping.strata_keys, "family", "attribute"]

@@ -45,7 +45,7 @@ class Family:
 
     @property
     def states(self) -> int:
-        """How many states there are, that of an excluded row included."""
+        """How many states there are, including that of an excluded row."""
         return 2 * self.digits[-1].unit * self.digits[-1].levels + 1
 
     @property
@@ -54,23 +54,26 @@ class Family:
 
 
 class Engine(Protocol[Number]):
-    """The few steps that each engine spells in its own way. The names are of `Request.inputs`."""
+    """The few steps that each engine writes in its own way.
+
+    Columns are named by the keys of `Request.inputs`.
+    """
 
     def column(self, name: str) -> Number:
-        """An input."""
+        """An input column."""
 
     def reading(self, name: str, levels: int, bits: int) -> Number:
-        """An input with so many `levels`, in a type that can hold a state of so many `bits`."""
+        """A reading with `levels` possible values, in a type that is at least `bits` wide."""
 
     def people(self) -> Number:
         """The input `frequency`, in a type whose sum cannot overflow."""
 
     def or_excluded(self, state: Number, others: Sequence[str]) -> Number:
-        """The state, or `EXCLUDED` where it is null or any of some other inputs is."""
+        """The state, or `EXCLUDED` where it or any of the inputs named in `others` is null."""
 
 
 def families_of(request: Request) -> list[Family]:
-    """Share the models out among families. Each has its own if its scores are added up."""
+    """Divide the models into families. For a score table, each model is alone in its family."""
     most = 0 if isinstance(request, ScoreRequest) else _LEVELS_PER_FAMILY
     families: list[list[Digit]] = []
     unit = 1
@@ -85,7 +88,7 @@ def families_of(request: Request) -> list[Family]:
 
 
 def state_of(family: Family, request: Request, engine: Engine[Number]) -> Number:
-    """Each row's state. A row that one model cannot judge is excluded for all of them."""
+    """Each row's state. A row that lacks any model's reading is excluded for every model."""
     digits = {f"m{digit.model}": digit for digit in family.digits}
     readings = (
         (engine.reading(name, digit.levels, family.bits), digit.unit)
@@ -97,10 +100,11 @@ def state_of(family: Family, request: Request, engine: Engine[Number]) -> Number
 
 
 def measures_of(family: Family, request: Request, engine: Engine[Number]) -> dict[str, Number]:
-    """Each row's measures.
+    """What each row adds up beside its count, by name.
 
-    They are `people` with a frequency, `w` and its square `w2` with a weight, and for a score table
-    the score in `total`, with its square in `squares` if the request is `exact`.
+    With a frequency, there is `people`. With a weight, there are `w` and the squared weight `w2`.
+    For a score table, `total` has the score and, if the request is `exact`, `squares` has the
+    squared score.
     """
     sampling, measures = request.sampling, {}
 
@@ -128,5 +132,5 @@ def encoded(outcome: Number, readings: Iterable[tuple[Number, int]]) -> Number:
 
 
 def decoded(state: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-    """The outcome, which is null for an excluded row, and the digits as one number."""
+    """Split a state into its outcome (null for an excluded row) and its digits as one number."""
     return pl.when(state != EXCLUDED).then((state - 1) % 2), (state - 1).clip(lower_bound=0) // 2

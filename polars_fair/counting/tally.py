@@ -23,18 +23,18 @@ def read(source: InputFrame, inputs: Mapping[str, pl.Expr]) -> pl.LazyFrame:
 
 
 def tally(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
-    """Count `rows`, and refuse them if a check finds any.
+    """Count the rows, and refuse them if any fails a check.
 
     The result has the strata, the `attribute` number, the `group` label, the `family` number, the
     `state`, `rows`, the measures and any `ranks`. Equal keys may repeat, since different values can
-    share a label. An eager `source` is read now.
+    share a label. An eager source is read during the call.
     """
-    grouping, way = job.grouping, choose(rows, job, source.height)
-    if isinstance(way, Keyed):
-        labelled = _through_keys(rows, job, way, eager=source.eager)
+    grouping, strategy = job.grouping, choose(rows, job, source.height)
+    if isinstance(strategy, Keyed):
+        labelled = _through_keys(rows, job, strategy, eager=source.eager)
     else:
         found = [sum_where("rows", check.rows) for check in job.checks]
-        validated = guard(way.lazy(), faults_of(job.checks, found))
+        validated = guard(strategy.lazy(), faults_of(job.checks, found))
         labelled = stack_attributes(validated, grouping, job.families)
     keys = [*grouping.strata_keys, "attribute", "group", "family", "state"]
     people = pl.col("people" if "people" in job.sums else "rows")
@@ -42,9 +42,9 @@ def tally(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
     return name_groups(labelled, grouping, people).select(*keys, "rows", *job.sums, *ranks)
 
 
-def _through_keys(rows: pl.LazyFrame, job: Job, way: Keyed, *, eager: bool) -> pl.LazyFrame:
-    packing, slot = way.packing, pl.col("slot")
-    totals = way.reducer(rows.with_columns(**packing.coded()), packing, job)
+def _through_keys(rows: pl.LazyFrame, job: Job, strategy: Keyed, *, eager: bool) -> pl.LazyFrame:
+    packing, slot = strategy.packing, pl.col("slot")
+    totals = strategy.reducer(rows.with_columns(**packing.coded()), packing, job)
     if eager:
         totals = collect(totals).lazy()
     found = [sum_where("rows", slot == packing.first_check + i) for i in range(len(job.checks))]

@@ -1,7 +1,7 @@
-"""The short way for a frame in memory that has few distinct rows.
+"""A shortcut for a frame in memory that has few distinct rows.
 
-One group-by on the frame's own columns beats coding each text column first, and what is left is so
-small that it needs no keys.
+One group-by on the frame's columns is faster than coding each text column first, and its result is
+so small that it needs no keys.
 """
 
 from collections.abc import Sequence

@@ -11,7 +11,10 @@ from polars_fair.counting.packing import Packing
 
 
 def with_masks(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:
-    """It needs every level in the schema, and one attribute to a block."""
+    """Count the rows that have each possible key.
+
+    The schema must list every level of every column, and each block must have one attribute.
+    """
     checks = [check.rows for check in job.checks]
     dense: dict[str, pl.Expr] = {}
     keys: list[int] = []

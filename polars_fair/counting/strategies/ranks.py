@@ -14,21 +14,26 @@ def with_ranks(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:
     back in the order of their lowest rank. It needs one attribute to a block.
     """
     keys, lists = packing.keys(), {}
-    # The keys must be columns: Polars can mistake two windows over like-named expressions for one.
+    # The keys must be columns, because Polars can take two windows for the same one if they are
+    # over expressions with the same name.
     ordered: dict[str, pl.Expr] = {}
     for block, name in zip(packing.blocks, keys, strict=True):
         order, score = pl.col(f"order{block.family}"), job.ranked_by[block.family]
         ordered |= {name: keys[name].gather(order), score: pl.col(score).gather(order)}
-        totals = (value.sum().alias(own) for own, value in job.measures[block.family].items())
+        totals = (
+            value.sum().alias(measure) for measure, value in job.measures[block.family].items()
+        )
         ranks = pl.col(f"ranks{block.family}").implode().alias("ranks")
         found = pl.struct(pl.col(name).first().alias("key"), pl.len().alias("rows"), *totals, ranks)
         lists[name] = found.over(name, mapping_strategy="explode").implode()
-    nothing = [value.head(0).sum().alias(own) for own, value in job.measures[0].items()]
-    nothing.append(pl.col("ranks0").head(0).implode().alias("ranks"))
+    empty_totals = [
+        value.head(0).sum().alias(measure) for measure, value in job.measures[0].items()
+    ]
+    empty_totals.append(pl.col("ranks0").head(0).implode().alias("ranks"))
     for index, check in enumerate(job.checks):
         name, key = f"check{index}", packing.check_key(index).alias("key")
         ordered[name] = check.rows
-        lists[name] = pl.struct(key, pl.col(name).sum().alias("rows"), *nothing).implode()
+        lists[name] = pl.struct(key, pl.col(name).sum().alias("rows"), *empty_totals).implode()
     scores = dict(enumerate(job.ranked_by))
     ranked = (
         rows.with_columns(pl.col(name).arg_sort().alias(f"order{f}") for f, name in scores.items())
