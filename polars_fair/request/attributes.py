@@ -23,7 +23,13 @@ MOST_INTERSECTIONS = 2_000
 
 @dataclass(frozen=True)
 class Attribute:
-    """One sensitive attribute: a column, or an intersection of columns, by their positions."""
+    """One sensitive attribute: a column, or an intersection of columns.
+
+    Attributes:
+        name: Its name in results.
+        parts: The positions of its columns in `Grouping.columns`.
+        overall: Whether it is the added attribute whose one group is the whole cohort.
+    """
 
     name: str
     parts: tuple[int, ...]
@@ -32,7 +38,18 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Grouping:
-    """The resolved arguments. A column is read once however many attributes use it."""
+    """The strata and attributes of a request, checked against the schema.
+
+    Attributes:
+        strata: The `by` columns.
+        columns: The columns that attributes are made of. Each is listed, and read, only once.
+        attributes: The attributes, including intersections.
+        missing: The labels that count as a missing value.
+        max_groups: The most groups that one column may have.
+        max_strata: The most strata that there may be.
+        exact_labels: Whether labels that are only spelled differently stay apart.
+        trim: Whether labels and strata lose the spaces around them, as they do in the command.
+    """
 
     strata: tuple[Column, ...]
     columns: tuple[Column, ...]
@@ -41,7 +58,6 @@ class Grouping:
     max_groups: int
     max_strata: int
     exact_labels: bool
-    # Whether labels and strata lose the spaces around them, as they do in the command.
     trim: bool = False
 
     @property
@@ -64,7 +80,7 @@ class Grouping:
         return max(len(attribute.parts) for attribute in self.attributes)
 
     def with_everyone(self) -> "Grouping":
-        """With a last attribute, whose one group is the whole cohort."""
+        """A copy with one more attribute at the end, whose only group is the whole cohort."""
         dtype = pl.Enum([EVERYONE])
         column = Column(EVERYONE, pl.lit(EVERYONE, dtype), dtype)
         attribute = Attribute(EVERYONE, (len(self.columns),), overall=True)
@@ -79,7 +95,7 @@ class Grouping:
 
 
 def with_strata(frame: object, options: Counting, names: Sequence[str]) -> Counting:
-    """The options with those of `names` added to `by` that it lacks."""
+    """The options, with each named column added to `by` unless it is there already."""
     present = set()
     for item in as_list(options.by) if names else ():
         if isinstance(item, str):
@@ -121,10 +137,12 @@ def resolve_grouping(source: InputFrame, options: Counting) -> Grouping:
 
 
 def without_missing_codes(column: Column, missing: Sequence[str]) -> Column:
-    """Where a value has both a code and a label, `missing` may name either."""
+    """Make a value null if `missing` names its code or its label, in a column that has both."""
     if column.labelled is None or not missing:
         return column
-    named = pl.any_horizontal(likeness(own).is_in(likeness_of(missing)) for own in column.labelled)
+    named = pl.any_horizontal(
+        likeness(text).is_in(likeness_of(missing)) for text in column.labelled
+    )
     return replace(column, expr=pl.when(~named.fill_null(False)).then(column.expr))
 
 

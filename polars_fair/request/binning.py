@@ -25,15 +25,21 @@ from polars_fair.request.scores import (
     within,
 )
 
-# A score beyond this is added up as if it were this.
+# The outermost edge of bins that must hold any score. A score farther from 0 is clipped to it
+# before it is added up.
 FARTHEST = 1e15
 
 
 @dataclass(frozen=True)
 class ScoreRequest(Request):
-    """If the `limits` are only `assumed`, a score outside them is an error, never excluded.
+    """One call of `score_counts`.
 
-    `edges` has both ends of every bin. On a `sparse` grid, any one score leaves most of them empty.
+    Attributes:
+        limits: The lowest and the highest score.
+        assumed: Whether the limits are the default, since no `score_range` was given. A score
+            outside them is then an error, and is never excluded.
+        edges: The edges of the bins, including the two outermost.
+        sparse: Whether the grid is so wide that any one model leaves most bins empty.
     """
 
     limits: Range
@@ -48,14 +54,17 @@ class ScoreRequest(Request):
         return [model.reading.column for model in self.models]
 
     def score(self, model: Model) -> pl.Expr:
-        """A model's score as it is added up, with 0 for none and null outside an assumed range."""
+        """A model's score as it is added up.
+
+        It is 0 where there is no score, and null where the score is outside an assumed range.
+        """
         value, dtype = score_values(model.reading.column, model.reading.limits)
         score = value.fill_null(0)
         valid = pl.when(within(score, dtype, self.limits) if self.assumed else True)
         return valid.then(score.cast(pl.Float64).clip(self.edges[0], self.edges[-1]))
 
     def inputs(self) -> dict[str, pl.Expr]:
-        """Also each model's `score`, as `score0`, `score1` and so on."""
+        """Every column to read, with each model's score as `score0`, `score1` and so on."""
         scores = {f"score{index}": self.score(model) for index, model in enumerate(self.models)}
         return super().inputs() | scores
 
@@ -99,9 +108,10 @@ def resolve_score_request(
 
 
 def binned_like(request: Request) -> ScoreRequest:
-    """The scores of a request for counts, on a coarser grid that holds any score and threshold.
+    """Turn a request for counts into a request for a score table of the same scores.
 
-    Such a table is for use at once. It is not of the stored format.
+    Its grid is coarser than the stored one, holds any score, and has an edge at each threshold. So
+    the table is for immediate use, and cannot be stored.
     """
     limits = request.models[0].reading.limits
     cuts = (cut for model in request.models for cut in model.thresholds)

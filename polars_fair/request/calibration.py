@@ -32,7 +32,7 @@ MAX_BINS = 1_000
 
 @dataclass(frozen=True)
 class CalibrationRequest(ScoreRequest):
-    """Its table is for use at once, and is not of the stored format.
+    """A request for a score table in the caller's bins. It is for immediate use, not for storing.
 
     Attributes:
         ranked: Whether the scores are ranked too. Ranks need no probabilities, so a score outside
@@ -46,8 +46,8 @@ class CalibrationRequest(ScoreRequest):
         score = score_values(model.reading.column, model.reading.limits)[0].cast(pl.Float64)
         if not self.ranked:
             return score
-        # A score that is 1 but for rounding must tie with 1.
-        return pl.when(_probability(score)).then(score.clip(0, 1)).otherwise(score)
+        # A score that differs from 1 only by rounding must tie with 1.
+        return pl.when(_is_probability(score)).then(score.clip(0, 1)).otherwise(score)
 
     def checks(self) -> list[Check]:
         checks = super().checks()
@@ -68,7 +68,7 @@ def resolve_calibration(
         low, high = widened(PROBABILITIES, pl.Float64())
         edges = (-FARTHEST, low, *edges[1:-1], high, FARTHEST)
     inner = edges[1:-1]
-    unranged = columns if ranked and limits is None else []
+    without_range = columns if ranked and limits is None else []
     return CalibrationRequest(
         **vars(cohort),
         models=tuple(
@@ -76,7 +76,7 @@ def resolve_calibration(
         ),
         sampling=Sampling(),
         scales=tuple(
-            Scale.of(f"scale{index}", column, ()) for index, (_, column) in enumerate(unranged)
+            Scale.of(f"scale{index}", column, ()) for index, (_, column) in enumerate(without_range)
         ),
         limits=PROBABILITIES,
         assumed=False,
@@ -98,12 +98,12 @@ def edges_in(bins: Bins) -> tuple[float, ...]:
     return tuple(edges)
 
 
-def _probability(score: pl.Expr) -> pl.Expr:
+def _is_probability(score: pl.Expr) -> pl.Expr:
     return within(score, pl.Float64(), PROBABILITIES)
 
 
 def _range_checks(column: Column, score: pl.Expr, edges: Sequence[float]) -> list[Check]:
-    probability = _probability(score)
+    probability = _is_probability(score)
     remedy = (
         f"Calibration needs probabilities: convert percentages and logits in {arg('y_score')}, "
         f"and exclude a placeholder such as -1 with {arg('score_range', PROBABILITIES)}."
@@ -111,9 +111,7 @@ def _range_checks(column: Column, score: pl.Expr, edges: Sequence[float]) -> lis
     checks = [column.check(~probability, "is outside 0 to 1", remedy)]
     if (edges[0], edges[-1]) != (0, 1):
         low, high = pl.Series([edges[0], edges[-1]]).cast(score_values(column)[1])
-        outside, remedy = (
-            probability & ~score.clip(0, 1).is_between(low, high),
-            "Give bins= edges from 0 to 1.",
-        )
+        outside = probability & ~score.clip(0, 1).is_between(low, high)
+        remedy = "Give bins= edges from 0 to 1."
         checks.append(column.check(outside, "is outside the edges of the bins", remedy))
     return checks

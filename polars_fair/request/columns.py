@@ -23,9 +23,14 @@ from polars_fair.lazy.guards import Check, or_refuse
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """One input column. `name` is for results and messages: plans never look a column up by it.
+    """One input column.
 
-    `labelled` is there if its values have codes and labels, as in a Stata file.
+    Attributes:
+        name: What results and messages call it. Plans never look a column up by this.
+        expr: Its values.
+        dtype: Their type.
+        argument: The argument in which the caller gave it.
+        labelled: Each value's code and label, if it has both, as in a Stata file.
     """
 
     name: str
@@ -44,20 +49,23 @@ class Column:
         return InputError(f"{self.subject} {fault}", column=self.name, argument=self.argument)
 
     def check(self, rows: pl.Expr, fault: str, remedy: str) -> Check:
-        """Refuse these `rows`, in which this column has a `fault`."""
+        """A check whose message names this column, the fault, the number of rows and the remedy."""
         return Check(rows, f"{self.subject} {fault} in ", f". {remedy}", self.name, self.argument)
 
     def input_check(
         self, key: str, fault: str, remedy: str, least: int | None = None
     ) -> "InputCheck":
-        """Refuse the rows in which the input called `key` is null, or else is `least` or more."""
+        """A check on the input called `key`.
+
+        It refuses values of `least` or more. If `least` is None, it refuses nulls instead.
+        """
         rows = pl.col(key).is_null() if least is None else pl.col(key) >= least
         return InputCheck(**vars(self.check(rows, fault, remedy)), input=key, least=least)
 
 
 @dataclass(frozen=True, eq=False)
 class InputCheck(Check):
-    """A check on one input, which any engine can make from these facts.
+    """A check on one input, described so that an engine other than Polars can make it too.
 
     Attributes:
         input: The name of the input.
@@ -69,7 +77,7 @@ class InputCheck(Check):
 
 
 def expression(given: object, argument: str) -> pl.Expr:
-    """A name or an expression, where there is no frame yet to check it against."""
+    """Turn a column name or an expression into an expression, without a frame to check it on."""
     if not isinstance(given, str | pl.Expr):
         raise bad_argument(
             argument, f"takes a column name or an expression, not {type_name(given)}."
@@ -78,7 +86,7 @@ def expression(given: object, argument: str) -> pl.Expr:
 
 
 def numeric(value: pl.Expr, argument: str) -> pl.Expr:
-    """An `expression` that fails with our error, when it runs, unless it holds numbers."""
+    """Wrap an expression so that running it raises our error unless it holds numbers."""
     kinds = pl.selectors.numeric() | pl.selectors.boolean()
     name = value.meta.output_name(raise_if_undetermined=False)
     error = bad_column(name or argument, argument, "does not hold numbers. Cast it.")
@@ -86,7 +94,7 @@ def numeric(value: pl.Expr, argument: str) -> pl.Expr:
 
 
 def _drops_rows(expr: pl.Expr) -> bool:
-    """Whether an expression filters. Polars would repeat a lone survivor on every row."""
+    """Whether an expression filters rows. If it left only one, Polars would repeat that one."""
     try:
         return not expr.meta.is_known_length()
     except pl.exceptions.PolarsError:
@@ -96,7 +104,12 @@ def _drops_rows(expr: pl.Expr) -> bool:
 class InputFrame:
     """The caller's frame. Resolving a column reads its schema and no rows.
 
-    Its rows may be read during the call if it is `eager`: in memory, or wanted `now`.
+    Attributes:
+        plan: The frame as a lazy plan.
+        schema: Its schema.
+        height: Its number of rows, or None if it is lazy.
+        eager: Whether its rows may be read during the call. That is so if it is in memory, or if
+            the caller passes `now=True` because it will run the plan at once.
     """
 
     def __init__(self, frame: pl.DataFrame | pl.LazyFrame, *, now: bool = False) -> None:
@@ -130,7 +143,9 @@ class InputFrame:
             raise bad_argument(argument, f"changes the number of rows. {remedy}")
         if len(schema) == 1:
             # The cast settles the type of a bare number, which Polars otherwise leaves open.
-            return [Column(name, value.cast(own), own, argument) for name, own in schema.items()]
+            return [
+                Column(name, value.cast(dtype), dtype, argument) for name, dtype in schema.items()
+            ]
         return [
             Column(name, pl.struct(value).struct[index], dtype, argument)
             for index, (name, dtype) in enumerate(schema.items())
@@ -171,6 +186,6 @@ class InputFrame:
         try:
             series = values if isinstance(values, pl.Series) else pl.Series(values)
         except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
-            # The cause would quote the cell.
+            # The original error would quote a patient's value.
             raise bad_argument(argument, "mixes values of different types. Cast it.") from None
         return Column(series.name or argument, pl.lit(series), series.dtype, argument)

@@ -11,14 +11,19 @@ from polars_fair.lazy.guards import fault
 from polars_fair.request.outcomes import Range
 from polars_fair.request.scores import widened
 
-# So few digits survive a spreadsheet, and can be typed as a threshold.
+# Edges are rounded to this many digits, so that they survive a spreadsheet and can be typed as a
+# threshold.
 _DIGITS = 12
+# A range up to this wide may be a scale of points, so each whole number in it is an edge.
 _MOST_POINTS = 1_000
 
 
 @cache
 def _shares() -> list[Decimal]:
-    """Round numbers that are about 1/200 or less apart in log-odds, out to 1e-5 from either end."""
+    """The edges for the range 0 to 1, which are scaled to any other range.
+
+    They are round numbers, about 1/200 or less apart in log-odds, out to 1e-5 from either end.
+    """
     digits = [*range(1_000, 2_000, 5), *range(2_000, 4_000, 10), *range(4_000, 10_000, 20)]
     tail = [Decimal(k).scaleb(-places) for places in range(5, 9) for k in digits]
     tail += (Decimal(k).scaleb(-places) for places in range(7, 11) for k in range(10, 100))
@@ -29,7 +34,10 @@ def _shares() -> list[Decimal]:
 
 @lru_cache(8)
 def edges_of(limits: Range) -> tuple[float, ...]:
-    """From the lowest score to the highest. In a range of points, each whole number is one."""
+    """The edges for a range, from its lowest score to its highest.
+
+    If the range is narrow enough to be a scale of points, each whole number is an edge too.
+    """
     low, high = limits
     start, rounding = Decimal(repr(low)), Context(_DIGITS)
     span = Decimal(repr(high)) - start
@@ -46,7 +54,11 @@ def bins_of(limits: Range) -> list[float]:
 
 
 def open_edges(limits: Range | None) -> set[float]:
-    """Edges that need no range: an eighth of those from 0 to 1, and round numbers beyond."""
+    """Edges for a score whose range may be unknown.
+
+    They are every eighth edge of the grid from 0 to 1, and round numbers beyond it. A finite range
+    drops most of those outside it, and adds evenly spaced ones inside.
+    """
     edges = {*map(float, _shares()[::8]), *(step / 100 for step in range(101))}
     steps = [*range(100, 400, 5), *range(400, 1_000, 10)]
     beyond = {float(f"{step}e{power}") for step in steps for power in range(-2, 4)}
@@ -62,11 +74,13 @@ def open_edges(limits: Range | None) -> set[float]:
 
 
 def _neighbours(value: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """The edges just below and just above a value, in the grid of its row's range."""
     low, high = pl.col("range_low"), pl.col("range_high")
     shares = pl.lit(pl.Series([*map(float, _shares())]))
     at = shares.search_sorted((value - low) / (high - low)).clip(1, len(_shares()) - 1)
     below, above = (
-        (low + shares.gather(own) * (high - low)).round_sig_figs(_DIGITS) for own in (at - 1, at)
+        (low + shares.gather(index) * (high - low)).round_sig_figs(_DIGITS)
+        for index in (at - 1, at)
     )
     points = pl.when(high - low <= _MOST_POINTS)
     return (
@@ -83,7 +97,10 @@ def is_off_grid(value: pl.Expr) -> pl.Expr:
 
 
 def no_edge(found: pl.Expr, value: pl.Expr, argument: str) -> pl.Expr:
-    """The fault for the first row `found`, whose `value` cuts through a bin."""
+    """The fault for a value that lies inside a bin, which names the two nearest edges.
+
+    It reports the first row where `found` is true.
+    """
     below, above = _neighbours(value)
     near, far = (
         pl.when(value - below <= above - value).then(one).otherwise(other).filter(found).first()

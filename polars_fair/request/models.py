@@ -16,7 +16,13 @@ from polars_fair.request.scores import read_score, resolve_range
 
 @dataclass(frozen=True)
 class Model:
-    """One model. `name` is None for a lone column, and `thresholds` is empty for predictions."""
+    """One model.
+
+    Attributes:
+        name: Its name in results, or None if the caller gave a single column.
+        reading: Its prediction, or how many of the thresholds its score reaches.
+        thresholds: In ascending order. Empty if the model gives predictions and not scores.
+    """
 
     name: str | None
     reading: Reading
@@ -71,17 +77,24 @@ def resolve_models(source: InputFrame, options: Counting) -> tuple[Model, ...]:
         raise InputError(f"{how} for each model {where}: {names}.", argument="threshold")
     models, limits = [], resolve_range(options.score_range)
     for name, column in columns:
-        own = thresholds_in(threshold[name or ""] if isinstance(threshold, Mapping) else threshold)
-        models.append(Model(name, read_score(column, own, limits), own))
+        thresholds = thresholds_in(
+            threshold[name or ""] if isinstance(threshold, Mapping) else threshold
+        )
+        models.append(Model(name, read_score(column, thresholds, limits), thresholds))
     return tuple(models)
 
 
 def same_scores(models: Sequence[Model]) -> dict[str, str]:
-    """For each named model, the first that has its score. To a counts table they are unrelated."""
-    scores = {own.name: own.reading.column.expr for own in models if own.name and own.thresholds}
+    """For each named model with a score, the name of the first model that has the same score.
+
+    A counts table does not record that two models share a score.
+    """
+    scores = {m.name: m.reading.column.expr for m in models if m.name and m.thresholds}
     return {
-        name: next(first for first, other in scores.items() if other is own or other.meta.eq(own))
-        for name, own in scores.items()
+        name: next(
+            first for first, other in scores.items() if other is score or other.meta.eq(score)
+        )
+        for name, score in scores.items()
     }
 
 

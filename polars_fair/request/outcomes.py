@@ -30,10 +30,16 @@ SPELLINGS = {
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """A column as a number below `levels`, or null where it was not recorded.
+    """A column, read as a small whole number.
 
-    A yes-or-no column that may hold anything else has a `remedy`, and reads `UNREADABLE` or more.
-    `labels` is the caller's coding of it, and `limits` the range outside which a score is null.
+    Attributes:
+        column: The caller's column.
+        expr: Each row's number, or null where nothing was recorded. It is `UNREADABLE` or more
+            where a yes-or-no column holds some other value.
+        levels: How many valid numbers there are, counting from 0.
+        remedy: The advice in the error for an unreadable value. None if there can be no such value.
+        labels: The caller's coding of the column, if any.
+        limits: The range outside which a score is read as null, if any.
     """
 
     column: Column
@@ -44,7 +50,7 @@ class Reading:
     limits: Range | None = None
 
     def checks(self, key: str, *, drop_incomplete: bool) -> list[InputCheck]:
-        """What to refuse, if this reading is the input called `key`."""
+        """The checks on this reading. `key` is its name inside a plan."""
         checks = []
         if self.remedy is not None:
             fault = "has a value that is neither positive nor negative"
@@ -75,26 +81,31 @@ def read_prediction(column: Column, labels: Labels | None) -> Reading:
 
 def refuse_lone_swap(outcome: Reading, prediction: Reading) -> None:
     """Refuse a coding that swaps yes and no in one column, while the other is read as usual."""
-    for coded, plain, option in (
+    for coded, uncoded, option in (
         (outcome, prediction, "pred_labels"),
         (prediction, outcome, "labels"),
     ):
-        # A comparison such as `risk > 0.5` has no coding to forget.
-        apart = plain.column.dtype == pl.Boolean and coded.column.dtype != pl.Boolean
-        if coded.labels is None or plain.labels or apart or plain.column.dtype == pl.Null:
+        # A Boolean, such as `risk > 0.5`, has no coding that the caller could have forgotten.
+        needs_no_coding = uncoded.column.dtype == pl.Boolean and coded.column.dtype != pl.Boolean
+        if (
+            coded.labels is None
+            or uncoded.labels
+            or needs_no_coding
+            or uncoded.column.dtype == pl.Null
+        ):
             continue
         if len(swapped := _swapped(coded.labels)) == 2:
             raise InputError(
                 f"The value {swapped[True]} would mean opposite things in the two columns: "
                 f"negative in {coded.column.name!r}, by its coding, and positive in "
-                f"{plain.column.name!r}. Say what it means there with {arg(option)}.",
-                column=plain.column.name,
+                f"{uncoded.column.name!r}. Say what it means there with {arg(option)}.",
+                column=uncoded.column.name,
                 argument=option,
             )
 
 
 def _swapped(labels: Labels) -> dict[bool, str]:
-    """By its usual meaning, a value that a coding gives the opposite one."""
+    """The values whose usual meaning a coding reverses, keyed by that usual meaning."""
     texts = {label_of(key, "labels") or "": meaning for key, meaning in labels.items()}
     return {SPELLINGS[t]: t for t, m in texts.items() if t in SPELLINGS and m == (not SPELLINGS[t])}
 
@@ -122,7 +133,11 @@ def _read_binary(column: Column, labels: Labels | None, option: str, remedy: str
 
 
 def _from_words(column: Column) -> pl.Expr:
-    """A label that is not yes or no means what its code does. A 0 labelled yes is unreadable."""
+    """Read text such as "yes" and "no".
+
+    In a column with value labels, any other label is read by its code, 0 or 1. The code 0 with the
+    label "yes" contradicts itself, and is unreadable.
+    """
     spelled = _from_text(column.expr, SPELLINGS)
     if column.labelled is None:
         return spelled

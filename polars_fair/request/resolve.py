@@ -30,7 +30,14 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Request(Cohort):
-    """One call of `counts`. `scales` are its scores that have no `score_range`."""
+    """One call of `counts`.
+
+    Attributes:
+        models: The models to audit.
+        sampling: The `frequency`, `weight` and `cluster` columns.
+        outcomes: Whether `y_true` was given. If not, every row is counted as a negative.
+        scales: The scores that have no `score_range`, whose scale must therefore be checked.
+    """
 
     models: tuple[Model, ...]
     sampling: Sampling
@@ -56,7 +63,7 @@ class Request(Cohort):
         """The checks that find an input null or unreadable."""
         drop = self.drop_incomplete
         checks = (r.checks(key, drop_incomplete=drop) for key, r in self.readings().items())
-        return [check for own in checks for check in own] + self.sampling.checks()
+        return [check for of_reading in checks for check in of_reading] + self.sampling.checks()
 
 
 Resolver: TypeAlias = Callable[[pl.LazyFrame, Counting], Request]
@@ -74,7 +81,10 @@ def resolve_cohort(source: InputFrame, options: Counting) -> Cohort:
 def resolve_request(
     frame: pl.DataFrame | pl.LazyFrame, options: Counting, *, now: bool = False
 ) -> Request:
-    """Check the arguments of `counts`. A caller may say that it will run the plan `now`."""
+    """Check the arguments of `counts`.
+
+    Pass `now=True` if the plan will be run at once, so that even a lazy frame may be read early.
+    """
     if not (outcomes := options.y_true is not None):
         if options.labels is not None:
             raise bad_argument("labels", f"applies to the outcome, which needs {arg('y_true')}.")

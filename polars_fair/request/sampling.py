@@ -17,7 +17,7 @@ LARGEST_WEIGHT = 1e100
 
 @dataclass(frozen=True)
 class Sampling:
-    """The resolved arguments."""
+    """The column given for each of these arguments, or None."""
 
     frequency: Column | None = None
     weight: Column | None = None
@@ -61,7 +61,7 @@ class Sampling:
         ]
 
     def prefixes(self) -> dict[str, str]:
-        """Each total that fills cells, and the prefix of those cells."""
+        """For each total that is split into cells, the prefix of those cells' columns."""
         people = {"people" if self.frequency else "rows": ""}
         return people | ({"w": "w_", "w2": "w2_"} if self.weight else {})
 

@@ -19,11 +19,14 @@ _LARGE_CODES = (
     *(255, 777, 888, 997, 998, 999, 999.9, 999.99, 7_777, 8_888, 9_997, 9_998, 9_999, 9_999.9),
     *(32_767, 65_535, 99_999, 999_999, 9_999_999, 99_999_999, 999_999_999, 2_147_483_647),
 )
-# What extracts hold for "not scored". A scale of points that goes down to -7 has -2 to -6 as well.
+# The codes that extracts use for "not scored". -2 to -6 are left out, so that a scale of points
+# that goes down to -7 can be recognised by having those as well.
 PLACEHOLDERS = (-1, -7, -8, -9, -77, -88, -97, -98, -99, *_LARGE_CODES, *(-n for n in _LARGE_CODES))
-# The other scores "otherwise lie within" a range if they are beyond it this many times less often.
-_RARELY = 100
-# With more suspects than this for each probability, they are the real scores: whole points.
+# Scores are taken to lie within a range, apart from placeholders, if the other exceptions are at
+# least this many times rarer than the fractions (for 0 to 1) or the codes (for 0 to 100).
+_RARE_FACTOR = 100
+# If more than this many scores are outside 0 to 1 for each one strictly inside, they are not
+# placeholders among probabilities. They are the real scores, in whole points.
 _MOST_SUSPECTS = 20
 
 
@@ -31,33 +34,37 @@ _MOST_SUSPECTS = 20
 class Scale:
     """A score whose range was not given.
 
-    `name` starts the names of its columns in a plan. It is `probable` if every threshold is
-    strictly between 0 and 1, and so asks for a probability.
+    Attributes:
+        name: The prefix of its columns in a plan.
+        column: The score.
+        expects_probability: Whether it has thresholds, all strictly between 0 and 1.
     """
 
     name: str
     column: Column
-    probable: bool
+    expects_probability: bool
 
     @staticmethod
     def of(name: str, column: Column, thresholds: Sequence[float]) -> "Scale":
         return Scale(name, column, bool(thresholds) and all(0 < cut < 1 for cut in thresholds))
 
     def placeholders(self) -> list[float]:
-        """As the score's own float type holds them."""
+        """The `PLACEHOLDERS`, rounded to the score's float type."""
         held = pl.Series(PLACEHOLDERS, dtype=pl.Float64).cast(score_values(self.column)[1])
         return held.cast(pl.Float64).to_list()
 
     def kinds(self, score: Number, whole: Number, listed: Number) -> dict[str, Number]:
-        """The rows to count, for Polars or Spark alike.
+        """The condition for each kind of score that is counted, in Polars or in Spark.
 
-        `score` has null for NaN. `whole` says that it is a whole number, and `listed` that it is
-        one of the `placeholders`.
+        Args:
+            score: The score, with null for NaN.
+            whole: Whether it is a whole number.
+            listed: Whether it is one of the `placeholders`.
         """
         dtype = score_values(self.column)[1]
         (low, high), (least, most) = widened(PROBABILITIES, dtype), widened(_PERCENTAGES, dtype)
         kinds = {"outside_1": (score < low) | (score > high)}
-        if not self.probable:
+        if not self.expects_probability:
             kinds |= {
                 "fraction": (score > 0) & (score < 1),
                 "suspect": listed | (whole & ((score < 0) | (score >= 9))),
@@ -69,7 +76,7 @@ class Scale:
         return {f"{self.name}_{kind}": rows for kind, rows in kinds.items()}
 
     def inputs(self) -> dict[str, pl.Expr]:
-        """The `kinds` of the caller's column."""
+        """The `kinds` as Polars expressions on the caller's column."""
         score = score_values(self.column)[0]
         wide = score.cast(pl.Float64)
         # Polars skips the lookup in a batch that has no row to look up.
@@ -77,11 +84,11 @@ class Scale:
         return self.kinds(score, wide == wide.floor(), listed.otherwise(False))
 
     def checks(self) -> list[Check]:
-        """One for each of the `inputs`, in their order."""
+        """One check for each of the `inputs`, in the same order."""
         checks = {n.removeprefix(f"{self.name}_"): Check(pl.col(n)) for n in self.inputs()}
         outside = checks["outside_1"].rows
         excluding = f"with {arg('incomplete', 'drop')} to exclude a placeholder such as -1"
-        if self.probable:
+        if self.expects_probability:
             remedy = (
                 "The threshold is for a probability, so is the score on another scale, such as "
                 f"percent? Put both on one scale. Or state the real scores, as in "
@@ -95,7 +102,9 @@ class Scale:
         )
 
         def how_many(found: Mapping[Check, pl.Expr]) -> pl.Expr:
-            return _placeholders({kind: found[own].cast(pl.Int64) for kind, own in checks.items()})
+            return _placeholders(
+                {kind: found[check].cast(pl.Int64) for kind, check in checks.items()}
+            )
 
         fault = "seems to hold a placeholder"
         checks["outside_1"] = replace(self._refusal(outside, fault, remedy), how_many=how_many)
@@ -111,11 +120,11 @@ def _placeholders(count: Mapping[str, pl.Expr]) -> pl.Expr:
     others = count["outside_1"] - suspects
     among_probabilities = (
         (suspects > others)
-        & (others * _RARELY <= fractions)
+        & (others * _RARE_FACTOR <= fractions)
         & (count["outside_1"] <= fractions * _MOST_SUSPECTS)
     )
     inside = fractions + count["outside_1"] - count["outside_100"]
     # Among whole points, -2 is a score. Among percentages with decimals, it is a code.
     codes = count["listed"] + count["whole_negative"] * (count["uneven"] * 2 > inside)
-    among_percentages = (inside > 0) & ((count["outside_100"] - codes) * _RARELY < codes)
+    among_percentages = (inside > 0) & ((count["outside_100"] - codes) * _RARE_FACTOR < codes)
     return pl.when(among_probabilities).then(suspects).when(among_percentages).then(codes)

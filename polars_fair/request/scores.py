@@ -26,7 +26,7 @@ def resolve_range(given: ScoreRange | None) -> Range | None:
 
 
 def widened(limits: Range, dtype: pl.DataType) -> Range:
-    """The ends of a range with room for rounding, as a score's own float type holds them."""
+    """A range's ends, moved out to allow for rounding, and cast to the score's float type."""
     # The room stays far below 1, so that no placeholder fits in it.
     room = _ROUNDING * min(limits[1] - limits[0], 100)
     low, high = pl.Series([limits[0] - room, limits[1] + room]).cast(dtype)
@@ -39,7 +39,10 @@ def within(score: pl.Expr, dtype: pl.DataType, limits: Range) -> pl.Expr:
 
 
 def score_values(column: Column, limits: Range | None = None) -> tuple[pl.Expr, pl.DataType]:
-    """A score in the float type in which it is compared, with NaN, and any outside, as null."""
+    """A score as the floats that are compared with thresholds, and their type.
+
+    NaN becomes null, and so does any score outside the limits.
+    """
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
         remedy = f"Cast it, or pass yes-or-no predictions as {arg('y_pred')}."
         raise column.error(f"is {column.dtype.base_type()}, not a number. {remedy}")
@@ -70,8 +73,10 @@ def edges_reached_by_any(value: pl.Expr, edges: Sequence[float]) -> pl.Expr:
     number, dtype = value.cast(pl.Float64, strict=False).fill_nan(None), pl.dtype_of(value)
     reached = edges_reached(number, pl.Float64(), edges).cast(pl.UInt32)
     for narrow in (pl.Float32(), pl.Float16()):
-        own = edges_reached(number, narrow, edges).cast(pl.UInt32)
-        reached = pl.when(dtype.matches(pl.selectors.by_dtype(narrow))).then(own).otherwise(reached)
+        if_narrow = edges_reached(number, narrow, edges).cast(pl.UInt32)
+        reached = (
+            pl.when(dtype.matches(pl.selectors.by_dtype(narrow))).then(if_narrow).otherwise(reached)
+        )
     return reached
 
 
