@@ -22,7 +22,7 @@ SIZE_COLUMNS = ("n_1", "n_2", "excluded_1", "excluded_2")
 BY_VALUE = f"To let the values alone decide, pass {NO_CONFIDENCE}."
 CLOSING_COLUMNS = ("excluded_1", "excluded_2", "note")
 
-# What a comparison carries for `check`, after its own columns: how the model does overall, the
+# Columns that a comparison has at its end, for `check`: how the model does overall, the confidence
 # level of the intervals, and the number of gaps for which the `gate_low` limits hold at once.
 GATE_MODEL, GATE_LEVEL, GATE_FAMILY = "gate_model", "gate_level", "gate_family"
 
@@ -37,7 +37,10 @@ def gate_low(gap: str) -> str:
 
 
 def gate_coverage(gap: str) -> str:
-    """The column with the least share of any denominator that a standardized gap rests on."""
+    """The name of the column with a standardized gap's coverage.
+
+    That is the smallest share of any of its denominators that the gap is computed from.
+    """
     return f"gate_{gap}_coverage"
 
 
@@ -68,10 +71,11 @@ COMPARISON_COLUMNS = (
 
 # Gaps this close are equal: 0.4 - 0.3 is a little over 0.1 in floats.
 ROUNDING = 1e-12
-# A standardized gap speaks for a group only if it rests on this share of each denominator.
+# A standardized gap represents a group only if it is computed from at least this share of each
+# denominator.
 LEAST_COVERAGE = 0.9
-_BEHIND = [f"{name}_{side}" for name in ("n", "excluded", "coverage") for side in (1, 2)]
-_BEHIND += [GATE_LEVEL, GATE_FAMILY]
+_EVIDENCE_COLUMNS = [f"{name}_{side}" for name in ("n", "excluded", "coverage") for side in (1, 2)]
+_EVIDENCE_COLUMNS += [GATE_LEVEL, GATE_FAMILY]
 
 
 def gaps_in(frame: pl.DataFrame | pl.LazyFrame) -> list[str]:
@@ -97,11 +101,14 @@ def parts_in(gap: str) -> int:
 
 
 def open_comparison(frame: pl.DataFrame | pl.LazyFrame, metrics: Sequence[str]) -> Table:
-    """A table whose values are the pair's columns, `metric`, `value`, any limits, and any note.
+    """Open a comparison as a table with one row for each pair and metric.
 
-    A column that no comparison has is a stratum. The plan also has the metric's `p`, `gate_low` and
-    `gate_coverage`, `gate_model` and the `_BEHIND` columns, each null if the comparison lacks it.
-    `members_1` and `members_2` list the members of a group that is a pool.
+    Its values are the pair's columns, `metric`, `value`, any limits, and any note. A column that no
+    comparison has is taken for a stratum.
+
+    The plan also has the metric's `p`, `gate_low` and `gate_coverage`, as well as `gate_model` and
+    the `_EVIDENCE_COLUMNS`. Each is null if the comparison lacks it. `members_1` and `members_2`
+    list the members of a group that is a pool.
     """
     schema = lazy(frame).collect_schema()
     strata = tuple(name for name in schema if name not in COMPARISON_COLUMNS)
@@ -115,13 +122,13 @@ def open_comparison(frame: pl.DataFrame | pl.LazyFrame, metrics: Sequence[str]) 
     def number(name: str) -> pl.Expr:
         return (pl.col(name) if name in schema else pl.lit(None)).cast(pl.Float64).fill_nan(None)
 
-    def own_columns(metric: str) -> pl.Expr:
+    def metric_columns(metric: str) -> pl.Expr:
         names = {"value": metric, **{end: f"{metric}_{end}" for end in ("low", "high", "p")}}
         names |= {"gate_low": gate_low(metric), "gate_coverage": gate_coverage(metric)}
         numbers = (number(name).alias(field) for field, name in names.items())
         return pl.struct(pl.lit(metric).alias("metric"), *numbers)
 
-    stacked = pl.concat_list(map(own_columns, metrics))
+    stacked = pl.concat_list(map(metric_columns, metrics))
     state = pl.col(GATE_MODEL) if GATE_MODEL in schema else pl.lit(None)
     keys = zip(strata, stratum_keys(len(strata)), strict=True)
     plan = frame.lazy().select(
@@ -130,7 +137,7 @@ def open_comparison(frame: pl.DataFrame | pl.LazyFrame, metrics: Sequence[str]) 
         "attribute",
         *pair,
         *note,
-        *(number(name).alias(name) for name in _BEHIND if name not in pair),
+        *(number(name).alias(name) for name in _EVIDENCE_COLUMNS if name not in pair),
         state.cast(pl.String).alias(GATE_MODEL),
         stacked=stacked,
     )
@@ -149,8 +156,8 @@ def is_comparison(columns: Container[str]) -> bool:
 def has_no_partner(columns: Container[str]) -> pl.Expr:
     """In any table of pairs, whether `group_1` had nobody to be compared with.
 
-    `group_2` is then null. It is also null for the missing group, but that one has patients. A size
-    that was left blank is one above 0, so it shows a partner too.
+    `group_2` is then null, and its sizes are 0. The missing group is null too, but has patients. A
+    size is left blank only if it is above 0, so a blank size also means that there is a partner.
     """
     sizes = [pl.col(name) == 0 for name in ("n_2", "excluded_2") if name in columns]
     if not sizes:
@@ -160,7 +167,7 @@ def has_no_partner(columns: Container[str]) -> pl.Expr:
 
 def require_evidence(columns: Collection[str], gaps: Sequence[str]) -> None:
     """Refuse a comparison that has no intervals, or has lost a column that the gate needs."""
-    if not any(f"{gap}_{own}" in columns for gap in gaps for own in ("low", "high", "p")):
+    if not any(f"{gap}_{suffix}" in columns for gap in gaps for suffix in ("low", "high", "p")):
         raise InputError(
             "This comparison has no intervals, so chance alone could fail it or pass it. Check the "
             f"counts table instead, or compare with {arg('confidence', 0.95)}. {BY_VALUE}",

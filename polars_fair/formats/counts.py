@@ -31,21 +31,23 @@ _MADE_BY = two_ways("counts(...)", "polars-fair counts")
 
 
 def _faults(values: Sequence[str]) -> list[pl.Expr]:
-    again = f". Count the rows again with {_MADE_BY}."
+    count_again = f". Count the rows again with {_MADE_BY}."
     checks = [
         Check(
             pl.col("attribute").is_null(),
             "The counts table has a null attribute in ",
-            again,
+            count_again,
             "attribute",
         ),
         Check(
-            is_unusable(COUNT_COLUMNS), "The counts table has a negative or null count in ", again
+            is_unusable(COUNT_COLUMNS),
+            "The counts table has a negative or null count in ",
+            count_again,
         ),
         Check(
             pl.col("n") != total(pl.col(cell) for cell in CELLS),
             "Column 'n' of the counts table is not tp + fp + fn + tn in ",
-            again,
+            count_again,
             "n",
         ),
     ]

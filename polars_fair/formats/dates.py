@@ -2,11 +2,13 @@
 
 import polars as pl
 
-# Not any four digits: 240301 is no month of 2403, and the code 4401-1 is no month at all.
+# Only the years 1950 to 2099, so that 240301 is not read as a month of 2403, nor the code 4401-1 as
+# a month at all.
 _YEAR = r"((?:19[5-9]|20\d)\d)"
 _TIME = r"(?:[T ]\d.*)?"
 _MIDNIGHT = r"^(\d{4}[-/.]?\d\d?[-/.]?\d\d?)[T ]00:00(?::00(?:\.0+)?)?(?:Z|[+-]\d\d:?\d\d)?$"
-# Each way to write a span: a pattern, the first day in its terms, and the format of that.
+# The ways to write each span of time. Each has a pattern, a replacement that gives the span's first
+# day, and the date format of that replacement.
 _SPANS = {
     "day": (
         (rf"^(\d{{4}})[-/.](\d\d?)[-/.](\d\d?){_TIME}$", "$1-$2-$3", "%Y-%m-%d"),
@@ -19,7 +21,7 @@ _SPANS = {
     ),
     "quarter": ((rf"^{_YEAR}[- ]?Q([1-4])$", "$1-$2-1", "%Y-%m-%d"),),
 }
-# The spans that lie wholly inside one of each period.
+# For each period, the spans that never straddle two of them.
 _WITHIN = {
     "day": ("day",),
     "week": ("day", "week"),
@@ -30,7 +32,7 @@ _WITHIN = {
 
 
 def first_day(text: pl.Expr, within: str | None = None) -> pl.Expr:
-    """The first day of what some text names, or null. A time of day is passed over.
+    """The first day of what some text names, or null. A time of day is ignored.
 
     Args:
         text: Such as 2024-03-01, 2024/03, 202403, 2024-W09 or 2024-Q1.
@@ -47,13 +49,15 @@ def first_day(text: pl.Expr, within: str | None = None) -> pl.Expr:
 
 
 def first_days(texts: pl.Expr) -> pl.Expr:
-    """The `first_day` of each of a column's periods, if they are all of one length. Otherwise null.
+    """The `first_day` of each period in a column, or null unless all are the same kind of span.
 
     A month may be written as its first day.
     """
     days = {span: _first_day(texts, span) for span in _SPANS}
     days["month"] = pl.coalesce(days["month"], pl.when(days["day"].dt.day() == 1).then(days["day"]))
-    return pl.coalesce(pl.when(own.count() == texts.count()).then(own) for own in days.values())
+    return pl.coalesce(
+        pl.when(starts.count() == texts.count()).then(starts) for starts in days.values()
+    )
 
 
 def _first_day(text: pl.Expr, span: str) -> pl.Expr:
@@ -68,14 +72,17 @@ def _first_day(text: pl.Expr, span: str) -> pl.Expr:
 
 
 def written_like(day: pl.Expr, example: pl.Expr) -> pl.Expr:
-    """The period that starts on a day, in the form of some text that `first_day` reads."""
-    mark = example.str.extract(r"^\d{4}([-/. ]?)")
+    """Write the period that starts on a day, in the same form as an example.
+
+    The example is any text that `first_day` can read.
+    """
+    separator = example.str.extract(r"^\d{4}([-/. ]?)")
     year, month, date = (day.dt.to_string(code) for code in ("%Y", "%m", "%d"))
     forms = {
-        "day": (year, mark, month, mark, date, example.str.extract(f"^[^T ]+({_TIME})$")),
-        "week": (day.dt.to_string("%G"), mark, day.dt.to_string("W%V")),
-        "month": (year, mark, month),
-        "quarter": (year, mark, day.dt.to_string("Q%q")),
+        "day": (year, separator, month, separator, date, example.str.extract(f"^[^T ]+({_TIME})$")),
+        "week": (day.dt.to_string("%G"), separator, day.dt.to_string("W%V")),
+        "month": (year, separator, month),
+        "quarter": (year, separator, day.dt.to_string("Q%q")),
     }
     return pl.coalesce(
         pl.when(_first_day(example, span).is_not_null()).then(pl.concat_str(pieces))
@@ -84,11 +91,11 @@ def written_like(day: pl.Expr, example: pl.Expr) -> pl.Expr:
 
 
 def without_midnight(text: pl.Expr) -> pl.Expr:
-    """A date is the same whether or not it was saved as a time at midnight."""
+    """Remove a time of midnight, so that a date is the same with it and without it."""
     return text.str.replace(_MIDNIGHT, "$1")
 
 
 def dated_only(text: pl.Expr) -> pl.Expr:
-    """Text that has no time of day but midnight, without that. Otherwise null."""
+    """The text without any time of midnight, or null if it has another time of day."""
     bare = without_midnight(text)
     return pl.when(~bare.str.contains(r"\d[T ]\d")).then(bare)

@@ -19,7 +19,8 @@ class Totals:
     Attributes:
         columns: Their names.
         dtype: Their type.
-        argument: The argument of the count that adds them. Without one, every table has them.
+        argument: The argument, such as `weight`, that gives a table these columns. None if every
+            table has them.
         add_up: How the values of several rows become one.
     """
 
@@ -39,7 +40,7 @@ class TableKind:
         variants: The keys that tell models and thresholds apart. A table may lack them.
         bins: The keys that divide a group into several rows.
         totals: The columns that add up.
-        faults: From the columns that a table has, the faults that show it to be damaged.
+        faults: Takes the names of a table's columns, and gives the faults that show damage.
         outcomes: Whether the patients' outcomes were counted.
         stored_as: The stored name of each total, if a plan has other names. A total that is not
             listed is not stored, and is 0.
@@ -62,13 +63,13 @@ class TableKind:
         return (*self.variants, *GROUP_KEYS, *self.bins, *totals, *stored)
 
     def stored_names(self, names: Iterable[str]) -> dict[str, str]:
-        """For those of some totals that are stored, their names there."""
+        """The stored name of each given total. Totals that are not stored are left out."""
         if self.stored_as is None:
             return {name: name for name in names}
         return {name: self.stored_as[name] for name in names if name in self.stored_as}
 
     def totals_in(self, columns: Container[str]) -> list[Totals]:
-        """The totals that a stored table has, or has a part of."""
+        """The sets of totals that every table has, and those with a column among these."""
         return [
             totals
             for totals in self.totals
@@ -77,7 +78,7 @@ class TableKind:
         ]
 
     def values(self, *arguments: str) -> tuple[str, ...]:
-        """The columns after `group`, in a table that is counted with some `arguments`."""
+        """The columns after `group`, in a table counted with arguments such as `weight`."""
         counted = (totals for totals in self.totals if totals.argument in (None, *arguments))
         return (*self.bins, *(name for totals in counted for name in totals.columns))
 

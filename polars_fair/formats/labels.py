@@ -10,7 +10,8 @@ from polars_fair.errors import bad_argument, type_name
 
 MISSING = "(missing)"
 EVERYONE = "the whole cohort"
-# A label that is quoted in a list of labels, since it could be read as several or as none.
+# Matches a label that must be quoted in a list of labels, since it could be read as several labels
+# or as none.
 AMBIGUOUS = r'[,"]|^\s|\s$|^$|^\(missing\)$'
 # What extracts say where a value was not recorded.
 NOT_RECORDED = (
@@ -56,7 +57,10 @@ def label(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 
 def column_label(name: str) -> pl.Expr:
-    """The `label` of a column whose type is not known yet. One of the selectors will match it."""
+    """The `label` of a column whose type is not known yet.
+
+    There is one selector for each kind of type, and only one of them will match the column.
+    """
     rest = column = cs.by_name(name)
     labels = []
     for kind, dtype in (

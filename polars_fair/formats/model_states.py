@@ -1,18 +1,19 @@
 """How a model does overall, as the codes that `gate_model` holds.
 
-A model that tells nothing has no gap between groups, and must not pass a gate for that.
+A model that predicts nothing has no gap between groups, and must not pass a gate because of that.
 """
 
 import polars as pl
 
 USEFUL = "useful"
-# Too few patients to be sure: the estimate is that of a useful model, or it is not even that.
+# There are too few patients to be sure. The estimate is that of a useful model if UNPROVEN, and is
+# not if TOO_FEW.
 UNPROVEN, TOO_FEW = "unproven", "too_few"
 USELESS, REVERSED, WEAK_STRATUM = "useless", "reversed", "weak_stratum"
 FLAGS_NOBODY, FLAGS_EVERYBODY, FLAGS_NEARLY_ALL = "nobody", "everybody", "nearly_everybody"
-# The same in a stratum so small that chance could explain it.
+# Nobody or everybody is flagged, in a stratum so small that chance could explain it.
 SMALL_NOBODY, SMALL_EVERYBODY = "small_nobody", "small_everybody"
-# Over time: it has lost half of the skill that it had in the baseline.
+# For trends: the model has lost half of the skill that it had in the baseline.
 WEAKER = "weaker"
 
 UNANIMOUS = (FLAGS_NOBODY, FLAGS_EVERYBODY)
@@ -56,6 +57,6 @@ def advice(state: str) -> str:
 def state_note(
     state: pl.Expr, among: tuple[str, ...] = (*UNANIMOUS, *UNANIMOUS_BY_CHANCE), who: str = "model"
 ) -> pl.Expr:
-    """The note for a state that is `among` some, and otherwise null."""
-    sentences = {own: in_words(own, who) for own in among}
+    """Each state in words, or null for a state that is not listed in `among`."""
+    sentences = {code: in_words(code, who) for code in among}
     return state.replace_strict(sentences, default=None, return_dtype=pl.String)

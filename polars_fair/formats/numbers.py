@@ -6,9 +6,9 @@ from collections.abc import Callable
 def interval(
     low: float | None, high: float | None, show: Callable[[float], str], *, compact: bool = False
 ) -> str:
-    """Such as `0.25 to 0.31`, or nothing unless both limits are known.
+    """An interval as text, such as `0.25 to 0.31`. It is empty unless both limits are known.
 
-    A `compact` one, such as `[0.25,0.31]`, has no space at which a narrow column could break it.
+    The compact form, such as `[0.25,0.31]`, has no space at which a narrow column could break it.
     """
     if low is None or high is None:
         return ""

@@ -110,7 +110,8 @@ def _selected(stored: AnyStored, by: Strata) -> Table:
 def refuse_uneven_strata(plan: pl.LazyFrame, table: Table, pooled: pl.Expr) -> pl.LazyFrame:
     """Refuse to pool strata if only some have an attribute, a model or a threshold.
 
-    That is no fault if each still covers the same patients, as with a file for each attribute.
+    It is allowed if each of those still covers the same patients, as when every attribute was
+    counted into a separate file.
     """
     kept: Sequence[str | pl.Expr] = stratum_keys(len(table.strata))
     kept = kept or [pl.lit(0)]
@@ -143,9 +144,11 @@ def differ_in_patients(
 
 
 def _numbered(plan: pl.LazyFrame, keys: Sequence[str], overall: bool) -> pl.LazyFrame:
-    """Number the rows in `seen`. If `overall`, repeat one attribute's under a null one, last.
+    """Number the rows in the column `seen`, and add rows for the whole cohort if asked.
 
-    Each attribute covers all the rows, unless groups were filtered out, so the fullest is taken.
+    Those are a copy of one attribute's rows, with a null attribute, and are numbered last. Every
+    attribute covers all the patients unless groups were filtered out, so the one with the most
+    patients is copied.
     """
     plan, attribute = plan.with_row_index("seen"), pl.col("attribute")
     if not overall:
@@ -166,18 +169,18 @@ def _numbered(plan: pl.LazyFrame, keys: Sequence[str], overall: bool) -> pl.Lazy
 
 
 def unnamed(plan: pl.LazyFrame) -> pl.LazyFrame:
-    """The overall row has a label while notes are written, and a null one in the result."""
+    """Make the whole cohort's `group` null for the result. It had a label for writing notes."""
     return plan.with_columns(group=pl.when(pl.col("attribute").is_not_null()).then("group"))
 
 
 def as_first_seen(merged: pl.LazyFrame, keys: Sequence[str], *after: str) -> pl.LazyFrame:
-    """Sort by the keys, with models and attributes in the order in which they were `seen`."""
+    """Sort by the keys, with models and attributes in order of first appearance (`seen`)."""
     order = [pl.col("seen").min().over(k) if k in ("model", "attribute") else k for k in keys]
     return in_order(merged, order, *after).drop("seen")
 
 
 def outcomes_needed() -> InputError:
-    """The error for what counts with no outcome cannot give."""
+    """The error for a result that needs outcomes, when the counts have none."""
     return InputError(
         f"Without {arg('y_true')}, only selection rates are known. Count with it, or compare "
         f"with {arg('metrics', 'independence')}.",
@@ -186,7 +189,7 @@ def outcomes_needed() -> InputError:
 
 
 def warn_of_overlap(table: Table) -> None:
-    """For a result that has no `note`."""
+    """Warn that pooled strata may share patients. It is for results with no `note` column."""
     if table.overlapping:
         remedy = f"Count the pooled rows with {arg('cluster')} instead."
         warn(f"With clustered counts, {OVERLAPPING}. {remedy}")

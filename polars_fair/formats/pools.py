@@ -28,11 +28,11 @@ def pooled_label(members: Iterable[str | None]) -> str:
 def member_list(members: Iterable[str | None]) -> str:
     """The labels with commas between them, and the missing group last."""
 
-    def spelled(text: str) -> str:
+    def quoted_if_ambiguous(text: str) -> str:
         return '"' + text.replace('"', '""') + '"' if re.search(AMBIGUOUS, text) else text
 
     distinct = dict.fromkeys(members)
-    texts = [spelled(member) for member in distinct if member is not None]
+    texts = [quoted_if_ambiguous(member) for member in distinct if member is not None]
     return ", ".join([*texts, MISSING] if None in distinct else texts)
 
 
@@ -51,6 +51,6 @@ def with_members(plan: pl.LazyFrame, label: str = "group", name: str = MEMBERS) 
 
 
 def pools_in(plan: pl.LazyFrame) -> Pools:
-    """The pools in a small table that `with_members` has seen."""
+    """The members of each pool in a small table, which must have been through `with_members`."""
     pools = plan.select("group", MEMBERS).drop_nulls(MEMBERS)
     return dict(collect(pools.unique("group", maintain_order=True), "in-memory").iter_rows())

@@ -14,7 +14,7 @@ SCORE_METRIC_COLUMNS = (
     *("group", "n", "excluded", "note", "brier", "observed_expected", "ece", "average_precision"),
     *("auroc" + suffix for suffix in (*LIMITS, "_min", "_max")),
 )
-# For each of the two models, its state where it flags nobody or everybody.
+# For the model and the baseline, the column that says if it flags nobody or everybody.
 UNANIMITY_COLUMNS = {"model": "model_flags", "baseline": "baseline_flags"}
 CHANGE_COLUMNS = (
     *("baseline", *PAIR_COLUMNS, "metric", "baseline_gap", "gap"),

@@ -17,20 +17,22 @@ BIN_COLUMNS = ("range_low", "range_high", "bin_low", "bin_high")
 SCORE_COUNTS = ("n", *CLASSES, "excluded")
 SCORE_SUMS = tuple(f"score_{name}" for name in CLASSES)
 SCORE_WEIGHTS = tuple(f"{prefix}_{name}" for prefix in ("w", "w2") for name in CLASSES)
-# The sums of the squared scores. They are never stored, and are known only straight from the rows.
+# The sums of the squared scores. They are never stored, so only a table counted straight from the
+# rows has them.
 SCORE_SQUARES = tuple(f"squares_{name}" for name in CLASSES)
 _MADE_BY = two_ways("score_counts(...)", "polars-fair scores")
 
 
 _LOW, _HIGH = pl.col("bin_low"), pl.col("bin_high")
-# A score is compared with an edge as its own type holds it, which may be Float16.
+# A score was compared with the edges in its own float type, which may be as coarse as Float16.
+# These allow for that type's relative and absolute rounding errors.
 _ROUNDING, _SMALLEST = 2**-10, 2**-23
 
 
 def _faults(values: Sequence[str]) -> list[pl.Expr]:
     weighted = SCORE_WEIGHTS[0] in values
     mass = partial(class_mass, weighted=weighted)
-    again = f". Count the rows again with {_MADE_BY}."
+    count_again = f". Count the rows again with {_MADE_BY}."
     ranged = (pl.col("range_high") - pl.col("range_low")).is_between(0, float("inf"), "none")
     binned = (_HIGH - _LOW).is_between(0, float("inf"), "left") | (pl.col("n") == 0)
     room = _ROUNDING * pl.max_horizontal(_LOW.abs(), _HIGH.abs()) + _SMALLEST
@@ -50,7 +52,7 @@ def _faults(values: Sequence[str]) -> list[pl.Expr]:
         ),
     }
     checks = [
-        Check(rows, f"The score table has {what} in ", again) for what, rows in faults.items()
+        Check(rows, f"The score table has {what} in ", count_again) for what, rows in faults.items()
     ]
     if weighted:
         unfit = (
@@ -65,16 +67,17 @@ def _faults(values: Sequence[str]) -> list[pl.Expr]:
 def _misaligned(by_model: bool) -> pl.Expr:
     """The fault of a model whose rows have different ranges, or bins that overlap."""
     bins = pl.struct(_LOW, _HIGH).unique().sort()
-    ranges = pl.struct("range_low", "range_high").n_unique() > 1
+    mixed_ranges = pl.struct("range_low", "range_high").n_unique() > 1
     overlap = (bins.struct[1].shift() > bins.struct[0]).any()
-    ranges, overlap = (own.over("model").any() if by_model else own for own in (ranges, overlap))
+    if by_model:
+        mixed_ranges, overlap = mixed_ranges.over("model").any(), overlap.over("model").any()
     same = f"Count all with the same {arg('score_range')}."
     text = (
-        pl.when(ranges)
+        pl.when(mixed_ranges)
         .then(pl.lit(f"The score table mixes different ranges, whose bins do not add up. {same}"))
         .otherwise(pl.lit("The score table has bins that overlap. Count the rows again."))
     )
-    return fault(ranges | overlap, text, argument="score_range")
+    return fault(mixed_ranges | overlap, text, argument="score_range")
 
 
 def class_mass(name: str, power: str = "w", *, weighted: bool) -> pl.Expr:

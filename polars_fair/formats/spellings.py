@@ -8,14 +8,17 @@ from polars_fair.formats.intersections import INTERSECTION
 from polars_fair.lazy.expressions import distinct_values
 
 _SPACE = r"[\s\p{Cf}]"
-# Stands between the parts of an intersection, since spaces are removed.
-_JOINT = "\x1f"
+# Replaces " & " between the parts of an intersection, since `likeness` removes spaces.
+_PART_SEPARATOR = "\x1f"
 
 
 def likeness(text: pl.Expr) -> pl.Expr:
-    """What labels share that differ only in case, spacing, Unicode form or a closing full stop."""
+    """A label in a form that ignores case, spacing, Unicode form and a closing full stop.
+
+    Labels with the same likeness are one group.
+    """
     lower = text.str.normalize("NFKC").str.to_lowercase()
-    no_stop = lower.str.replace_all(rf"([^\s.])\.{_SPACE}*($|{_JOINT})", "${1}${2}")
+    no_stop = lower.str.replace_all(rf"([^\s.])\.{_SPACE}*($|{_PART_SEPARATOR})", "${1}${2}")
     return no_stop.str.replace_all(_SPACE, "")
 
 
@@ -26,7 +29,7 @@ def likeness_of(texts: Sequence[str]) -> list[str]:
 
 def group_likeness(attribute: pl.Expr, group: pl.Expr) -> pl.Expr:
     """The `likeness` of a group's label, in which an intersection's parts stay apart."""
-    parts = group.str.replace_all(INTERSECTION, _JOINT, literal=True)
+    parts = group.str.replace_all(INTERSECTION, _PART_SEPARATOR, literal=True)
     is_intersection = attribute.str.contains(INTERSECTION, literal=True)
     return likeness(pl.when(is_intersection).then(parts).otherwise(group))
 
@@ -59,17 +62,17 @@ def with_one_spelling(
         name: The column of labels.
         within: The column that says which attribute a label belongs to.
         size: How many people a row stands for.
-        key: From that attribute and a label, what its spellings share.
-        earliest: A column of periods. The spelling is then that of a group's first.
+        key: Takes the attribute and a label, and gives a value that all its spellings share.
+        earliest: A column of periods. If given, a group is spelled as in its first period.
     """
-    text, owner = pl.col(name), pl.col(within)
-    distinct = distinct_values(pl.struct(owner, text)).struct
+    text, attribute = pl.col(name), pl.col(within)
+    distinct = distinct_values(pl.struct(attribute, text)).struct
     shared = pl.struct(distinct[0], key(distinct[0], distinct[1]).alias(name))
     first = [pl.col(earliest)] if earliest else []
-    people = size.sum().over(owner, text, *first).cast(pl.Float64)
+    people = size.sum().over(attribute, text, *first).cast(pl.Float64)
     padded = text != text.str.strip_chars()
     order = pl.struct(*first, -people.alias("_people"), padded.alias("_padded"), text).rank("min")
-    usual = text.get(order.arg_min()).over(owner, key(owner, text))
+    usual = text.get(order.arg_min()).over(attribute, key(attribute, text))
     return plan.with_columns(pl.when(shared.is_duplicated().any()).then(usual).otherwise(text))
 
 

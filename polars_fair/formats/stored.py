@@ -33,9 +33,10 @@ HOW_TO_GET_COUNTS = f"Turn scores into counts first, with {_TO_COUNTS}."
 
 
 def kind_with(columns: Container[str]) -> TableKind:
-    """The kind of table that has some columns.
+    """The kind of table that has these columns.
 
-    Whatever is no other kind is taken for a counts table, and is told what it lacks to be one.
+    A frame that fits no kind is taken for a counts table, so that a later error can say which
+    columns it lacks.
     """
     if CELLS[0] in columns:
         # A counts table may have a stratum called `positives`, but not every column of scores.
@@ -119,7 +120,7 @@ class StoredTable(Generic[Held]):
         return tuple(names)
 
     def most_strata_pooled(self, kept: Sequence[str]) -> int:
-        """The most strata that are added up into one, if only some are `kept`."""
+        """An upper bound on the strata that are added into one, if only these columns are kept."""
         others = [name for name in self.strata if name not in kept]
         distinct = self.frame.lazy().select(pl.selectors.by_name(others)).unique().select(pl.len())
         return max(collect(distinct).item(), 1) if others else 1

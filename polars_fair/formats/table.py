@@ -22,7 +22,7 @@ class Table:
         plan: Has the strata under their `stratum_keys`, the variants, `attribute`, `group` and
             the values.
         strata: The caller's names for the strata.
-        variants: Those of `model` and `threshold` that it has.
+        variants: Which of the columns `model` and `threshold` it has.
         values: Its columns after `group`.
         overlapping: Whether clustered strata were pooled, though they may share patients.
         kind: What it would be stored as.
@@ -86,7 +86,7 @@ class ScoreTable(Table):
         return class_mass(name, power, weighted=self.weighted)
 
     def with_rows(self, plan: pl.LazyFrame, values: Sequence[str], *after: str) -> Table:
-        """The table of a later step, sorted by `order` and then by the columns `after`."""
+        """A table with these keys and a later step's rows, sorted by `order` and then `after`."""
         return Table(plan.sort("order", *after), self.strata, self.variants, tuple(values))
 
 

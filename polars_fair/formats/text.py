@@ -15,13 +15,16 @@ CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 def check_about(about: object) -> None:
     """Refuse anything but a dict of text to text."""
-    pairs = about.items() if isinstance(about, Mapping) else [] if about is None else [(about, 0)]
-    if not all(isinstance(text, str) for pair in pairs for text in pair):
+    if about is None:
+        return
+    if not isinstance(about, Mapping) or not all(
+        isinstance(text, str) for pair in about.items() for text in pair
+    ):
         raise bad_argument("about", "takes a dict of heading to text: {'Model': 'version 2.1'}.")
 
 
 def heading_of(name: str) -> str:
-    """A key such as `intended_use` as a heading. One with a capital, such as eGFR, stays."""
+    """A key such as `intended_use` as a heading. One with a capital, as in eGFR, keeps its case."""
     text = name.replace("_", " ")
     return text[:1].upper() + text[1:] if text.islower() else text
 
@@ -29,8 +32,8 @@ def heading_of(name: str) -> str:
 def printable(text: str) -> str:
     """Text with each control character spelled out, so that a terminal only shows it."""
 
-    def spelled(found: re.Match[str]) -> str:
+    def escaped(found: re.Match[str]) -> str:
         code = ord(found[0])
         return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
 
-    return CONTROL.sub(spelled, text)
+    return CONTROL.sub(escaped, text)

@@ -12,20 +12,20 @@ _BETWEEN = " = "
 
 
 class CodeAndLabel(NamedTuple):
-    """Both are text, and null where a value has no label."""
+    """Each value's code and label, as text. Both are null where a value has no label."""
 
     code: pl.Expr
     label: pl.Expr
 
 
 def both_name(name: str) -> str:
-    """The name of the column that has both."""
+    """The name of the extra column that holds a column's codes and labels together."""
     return f"{name} (value label)"
 
 
 def both_of(code: pl.Expr, labels: Mapping[str, str]) -> pl.Expr:
-    """That column, from the text of each code."""
-    texts = {own: f"{own}{_BETWEEN}{label}" for own, label in labels.items()}
+    """The values of that extra column, given the codes and the label of each code as text."""
+    texts = {code_text: f"{code_text}{_BETWEEN}{label}" for code_text, label in labels.items()}
     return code.cast(pl.String).replace_strict(texts, default=None, return_dtype=pl.String)
 
 
@@ -40,7 +40,10 @@ def _both(name: str) -> pl.Expr:
 
 
 def code_and_label(value: pl.Expr, name: str) -> CodeAndLabel:
-    """For the column called `name`. A value that has been changed since it was read has neither."""
+    """The code and the label of each value in the named column.
+
+    Both are null for a value that has been changed since it was read.
+    """
     both = _both(name)
     code, label = (both.str.splitn(_BETWEEN, 2).struct[index] for index in (0, 1))
     text = pl.when(both.is_not_null()).then(value).cast(pl.String)
