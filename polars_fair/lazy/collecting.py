@@ -47,7 +47,10 @@ def _recovering() -> Iterator[None]:
 
 
 def collect_if_eager(frame: Frame, plan: pl.LazyFrame) -> Frame:
-    """Eager in, eager out; lazy in, lazy out. An eager `plan` must start from a small table."""
+    """Collect the plan if the caller's frame is a DataFrame, and otherwise return it as it is.
+
+    The in-memory engine is used, so a plan that is collected must start from a small table.
+    """
     if isinstance(frame, pl.LazyFrame):
         return plan
     return collect(plan, "in-memory")

@@ -16,7 +16,10 @@ def lookup(
 
 
 def sum_where(name: str, condition: pl.Expr) -> pl.Expr:
-    """A column's sum over some rows. With `filter`, each such sum would be its own group-by."""
+    """A column's sum over the rows that meet a condition.
+
+    It avoids `filter`, with which Polars would run a separate group-by for each such sum.
+    """
     return pl.when(condition).then(name).sum()
 
 
@@ -31,13 +34,16 @@ def total(terms: Iterable[pl.Expr]) -> pl.Expr:
 
 
 def note_of(*reasons: pl.Expr) -> pl.Expr:
-    """The reasons that are not null as one note, or null."""
+    """Join the reasons that are not null into one note. With none, the note is null."""
     note = pl.concat_str(reasons, separator="; ", ignore_nulls=True)
     return pl.when(note != "").then(note)
 
 
 def distinct_values(values: pl.Expr) -> pl.Expr:
-    """In a fixed order: Polars may evaluate an expression anew each time that it is used."""
+    """The distinct values, in order of first appearance.
+
+    The order must be fixed, because Polars may evaluate an expression again each time it is used.
+    """
     return values.unique(maintain_order=True)
 
 

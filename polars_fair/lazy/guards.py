@@ -19,7 +19,8 @@ from polars_fair.errors import TWO_WAYS_PATTERN, InputError, for_command, two_wa
 from polars_fair.lazy.expressions import lookup, sentence
 
 _MARK = "polars-fair: "
-# The space before the facts is a no-break one, which `repr` keeps out of a quoted name.
+# The facts follow a no-break space. `repr` escapes that character, so no quoted name in a message
+# can be mistaken for them.
 _FACTS = r"\xa0\[(rows=[0-9]*&[^\s\]]*)\]"
 _COMMAND_START, _COMMAND_END = "\nAs the command words it: ", "\xa0\n"
 # Polars goes on to print the failed expression, which can hold the text of faults that did not
@@ -31,10 +32,17 @@ _REFUSAL = re.compile(
 
 @dataclass(frozen=True, eq=False)
 class Check:
-    """Rows that make the audit fail, and the words before and after their number.
+    """A kind of row that makes the audit fail, and the message for it.
 
-    With `how_many`, the rows at fault are worked out from those of all the checks, which it gets
-    as a mapping. A check with no words only lends its number to such another.
+    Attributes:
+        rows: True for each such row.
+        before: The message's words before the number of rows. If they are empty, the check never
+            fails, and is only counted for the `how_many` of another check.
+        after: The message's words after the number of rows.
+        column: The column that the error names.
+        argument: The argument that the error names.
+        how_many: Works out the number of faulty rows from every check's count. Without it, that
+            number is this check's count.
     """
 
     rows: pl.Expr
@@ -54,12 +62,15 @@ class Check:
 def faults_of(checks: Sequence[Check], counts: Sequence[pl.Expr]) -> list[pl.Expr]:
     """The faults of some checks, from the number of rows that each found."""
     found = dict(zip(checks, counts, strict=True))
-    worded = (check for check in checks if check.before)
-    return [own.fault(own.how_many(found) if own.how_many else found[own]) for own in worded]
+    with_message = (check for check in checks if check.before)
+    return [
+        check.fault(check.how_many(found) if check.how_many else found[check])
+        for check in with_message
+    ]
 
 
 def fault(found: pl.Expr, *pieces: str | pl.Expr, argument: str) -> pl.Expr:
-    """A sentence about an argument where `found` is true, and otherwise null."""
+    """A fault about an argument: the joined pieces where `found` is true, and otherwise null."""
     return pl.when(found).then(sentence(*pieces, "\xa0[rows=" + _facts(None, argument)))
 
 
@@ -75,12 +86,15 @@ def _fail_with(message: pl.Expr) -> pl.Expr:
 
 
 def row_guard(refusals: Sequence[tuple[pl.Expr, InputError]]) -> pl.Expr:
-    """A predicate that is true for each row, but fails with an error at a row that it is for."""
+    """A predicate that fails at a bad row, and is true for every other.
+
+    Each refusal is a condition that marks bad rows, and the error to raise for them.
+    """
 
     def message(error: InputError) -> str:
         python, command = str(error), for_command(error.wording)
-        also = "" if command == python else _COMMAND_START + command + _COMMAND_END
-        return f"{python}\xa0[rows={_facts(error.column, error.argument)}{also}"
+        command_wording = "" if command == python else _COMMAND_START + command + _COMMAND_END
+        return f"{python}\xa0[rows={_facts(error.column, error.argument)}{command_wording}"
 
     first = pl.coalesce(pl.when(rows).then(index) for index, (rows, _) in enumerate(refusals))
     found = lookup([message(error) for _, error in refusals], first, pl.String)
@@ -89,9 +103,10 @@ def row_guard(refusals: Sequence[tuple[pl.Expr, InputError]]) -> pl.Expr:
 
 
 def or_refuse(value: pl.Expr, bad: pl.Expr, error: InputError) -> pl.Expr:
-    """A row's value, unless some row is `bad`.
+    """Each row's value, in an expression that raises the error if `bad` is true for any row.
 
-    A null must never be `bad`: inside a `when` branch, Polars turns the other rows into nulls.
+    `bad` must not be true for a null: inside a `when` branch, Polars turns the rows that do not
+    take the branch into nulls.
     """
     return pl.when(row_guard([(bad, error)])).then(value)
 
@@ -104,14 +119,20 @@ def guard(plan: pl.LazyFrame, faults: Sequence[pl.Expr]) -> pl.LazyFrame:
     """
     if not faults:
         return plan
-    every, found = pl.concat_str(faults, separator=" ", ignore_nulls=True), pl.col("_fault").first()
-    # Several faults read as one message, which has the facts of the first. With none, it is null.
+    joined, found = (
+        pl.concat_str(faults, separator=" ", ignore_nulls=True),
+        pl.col("_fault").first(),
+    )
+    # Several faults are joined into one message, which keeps the facts of the first. With no fault,
+    # the message is null.
     wording, facts = found.str.replace_all(_FACTS, ""), found.str.extract(_FACTS, 0)
     python, command = (wording.str.replace_all(TWO_WAYS_PATTERN, group) for group in ("$1", "$2"))
-    also = pl.when(python != command).then(sentence(_COMMAND_START, command, _COMMAND_END))
+    command_wording = pl.when(python != command).then(
+        sentence(_COMMAND_START, command, _COMMAND_END)
+    )
     return (
-        plan.with_columns(_fault=every)
-        .with_columns(_fault=python + facts + also.fill_null(""))
+        plan.with_columns(_fault=joined)
+        .with_columns(_fault=python + facts + command_wording.fill_null(""))
         .filter(_fail_with(found))
         .drop("_fault")
     )
