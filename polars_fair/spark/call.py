@@ -35,7 +35,11 @@ _TYPES: dict[str, pl.DataType] = {
 class Call:
     """One call of `counts` on Spark.
 
-    `spellings` has, by the number of an attribute's column, the label that some values must get.
+    Attributes:
+        frame: The caller's frame.
+        request: The arguments, checked against its schema.
+        spellings: For each attribute column, by its number, the values to replace and the label
+            that each gets. A label of None makes the value missing.
     """
 
     frame: DataFrame
@@ -55,7 +59,7 @@ class Call:
         return value
 
     def type_of(self, column: columns.Column) -> types.DataType:
-        """A column's type in Spark. Nothing casts to the type of bare nulls, so they are longs."""
+        """A column's type in Spark. Nothing can be cast to the null type, so long replaces it."""
         dtype = self.frame.schema[column.name].dataType
         return types.LongType() if isinstance(dtype, types.NullType) else dtype
 
@@ -72,8 +76,8 @@ def resolve_call(frame: DataFrame, options: Counting, resolve: Resolver = resolv
     for argument in (option.name for option in options.options() if option.role):
         for name in _names(getattr(options, argument), argument):
             _check_column(frame, name, argument)
-    known = {own.name: _polars_type(own.dataType) or pl.Binary() for own in frame.schema}
-    return Call(frame, resolve(pl.LazyFrame(schema=known), options))
+    schema = {entry.name: _polars_type(entry.dataType) or pl.Binary() for entry in frame.schema}
+    return Call(frame, resolve(pl.LazyFrame(schema=schema), options))
 
 
 def _names(given: object, argument: str) -> Iterator[str]:
@@ -88,7 +92,7 @@ def _names(given: object, argument: str) -> Iterator[str]:
 
 
 def _check_column(frame: DataFrame, name: str, argument: str) -> None:
-    found = [own.dataType for own in frame.schema if own.name == name]
+    found = [entry.dataType for entry in frame.schema if entry.name == name]
     if len(found) > 1:
         fault = f"The frame has {len(found)} columns named {name!r} ({argument}), as after a join."
         raise InputError(f"{fault} Drop or rename all but one.", column=name, argument=argument)

@@ -16,7 +16,7 @@ class _Spark:
         return sql.col(name)
 
     def people(self) -> Column:
-        # Outside ANSI mode a sum of longs wraps in silence.
+        # Outside ANSI mode, a sum of longs overflows without an error.
         return sql.col("frequency").cast("decimal(18, 0)")
 
     def or_excluded(self, state: Column, others: Sequence[str]) -> Column:
@@ -27,5 +27,5 @@ SPARK: Engine[Column] = _Spark()
 
 
 def all_present(values: Iterable[Column]) -> Column:
-    """Whether none of some values is null. Unlike a chain of `&`, it does not nest ever deeper."""
+    """Whether no value is null. A chain of `&` would nest one level deeper for each value."""
     return sql.least(sql.lit(True), sql.lit(True), *(value.isNotNull() for value in values))

@@ -1,4 +1,4 @@
-"""Run a Spark query, and let no cell out in an error."""
+"""Run a Spark query, without letting a patient's value appear in an error or a log."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,9 +18,9 @@ _JAVA_LOGGERS = ("org.apache.spark.executor.Executor", "org.apache.spark.schedul
 
 
 def fetch(totals: DataFrame) -> pl.DataFrame:
-    """A small result, on the driver."""
+    """Run a query with a small result, and bring that to the driver."""
     try:
-        with _UNLOGGED.during(totals):
+        with _SILENCER.during(totals):
             table = totals.toArrow()
     except Exception as error:
         failure = _without_cells(error)
@@ -28,11 +28,11 @@ def fetch(totals: DataFrame) -> pl.DataFrame:
             raise
     else:
         return pl.DataFrame(table)
-    # Raised here, it does not carry the original as its context.
+    # Raised outside the `except` block, so that Spark's error is not attached as its context.
     raise failure
 
 
-class _Unlogged:
+class _LogSilencer:
     """Keep a failing value off the driver's stderr, where Python and Java would each print it.
 
     Loggers are shared, so they come back on when the last of several threads has finished.
@@ -63,17 +63,17 @@ class _Unlogged:
         with suppress(Exception):
             log4j = vars(frame.sparkSession)["_jvm"].org.apache.logging.log4j
             for name in _JAVA_LOGGERS:
-                own = log4j.LogManager.getLogger(name).get()
-                level = own.getLevel() if own.getName() == name else None
+                config = log4j.LogManager.getLogger(name).get()
+                level = config.getLevel() if config.getName() == name else None
                 log4j.core.config.Configurator.setLevel(name, log4j.Level.OFF)
                 self.undo.callback(_restore, log4j, name, level)
 
 
-_UNLOGGED = _Unlogged()
+_SILENCER = _LogSilencer()
 
 
 def _restore(log4j: Any, name: str, level: Any) -> None:
-    """A logger that had no level of its own must follow `setLogLevel` again."""
+    """Put a Java logger's level back. If it had none, it must follow `setLogLevel` again."""
     context = log4j.LogManager.getContext(False)
     if level is None:
         context.getConfiguration().removeLogger(name)
@@ -83,7 +83,10 @@ def _restore(log4j: Any, name: str, level: Any) -> None:
 
 
 def _without_cells(error: Exception) -> Exception | None:
-    """Spark's error by name only. Reading or computing the caller's columns can fail on a cell."""
+    """An error that gives only the name of Spark's, or None if the error is not from Spark.
+
+    Spark's message can quote a value on which reading or computing the caller's columns failed.
+    """
     if isinstance(error, PySparkException):
         names, state = [error.getCondition() or type(error).__name__], error.getSqlState()
     elif hasattr(error, "java_exception"):

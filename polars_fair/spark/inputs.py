@@ -46,7 +46,10 @@ def inputs(call: Call) -> dict[str, Column]:
 
 
 def watched(call: Call) -> dict[str, Column]:
-    """Rows to count beside the audit: the kinds of each scale, and each `missing` value's."""
+    """Further rows to count during the scan, each as a column of 0 or 1.
+
+    They are the rows with each of `Scale.kinds`, and those that match each `missing` value.
+    """
     request = call.request
     found: dict[str, Column] = {}
     for scale in request.scales:
@@ -54,7 +57,7 @@ def watched(call: Call) -> dict[str, Column]:
         kinds = scale.kinds(score, score % 1 == 0, score.isin(scale.placeholders()))
         found |= {f"watch_{name}": rows for name, rows in kinds.items()}
     for index, text in enumerate(request.grouping.missing):
-        matches = (own for c in request.grouping.columns for own in _matches(call, c, [text]))
+        matches = (match for c in request.grouping.columns for match in _matches(call, c, [text]))
         found[f"watch_missing{index}"] = reduce(or_, matches, sql.lit(False))
     return {name: sql.when(rows, 1).otherwise(0) for name, rows in found.items()}
 
@@ -86,7 +89,7 @@ def _group(call: Call, column: columns.Column, missing: Sequence[str]) -> Column
 
 
 def _matches(call: Call, column: columns.Column, labels: Sequence[str]) -> list[Column]:
-    """Conditions, of which one is true where a column has any of some labels."""
+    """Conditions, of which one is true wherever a column has one of the labels."""
     value, texts = _recorded(call, column), _labels_among(labels, column.dtype)
     if column.dtype == pl.String and texts:
         return [value.isin(texts)]
@@ -94,7 +97,7 @@ def _matches(call: Call, column: columns.Column, labels: Sequence[str]) -> list[
 
 
 def _labels_among(texts: Sequence[str], dtype: pl.DataType) -> list[str]:
-    """Those of `texts` that are the label of a value of this type. `07` is that of no integer."""
+    """The texts that can be the label of a value of this type. No integer has the label `07`."""
     text = pl.col("text")
     if dtype == pl.Null:
         return []
@@ -155,7 +158,8 @@ def _binary(call: Call, reading: Reading) -> Column:
     """An outcome or a prediction as 0, 1, null or `UNREADABLE`."""
     column = reading.column
     known = _candidates(column.dtype, reading.labels)
-    # A reading finds a column with a name like `*` by its position.
+    # A column with a name like `*` is looked up by position, so the probe must have it at the same
+    # position.
     position = call.request.source.schema.names().index(column.name)
     names = [*(f"{column.name}{index}" for index in range(position)), column.name]
     probe = pl.DataFrame(dict.fromkeys(names, known.extend_constant(None, 1)))
@@ -165,12 +169,14 @@ def _binary(call: Call, reading: Reading) -> Column:
         value, known = value.cast("double"), known.cast(pl.Float64)
     branches: list[tuple[Column, int | None]] = [(value.isNull(), unrecorded)]
     for code in (0, 1, None):
-        alike = [item for item, own in zip(known, codes, strict=True) if own == code]
-        if column.dtype == pl.String and alike:
-            branches.append((value.isin(alike), code))
+        with_code = [
+            item for item, item_code in zip(known, codes, strict=True) if item_code == code
+        ]
+        if column.dtype == pl.String and with_code:
+            branches.append((value.isin(with_code), code))
         else:
             # A long `isin` becomes a set, in which -0.0 is not 0.0.
-            branches += [(value == item, code) for item in alike]
+            branches += [(value == item, code) for item in with_code]
     return case(branches).otherwise(UNREADABLE).cast("int")
 
 

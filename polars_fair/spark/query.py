@@ -1,11 +1,12 @@
 """The one Spark query: rows to totals, with the DataFrame API alone.
 
-A row of the result has the strata, a `slot` and its keys, a `variant`, the number of `rows` and of
-those `watched`, and a `crowded<j>` flag for each part. A faulty row is counted only under its
-checks, as slots -1, -2 and so on.
+A row of the result has the strata, a `slot` and its keys, a `variant`, the number of `rows`, the
+totals of the `watched` columns, and for each part a Boolean `crowded<j>` that says whether it has
+too many groups. A faulty row is counted only under its checks, as slots -1, -2 and so on.
 
-Without clusters, `variant` is a family of models, and the rows have a `state` and the measures, as
-`tally` gives them. With clusters it is one of `steps_of`, and they have the finished cells.
+Without clusters, `variant` numbers the families of models, and the rows have a `state` and the
+measures, as `tally` gives them. With clusters, `variant` is a position in `steps_of`, and the rows
+have the finished cells.
 """
 
 from collections.abc import Sequence
@@ -34,7 +35,7 @@ def query(call: Call, slots: Slots) -> DataFrame:
 
 
 def _by_state(
-    rows: DataFrame, request: Request, slots: Slots, also: dict[str, Column]
+    rows: DataFrame, request: Request, slots: Slots, watched_rows: dict[str, Column]
 ) -> DataFrame:
     families, variant = dict(enumerate(families_of(request))), sql.col("variant")
     state = case(
@@ -49,18 +50,18 @@ def _by_state(
     return (
         _in_slots(rows, request, slots)
         .groupBy(*_keys(request, slots), "state")
-        .agg(sql.count("*").alias("rows"), *_sums(measures | also))
+        .agg(sql.count("*").alias("rows"), *_sums(measures | watched_rows))
     )
 
 
 def _by_patient(
-    rows: DataFrame, request: Request, slots: Slots, also: dict[str, Column]
+    rows: DataFrame, request: Request, slots: Slots, watched_rows: dict[str, Column]
 ) -> DataFrame:
     steps, variant = steps_of(request), sql.col("variant")
-    lasts = {model: (index, index - step) for index, (model, step) in enumerate(steps)}
+    last_and_first = {model: (index, index - step) for index, (model, step) in enumerate(steps)}
     flagged = case(
         (variant <= last, sql.col(f"m{model}") > variant - first)
-        for model, (last, first) in lasts.items()
+        for model, (last, first) in last_and_first.items()
     )
     # Bringing a patient's rows together first shuffles each row once, not once for each slot.
     rows = _repeated(rows.repartition("cluster"), len(steps)).withColumns(
@@ -77,12 +78,12 @@ def _by_patient(
     patients = (
         _in_slots(rows, request, slots)
         .groupBy(*keys, "cluster")
-        .agg(sql.count("*").alias("rows"), *_sums(cells | also))
+        .agg(sql.count("*").alias("rows"), *_sums(cells | watched_rows))
     )
-    own = {cell: sql.col(f"w_{cell}" if measures else cell).cast("double") for cell in CELLS}
-    products = {name: own[a] * own[b] for name, (a, b) in CLUSTER_MOMENTS.items()}
+    mass = {cell: sql.col(f"w_{cell}" if measures else cell).cast("double") for cell in CELLS}
+    products = {name: mass[a] * mass[b] for name, (a, b) in CLUSTER_MOMENTS.items()}
     totals = {name: sql.col(name) for name in ("rows", *cells)}
-    return patients.groupBy(*keys).agg(*_sums(totals | products | also))
+    return patients.groupBy(*keys).agg(*_sums(totals | products | watched_rows))
 
 
 def _repeated(rows: DataFrame, variants: int) -> DataFrame:
@@ -99,9 +100,9 @@ def _in_slots(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
     columns = [sql.col(key) for key in request.grouping.column_keys]
 
     def part(number: int, column: int) -> Column:
-        own = slots.parts[number]
-        if slots.collapsed and len(own) > 1:
-            return sql.when(all_present(columns[index] for index in own), columns[column])
+        slot_columns = slots.parts[number]
+        if slots.collapsed and len(slot_columns) > 1:
+            return sql.when(all_present(columns[index] for index in slot_columns), columns[column])
         return columns[column]
 
     keys = {
@@ -112,21 +113,25 @@ def _in_slots(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
 
 
 def _without_crowds(totals: DataFrame, slots: Slots, request: Request) -> DataFrame:
-    """Keep only one row of each slot that has too many groups or strata, so ids stay put."""
+    """Mark each slot that has too many groups or strata, and keep only one of its rows.
+
+    So the values of a column of ids never reach the driver.
+    """
     slot = Window.partitionBy("slot")
     limit = sql.lit(request.grouping.max_groups)
     if slots.collapsed:
-        # Collapsing can give a part a null that its column lacks.
+        # Making a whole intersection null can give a part one more value, null, than its column
+        # has.
         limit = limit + (~sql.col("slot").isin(slots.singles)).cast("int")
-    flags = [f"crowded{position}" for position in range(request.grouping.width)]
+    names = [f"crowded{position}" for position in range(request.grouping.width)]
     totals = totals.filter(sql.col("slot").isNotNull())
-    limited = {flag: ([k.name for k in slots.keys_at(at)], limit) for at, flag in enumerate(flags)}
+    limited = {name: ([k.name for k in slots.keys_at(at)], limit) for at, name in enumerate(names)}
     if strata := request.grouping.strata_keys:
         limited["crowded_strata"] = strata, sql.lit(request.grouping.max_strata)
-    for flag, (keys, most) in limited.items():
+    for name, (keys, most) in limited.items():
         ordered = slot.orderBy(*keys)
         ranks = {"rank": sql.dense_rank().over(ordered), "line": sql.row_number().over(ordered)}
-        totals = totals.withColumns(ranks).withColumn(flag, sql.max("rank").over(slot) > most)
+        totals = totals.withColumns(ranks).withColumn(name, sql.max("rank").over(slot) > most)
     crowded = sql.greatest(sql.lit(False), *limited)
     return totals.filter(~crowded | (sql.col("line") == 1)).drop("rank", "line")
 

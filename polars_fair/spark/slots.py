@@ -14,7 +14,14 @@ from polars_fair.request.resolve import Request
 
 @dataclass(frozen=True)
 class Key:
-    """A key column: one part of the attributes, for one type. `columns` is by slot."""
+    """A key column, which holds one part of the attributes for one type.
+
+    Attributes:
+        name: Its name in the query.
+        position: Which part of an attribute it holds, counting from 0.
+        dtype: The type of its values.
+        columns: For each slot that uses it, the number of the column that fills it.
+    """
 
     name: str
     position: int
@@ -24,11 +31,15 @@ class Key:
 
 @dataclass(frozen=True)
 class Slots:
-    """The columns of each slot, by their numbers, and the keys that hold them.
+    """The slots of one query, and the key columns that hold their values.
 
-    With `collapsed`, Spark makes every part of an intersection null if one is, because a patient's
-    rows in the missing group must meet before their total is squared. That hides how many values a
-    part has, so slots after the last attribute count such columns alone, for `max_groups`.
+    Attributes:
+        parts: For each slot, the numbers of its columns.
+        keys: The key columns.
+        collapsed: Whether Spark makes every part of an intersection null if one is. Clusters need
+            that, because a patient's rows in the missing group must be added up before their total
+            is squared. It hides how many values a part has. So, for `max_groups`, extra slots after
+            the last attribute count each column that is used only in intersections.
     """
 
     parts: tuple[tuple[int, ...], ...]
@@ -38,14 +49,14 @@ class Slots:
     @property
     def singles(self) -> list[int]:
         """The slots that are not intersections."""
-        return [slot for slot, own in enumerate(self.parts) if len(own) == 1]
+        return [slot for slot, columns in enumerate(self.parts) if len(columns) == 1]
 
     def keys_at(self, position: int) -> list[Key]:
         return [key for key in self.keys if key.position == position]
 
     def columns_at(self, position: int) -> list[int | None]:
         """For each slot, the number of its column at a position."""
-        return [own[position] if position < len(own) else None for own in self.parts]
+        return [columns[position] if position < len(columns) else None for columns in self.parts]
 
 
 def slots_of(request: Request) -> Slots:
@@ -55,8 +66,8 @@ def slots_of(request: Request) -> Slots:
     if collapsed:
         parts += [(index,) for index in range(len(grouping.columns)) if (index,) not in parts]
     shared: dict[tuple[int, pl.DataType], dict[int, int]] = {}
-    for slot, own in enumerate(parts):
-        for position, column in enumerate(own):
+    for slot, slot_columns in enumerate(parts):
+        for position, column in enumerate(slot_columns):
             shared.setdefault((position, grouping.columns[column].dtype), {})[slot] = column
     keys = (
         Key(f"key{index}", position, dtype, columns)
@@ -66,7 +77,7 @@ def slots_of(request: Request) -> Slots:
 
 
 def steps_of(request: Request) -> list[tuple[int, int]]:
-    """Each model's number with each of its thresholds' numbers."""
+    """Every pair of a model's number and the number of one of its thresholds."""
     return [
         (index, step)
         for index, model in enumerate(request.models)

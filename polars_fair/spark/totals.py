@@ -38,7 +38,8 @@ def count(call: Call) -> Table:
     matched = _matched(totals, request)
     parts = _with_parts(totals, request, slots)
     if slots.collapsed and (spellings := _other_spellings(parts, request, slots)):
-        # A patient's rows must meet under one label before their total is squared.
+        # Count again with one spelling for each group, because a patient's rows in a group must be
+        # added up before their total is squared.
         totals = fetch(query(replace(call, spellings=spellings), slots)).lazy()
         matched |= _matched_by_likeness(parts, request)
         parts = _with_parts(totals, request, slots)
@@ -64,7 +65,10 @@ def _has_people(request: Request) -> bool:
 
 
 def _watched(name: str) -> pl.Expr:
-    """The number of rows that `watched` found. Each slot and variant has them all."""
+    """The number of rows that `watched` found.
+
+    Every slot and variant counts all the rows, so only the first of each is read.
+    """
     return sum_where(f"watch_{name}", (pl.col("slot") == 0) & (pl.col("variant") == 0))
 
 
@@ -77,7 +81,7 @@ def _matched(totals: pl.LazyFrame, request: Request) -> set[str]:
 
 
 def _matched_by_likeness(parts: pl.LazyFrame, request: Request) -> set[str]:
-    """Those that it left, since they are spelled another way."""
+    """The `missing` values that Spark did not take out, since the data spells them differently."""
     present = {*collect(parts.select(likeness(pl.col("part0").unique())), "in-memory")["part0"]}
     missing = request.grouping.missing
     return {v for v, folded in zip(missing, likeness_of(missing), strict=True) if folded in present}
