@@ -70,8 +70,8 @@ def _from_the_command(counts: pl.DataFrame, metrics: list[str] | None) -> str:
 
 
 def _in_the_report(counts: pl.DataFrame, metrics: list[str] | None) -> str:
-    brief = resolve_report_options({"tolerance": TOLERANCE, "metrics": metrics})
-    return _outcome(gather(from_stored(recognise(counts), brief), brief).pairs["verdict"])
+    options = resolve_report_options({"tolerance": TOLERANCE, "metrics": metrics})
+    return _outcome(gather(from_stored(recognise(counts), options), options).pairs["verdict"])
 
 
 def _by_value(counts: pl.DataFrame, metrics: list[str] | None) -> str:

@@ -24,9 +24,9 @@ def cohort(seed: int, missed: float) -> pl.DataFrame:
 def findings(missed: float, runs: int, **options) -> dict[str, float]:
     """The share of reports with `any` finding, and whose `first` is the cases missed in race B."""
     arguments = {"y_true": "y", "y_pred": "p", "sensitive": ["race", "sex", "age"], **options}
-    brief, first = resolve_report_options(arguments), []
+    options, first = resolve_report_options(arguments), []
     for seed in range(runs):
-        sources = from_rows(resolve_rows(cohort(seed, missed), brief.counting, brief), brief)
-        first += [own.said for own in find(gather(sources, brief), brief)[0][:1]]
+        sources = from_rows(resolve_rows(cohort(seed, missed), options.counting, options), options)
+        first += [finding.said for finding in find(gather(sources, options), options)[0][:1]]
     right = sum("missed patients" in said and "“B”" in said for said in first)
     return {"any": len(first) / runs, "first": right / runs}

@@ -60,7 +60,7 @@ class Command:
         }
 
 
-def picked(arguments: Arguments, *sections: type[Section]) -> dict[str, Any]:
+def arguments_in(arguments: Arguments, *sections: type[Section]) -> dict[str, Any]:
     """The arguments whose options are declared in any of the given sections."""
     names = (option.name for section in sections for option in section.options())
     return {name: arguments[name] for name in names if name in arguments}

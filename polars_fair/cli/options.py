@@ -64,6 +64,6 @@ STORE = (
 )
 
 # The options on pairs of groups, with `--confidence` as a check means it.
-GATED = [
+GATE_COMPARING = [
     GATE_CONFIDENCE if option.name == "confidence" else option for option in Comparing.options()
 ]

@@ -15,7 +15,7 @@ from polars_fair.cli.command import Arguments
 from polars_fair.cli.process import cleaning_up_on_kill
 from polars_fair.errors import InputError, bad_argument
 from polars_fair.extracts.listing import expand
-from polars_fair.extracts.paths import STANDS_FOR
+from polars_fair.extracts.paths import ORIGINAL_NAMES
 from polars_fair.storage.output import check_target
 from polars_fair.storage.store import refuse_inside_store
 
@@ -79,5 +79,7 @@ def _with_pipes_copied(files: Sequence[str]) -> Iterator[list[str]]:
             with ExitStack() as opened:
                 pipe = sys.stdin.buffer if name == "-" else opened.enter_context(open(name, "rb"))
                 shutil.copyfileobj(pipe, opened.enter_context(open(copy, "wb")))
-        STANDS_FOR.update({Path(c): "stdin" if n == "-" else repr(n) for n, c in copies.items()})
+        ORIGINAL_NAMES.update(
+            {Path(c): "stdin" if n == "-" else repr(n) for n, c in copies.items()}
+        )
         yield [copies.get(name, name) for name in files]

@@ -15,7 +15,7 @@ from polars_fair.storage.deliveries import rows_in
 from polars_fair.storage.store import (
     Settings,
     check_store,
-    differing,
+    differing_options,
     keep_only,
     settings_of,
     write_store,
@@ -101,7 +101,7 @@ def refuse_other_definition(arguments: Arguments, paths: list[str]) -> None:
             for n, value in configured.items()
             if n != "threshold" or recorded.get("threshold")
         }
-        if changed := differing(expected, recorded):
+        if changed := differing_options(expected, recorded):
             raise InputError(
                 f"{named(file)} was counted with another {', '.join(changed)} than --config has, "
                 "so it is not the audit that the file defines. Count every period again into a new "

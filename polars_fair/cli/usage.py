@@ -1,6 +1,6 @@
 """Refuse a combination of options before any file is read."""
 
-from polars_fair.cli.command import Arguments, picked
+from polars_fair.cli.command import Arguments, arguments_in
 from polars_fair.errors import InputError, bad_argument, dashed
 from polars_fair.options.rows import ON_TABLES_TOO, Counting, Preparing, ReadOptions
 from polars_fair.privacy.pooling import check_min_count
@@ -15,7 +15,7 @@ def check_usage(arguments: Arguments) -> None:
             "Name either files of patient rows, right after the command, or --counts files."
         )
     if "counts" in arguments:
-        for_rows = picked(arguments, Counting, Preparing, ReadOptions)
+        for_rows = arguments_in(arguments, Counting, Preparing, ReadOptions)
         if stray := [name for name in for_rows if name not in (*ON_TABLES_TOO, "threshold")]:
             raise InputError(f"{', '.join(map(dashed, stray))} {ALREADY_COUNTED}")
     for name in ("only", "replace"):

@@ -98,7 +98,7 @@ def _by_attribute(given: object, argument: str) -> Mapping[str, Any]:
 
 
 def pair(
-    table: Table, pairing: Pairing, describe: Describe, size: str = "n", most: int = MAX_PAIRS
+    table: Table, pairing: Pairing, describe: Describe, size: str = "n", max_pairs: int = MAX_PAIRS
 ) -> pl.LazyFrame:
     """One row per pair: the keys, `note`, and each side's columns with the suffix `_1` or `_2`.
 
@@ -111,7 +111,7 @@ def pair(
         pairing: Which groups to pair.
         describe: Gives each side's other columns.
         size: The column whose total decides which group is the largest.
-        most: The limit on the number of pairs, when every pair is asked for.
+        max_pairs: The limit on the number of pairs, when every pair is asked for.
     """
     refuse_collisions(table.strata, COMPARISON_COLUMNS)
     references = {attribute: [group] for attribute, group in pairing.references.items()}
@@ -125,7 +125,7 @@ def pair(
     )
     first = second = _side(pl.col, describe)
     if pairing.mode == "pairs":
-        plan = guard(_every_pair(plan), [_too_many_pairs(most)])
+        plan = guard(_every_pair(plan), [_too_many_pairs(max_pairs)])
     elif pairing.mode == "largest":
         plan = _against_reference(plan, pairing, pl.col(size))
     else:

@@ -12,13 +12,13 @@ from polars_fair.stats.design import GroupTotals
 _EXPECTED = 20
 
 
-def unanimity(table: Table, design: GroupTotals | None = None, so_far: str = "") -> pl.Expr:
+def unanimity(table: Table, design: GroupTotals | None = None, period_column: str = "") -> pl.Expr:
     """On a counts table: the state of each set of groups that all got one prediction, or null.
 
     Args:
         table: The counts table.
         design: Finds its cells, if they are not in the usual columns.
-        so_far: The name of a column of periods. If given, the rate expected of a set comes only
+        period_column: The name of a column of periods. If given, the rate expected of a set comes only
             from the periods up to its own.
     """
     design, flagged = design or GroupTotals(pl.col, table.values), SELECTION_RATE.numerator
@@ -27,9 +27,9 @@ def unanimity(table: Table, design: GroupTotals | None = None, so_far: str = "")
     for surely, by_chance, cells in zip(UNANIMOUS, UNANIMOUS_BY_CHANCE, sides, strict=True):
         exceptions = design.mass(cells).sum()
         share = (exceptions / whole.sum()).over(everywhere)
-        if so_far:
+        if period_column:
             running = design.mass(cells).cum_sum() / whole.cum_sum()
-            share = running.over(everywhere, order_by=(so_far, *table.keys))
+            share = running.over(everywhere, order_by=(period_column, *table.keys))
         sure = (share == 0) | (share * pl.col("n").sum().over(table.keys) >= _EXPECTED)
         found = ((exceptions == 0) & (whole.sum() > 0)).over(table.keys)
         state = pl.when(sure).then(pl.lit(surely)).otherwise(pl.lit(by_chance))

@@ -1,7 +1,7 @@
 """Give each counted row its group: apply `missing` and the limits, and join intersections.
 
 `refuse_crowds` refuses too many groups once they are counted. A column of ids would fill the memory
-before then, so `tripwires` raises the same error during the scan.
+before then, so `early_limit_guard` raises the same error during the scan.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -112,7 +112,7 @@ def refuse_crowds(
 
 
 def without_ids(counts: pl.LazyFrame, packing: Packing, grouping: Grouping) -> pl.LazyFrame:
-    """Apply `tripwires` to counted keys, which is cheaper than applying it to the rows."""
+    """Apply `early_limit_guard` to counted keys, which is cheaper than applying it to the rows."""
 
     def code(slot: int, place: Place) -> pl.Expr:
         holds = packing.slot().is_in([slot, packing.slots[slot][0].slot])
@@ -123,10 +123,10 @@ def without_ids(counts: pl.LazyFrame, packing: Packing, grouping: Grouping) -> p
         unseen = (index for index in grouping.attributes[member].parts if index not in columns)
         columns |= {index: code(slot, block.places[index]) for index in unseen}
     strata = [code(0, place) for place in packing.strata_places]
-    return counts.filter(tripwires(strata, columns, packing, grouping))
+    return counts.filter(early_limit_guard(strata, columns, packing, grouping))
 
 
-def tripwires(
+def early_limit_guard(
     strata: Sequence[pl.Expr], columns: Mapping[int, pl.Expr], packing: Packing, grouping: Grouping
 ) -> pl.Expr:
     """A predicate that stops the scan as soon as too many groups or strata have been seen.

@@ -120,7 +120,10 @@ def _by_patient(rows: pl.LazyFrame, request: Request, job: Job, keys: list[str])
         .agg(totals)
     )
     apart = (
-        packing.margins(joined, "odd").with_columns(unsettled).group_by(*kept, "turn").agg(totals)
+        packing.attribute_totals(joined, "odd")
+        .with_columns(unsettled)
+        .group_by(*kept, "turn")
+        .agg(totals)
     )
     people = pl.col("n") + pl.col("excluded")
     final_moments = (

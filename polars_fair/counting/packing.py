@@ -217,7 +217,7 @@ class Packing:
         words = [w & pl.lit(m, self.dtype) for w, m in zip(words, self._masks(slot), strict=True)]
         return self._from_words([words[0] + pl.lit(self.slot_key(slot), self.dtype), *words[1:]])
 
-    def margins(self, plan: pl.LazyFrame, *also: str) -> pl.LazyFrame:
+    def attribute_totals(self, plan: pl.LazyFrame, *also: str) -> pl.LazyFrame:
         """Replace each row of a block's counts by one row for each of its attributes.
 
         Each prefix in `also` names a further set of words, which are masked like the key's.

@@ -15,7 +15,7 @@ import polars as pl
 from polars_fair.counting.cells import accumulate, sides
 from polars_fair.counting.choose import packer
 from polars_fair.counting.codes import unsigned
-from polars_fair.counting.groups import name_groups, tripwires
+from polars_fair.counting.groups import early_limit_guard, name_groups
 from polars_fair.counting.job import POLARS, States
 from polars_fair.counting.packing import Budget, Packing
 from polars_fair.counting.states import families_of, measures_of
@@ -73,7 +73,7 @@ def with_keys(
     columns = {index: pl.col(f"column{index}") for index in range(len(packing.columns))}
     return packing.split(
         rows.with_columns(**packing.coded())
-        .filter(tripwires(strata, columns, packing, request.grouping))
+        .filter(early_limit_guard(strata, columns, packing, request.grouping))
         .select("cluster", key=packing.key(packing.blocks[0]), **values)
     )
 
@@ -143,7 +143,7 @@ def _by_attribute(
     keys = [*packing.words, "cluster", "model", "level"]
     sums = pl.col("^(w2?_)?y[01]$", "excluded", "^check.*$", *_MOMENTS, *also)
     return (
-        packing.margins(changed, "odd")
+        packing.attribute_totals(changed, "odd")
         .with_columns(
             pl.when(unsettled).then(_CLUSTER), pl.col(pl.UInt32).exclude(*keys).cast(pl.Int64)
         )

@@ -17,7 +17,7 @@ from polars_fair.extracts.paths import Paths, named, reading
 from polars_fair.extracts.source_files import SourceFiles, open_files
 from polars_fair.extracts.values import TEXT, ColumnFormat
 from polars_fair.formats.labels import is_text, label
-from polars_fair.formats.value_labels import both_name, both_of
+from polars_fair.formats.value_labels import value_label_column, value_label_text
 from polars_fair.lazy.collecting import collect
 from polars_fair.lazy.guards import or_refuse
 from polars_fair.options import ReadOptions
@@ -173,7 +173,10 @@ def _with_labels(
 
     def with_labels(part: SourceFiles) -> SourceFiles:
         codes, labels = codes_in(part), {name: part.labels.get(name, {}) for name in labelled}
-        both = {both_name(name): both_of(codes[name], labels[name]) for name in labelled}
+        both = {
+            value_label_column(name): value_label_text(codes[name], labels[name])
+            for name in labelled
+        }
         texts = (codes[name].replace(labels[name]).alias(name) for name in shown)
         return replace(part, plan=part.plan.with_columns(*texts, **both), labels=labels)
 

@@ -40,12 +40,12 @@ _UNSUPPORTED = {
 }
 
 # For each temporary copy that is being read, the name that messages give to its original.
-STANDS_FOR: dict[Path, str] = {}
+ORIGINAL_NAMES: dict[Path, str] = {}
 
 
 def named(path: Path) -> str:
     """How a message names a file."""
-    return STANDS_FOR.get(path) or repr(str(path))
+    return ORIGINAL_NAMES.get(path) or repr(str(path))
 
 
 def format_of(path: Path) -> Format:

@@ -18,12 +18,12 @@ class CodeAndLabel(NamedTuple):
     label: pl.Expr
 
 
-def both_name(name: str) -> str:
+def value_label_column(name: str) -> str:
     """The name of the extra column that holds a column's codes and labels together."""
     return f"{name} (value label)"
 
 
-def both_of(code: pl.Expr, labels: Mapping[str, str]) -> pl.Expr:
+def value_label_text(code: pl.Expr, labels: Mapping[str, str]) -> pl.Expr:
     """The values of that extra column, given the codes and the label of each code as text."""
     texts = {code_text: f"{code_text}{_BETWEEN}{label}" for code_text, label in labels.items()}
     return code.cast(pl.String).replace_strict(texts, default=None, return_dtype=pl.String)
@@ -35,7 +35,7 @@ def is_labelled(name: str) -> pl.Expr:
 
 
 def _both(name: str) -> pl.Expr:
-    column = pl.selectors.by_name(both_name(name), require_all=False).as_expr()
+    column = pl.selectors.by_name(value_label_column(name), require_all=False).as_expr()
     return pl.coalesce(column, pl.lit(None, pl.String))
 
 

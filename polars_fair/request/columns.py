@@ -15,7 +15,7 @@ from polars_fair.errors import (
     type_name,
     unknown_column,
 )
-from polars_fair.formats.value_labels import CodeAndLabel, both_name, code_and_label
+from polars_fair.formats.value_labels import CodeAndLabel, code_and_label, value_label_column
 from polars_fair.lazy.collecting import lazy
 from polars_fair.lazy.expressions import column_named
 from polars_fair.lazy.guards import Check, or_refuse
@@ -123,7 +123,7 @@ class InputFrame:
         if name not in self.schema:
             raise unknown_column(f"{argument or ''} column".strip(), name, self.schema, argument)
         expr = column_named(name, self.schema.names())
-        labelled = code_and_label(expr, name) if both_name(name) in self.schema else None
+        labelled = code_and_label(expr, name) if value_label_column(name) in self.schema else None
         return Column(name, expr, self.schema[name], argument, labelled)
 
     def expand(self, value: object, argument: str) -> list[Column]:

@@ -96,7 +96,7 @@ def is_off_grid(value: pl.Expr) -> pl.Expr:
     return (value > below + room) & (value < above - room)
 
 
-def no_edge(found: pl.Expr, value: pl.Expr, argument: str) -> pl.Expr:
+def off_grid_fault(found: pl.Expr, value: pl.Expr, argument: str) -> pl.Expr:
     """The fault for a value that lies inside a bin, which names the two nearest edges.
 
     It reports the first row where `found` is true.

@@ -12,7 +12,7 @@ from polars_fair.lazy.expressions import lookup
 from polars_fair.lazy.guards import fault, guard
 from polars_fair.options.values import Bins
 from polars_fair.request.calibration import edges_in
-from polars_fair.request.grid import no_edge
+from polars_fair.request.grid import off_grid_fault
 from polars_fair.request.scores import edges_reached, widened
 
 
@@ -84,7 +84,7 @@ def calibration_bins(table: ScoreTable, bins: Bins) -> CalibrationBins:
     beyond = pl.col("outside").any()
     faults = (
         fault(beyond, outside, argument="bins"),
-        no_edge(pl.col("cut"), pl.col("next"), "bins"),
+        off_grid_fault(pl.col("cut"), pl.col("next"), "bins"),
     )
     keys = [*table.keys, "group", "order"]
     squared = (table.mass(CLASSES[0], "w2") + table.mass(CLASSES[1], "w2")).sum()

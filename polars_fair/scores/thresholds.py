@@ -15,7 +15,7 @@ from polars_fair.lazy.expressions import lookup
 from polars_fair.lazy.guards import fault, guard
 from polars_fair.metrics import CELLS
 from polars_fair.options.values import Thresholds
-from polars_fair.request.grid import is_off_grid, no_edge
+from polars_fair.request.grid import is_off_grid, off_grid_fault
 from polars_fair.request.models import thresholds_in
 from polars_fair.request.scores import edges_reached
 
@@ -61,13 +61,13 @@ def counts_at(table: ScoreTable, threshold: Thresholds, *, on_grid: bool = True)
     )
     # A threshold within rounding of an edge would still move the scores that are on it.
     binned = guard(
-        binned, [no_edge(pl.col("bin_high") > pl.col("next"), pl.col("next"), "threshold")]
+        binned, [off_grid_fault(pl.col("bin_high") > pl.col("next"), pl.col("next"), "threshold")]
     )
     cells = accumulate(binned, [*map(len, cuts)], keys, sides(prefixes)).with_columns(
         threshold=cut(pl.col("step")), n=pl.sum_horizontal(CELLS)
     )
     value = pl.col("threshold")
-    off_grid = no_edge(is_off_grid(value), value, "threshold")
+    off_grid = off_grid_fault(is_off_grid(value), value, "threshold")
     cells = guard(cells, [off_grid] if on_grid else [])
     return Table(
         cells.sort("panel", "step", "order").with_columns(model="name"),

@@ -42,7 +42,7 @@ class Area:
         shape = (1 - t) / (2 - t) + t / (1 + t)
         return (self["cases"] - 1.0) * (self["controls"] - 1.0) / (1 + others * shape)
 
-    def raised(self) -> pl.Expr:
+    def variance_ratio(self) -> pl.Expr:
         """DeLong's variance over Hanley and McNeil's, at the estimate; at least 1."""
         area = self["auroc"]
         return (self["variance"] * self.size(area) / (area * (1 - area)).clip(1e-300)).clip(1)
@@ -52,9 +52,11 @@ def with_auroc_limits(plan: pl.LazyFrame, side: Tail, area: Area) -> pl.LazyFram
     """Add `auroc_low` and `auroc_high`."""
     names = [f"auroc_{end}{area.suffix}" for end in ("low", "high")]
     start = dict.fromkeys(names, area["auroc"])
-    plan = plan.with_columns(area.raised().alias(f"raised{area.suffix}"), **start)
+    plan = plan.with_columns(area.variance_ratio().alias(f"variance_ratio{area.suffix}"), **start)
     limits = [
-        wilson(area["auroc"], area.size(pl.col(name)) / area["raised"], side)[index].alias(name)
+        wilson(area["auroc"], area.size(pl.col(name)) / area["variance_ratio"], side)[index].alias(
+            name
+        )
         for index, name in enumerate(names)
     ]
     for _ in range(_STEPS):
@@ -106,7 +108,8 @@ def with_gap_p(plan: pl.LazyFrame, gap: str) -> pl.LazyFrame:
     )
     for _ in range(_STEPS // 2):
         plan = plan.with_columns(
-            (side.size(shared) / side["raised"]).alias(f"size{side.suffix}") for side in sides
+            (side.size(shared) / side["variance_ratio"]).alias(f"size{side.suffix}")
+            for side in sides
         ).with_columns(
             shared=(one["size"] * one["near"] + two["size"] * two["near"])
             / (one["size"] + two["size"])

@@ -24,7 +24,7 @@ _FORMULA = re.compile(r"(?![+-]\d+(?:\.\d+)?\Z)'*\s*[=+\-@]|'.*\\", re.DOTALL)
 _ESCAPE = re.compile(r"\\(\\|x[0-9a-f]{2}|u[0-9a-f]{4})")
 
 
-def defused(text: str) -> str:
+def escape_cell(text: str) -> str:
     """Text as a CSV cell that is not a formula and has no control characters.
 
     A cell that had to be changed starts with `'`.
@@ -34,10 +34,10 @@ def defused(text: str) -> str:
     return text
 
 
-def restored(cell: str) -> str:
-    """The inverse of `defused`."""
+def unescape_cell(cell: str) -> str:
+    """The inverse of `escape_cell`."""
     text = _ESCAPE.sub(lambda m: "\\" if m[1] == "\\" else chr(int(m[1][1:], 16)), cell[1:])
-    return text if defused(text) == cell else cell
+    return text if escape_cell(text) == cell else cell
 
 
 def with_text(table: pl.DataFrame, change: Callable[[str], str]) -> pl.DataFrame:
@@ -58,7 +58,7 @@ def with_text(table: pl.DataFrame, change: Callable[[str], str]) -> pl.DataFrame
 
 def as_csv(table: pl.DataFrame) -> str:
     """The table as CSV. Text is quoted and null is not, so a null differs from an empty label."""
-    return with_text(_durations_as_text(table), defused).write_csv(quote_style="non_numeric")
+    return with_text(_durations_as_text(table), escape_cell).write_csv(quote_style="non_numeric")
 
 
 def as_json(table: pl.DataFrame) -> str:

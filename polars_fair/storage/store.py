@@ -102,7 +102,7 @@ def check_store(path: str, settings: Settings) -> Path:
         if (stored := settings_of(file)) is None or file.parent != folder:
             fault = f"{named(file)} was not written there by {arg('partition_by')}"
             raise InputError(f"{fault}, and would be added to the counts. Name another folder.")
-        if differences := differing(settings, stored):
+        if differences := differing_options(settings, stored):
             raise InputError(
                 f"The store {path!r} was counted with another {', '.join(differences)}, and these "
                 "would not add up with it. Nothing was written. Use its settings, or a new folder.",
@@ -111,7 +111,7 @@ def check_store(path: str, settings: Settings) -> Path:
     return folder
 
 
-def differing(requested: Settings, stored: Settings) -> list[str]:
+def differing_options(requested: Settings, stored: Settings) -> list[str]:
     """The options whose values differ from the stored settings, each with its stored value."""
 
     def value(settings: Settings, name: str) -> object:

@@ -20,7 +20,7 @@ from polars_fair.formats.counts import COUNT_COLUMNS, COUNTS
 from polars_fair.formats.kinds import GROUP_KEYS, TEXT_KEYS
 from polars_fair.formats.stored import Collected, StoredTable, kind_with, recognise
 from polars_fair.options import ReadOptions
-from polars_fair.storage.export import restored, with_text
+from polars_fair.storage.export import unescape_cell, with_text
 
 
 @contextmanager
@@ -91,8 +91,8 @@ def _cells(path: Path, text: bytes) -> pl.DataFrame:
         return pl.select(cell).to_series().alias(column.name)
 
     table = pl.DataFrame([*map(tidied, table)])
-    # Only our command escapes labels with `defused`, and it always quotes the header.
-    return with_text(table, restored) if header.startswith(b'"') else table
+    # Only our command escapes labels with `escape_cell`, and it always quotes the header.
+    return with_text(table, unescape_cell) if header.startswith(b'"') else table
 
 
 def _recognised_in_any_case(table: pl.DataFrame) -> Collected:

@@ -81,7 +81,7 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
     filled, rates = _filled(table, periods, watch), watch.comparison.rates
     design, others = GroupTotals(pl.col, table.values), [name for name in table.keys if name != key]
     pairing, describe = watch.comparison.pairing, partial(_describe, filled, rates)
-    plan = pair(filled, pairing, describe, size="at_first", most=MOST_ROWS // len(rates))
+    plan = pair(filled, pairing, describe, size="at_first", max_pairs=MOST_ROWS // len(rates))
     plan = design.add_sizes(plan, design.sides(rates))
     plan = gaps.add_part_intervals(plan, rates, watch.alpha, clustered=design.clustered)
     series = pl.struct(*others, "group_1", "group_2", "partnered")

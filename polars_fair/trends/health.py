@@ -35,7 +35,7 @@ def with_model_state(
     plan: pl.LazyFrame, table: Table, over: str, alpha: float, baseline: int, horizon: int
 ) -> pl.LazyFrame:
     """Add `model_state`, which is null while all is well. `over` is the key of the periods."""
-    plan = plan.with_columns(unanimity(table, so_far="period").alias(MODEL_STATE))
+    plan = plan.with_columns(unanimity(table, period_column="period").alias(MODEL_STATE))
     if not table.kind.outcomes:
         return _with_nearly_all_flagged(plan, table, baseline)
     everywhere, stratum = [*table.variants, "attribute"], [k for k in table.keys if k != over]

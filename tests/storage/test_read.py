@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 import polars_fair
 from polars_fair import InputError
 from polars_fair.api.inputs import read_counts
-from polars_fair.storage.export import as_csv, as_json, defused, restored, write_table
+from polars_fair.storage.export import as_csv, as_json, escape_cell, unescape_cell, write_table
 
 LABELS = [
     *(None, "null", "None", "", "NA", "007", "7", "1.0", "true", " padded ", "-1", "Zoë"),
@@ -43,7 +43,7 @@ def test_tables_that_polars_wrote_come_back_exact(tmp_path, writer):
 
 @given(st.text("'=+-@ \t\\x1bu0\x1b\n\u202e", max_size=8))
 def test_defusing_can_be_undone(text):
-    assert restored(defused(text)) == text
+    assert unescape_cell(escape_cell(text)) == text
 
 
 def test_no_written_label_is_a_formula_or_an_escape():

@@ -4,7 +4,7 @@ from polars_fair.cli.command import FAILED, SUCCESS, UNDECIDED, Arguments, Comma
 from polars_fair.cli.delivery import deliver
 from polars_fair.cli.hiding import hidden_in
 from polars_fair.cli.inputs import table_to_compare
-from polars_fair.cli.options import BLANKED_TABLE, EXAMPLE, GATE_CONFIDENCE, GATED, INPUT
+from polars_fair.cli.options import BLANKED_TABLE, EXAMPLE, GATE_COMPARING, GATE_CONFIDENCE, INPUT
 from polars_fair.cli.process import tell, width
 from polars_fair.cli.views.check import check_view, verdicts_line
 from polars_fair.cli.views.terminal import wrapped
@@ -63,7 +63,7 @@ COMMAND = Command(
     name="check",
     summary="hold every gap to a tolerance, and say so in the exit code",
     examples=[f"'extract/*.parquet' {EXAMPLE} --tolerance 0.1"],
-    options=[*INPUT, *GATED, *Checking.options(), *BLANKED_TABLE],
+    options=[*INPUT, *GATE_COMPARING, *Checking.options(), *BLANKED_TABLE],
     required=["tolerance"],
     run=_run,
 )

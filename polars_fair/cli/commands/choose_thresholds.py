@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_fair.cli.command import FAILED, SUCCESS, Arguments, Command, exact_labels, picked
+from polars_fair.cli.command import FAILED, SUCCESS, Arguments, Command, arguments_in, exact_labels
 from polars_fair.cli.delivery import deliver
 from polars_fair.cli.hiding import hidden_in
 from polars_fair.cli.inputs import counts_table, cut_at, in_strata_kept
@@ -35,7 +35,7 @@ _THRESHOLD_DEFAULT_HELP = "By default, every hundredth of the score's range."
 
 def _run(arguments: Arguments) -> int:
     options: dict[str, Any] = {"tolerance": None, "metrics": None, "confidence": _MARGIN.default}
-    options |= picked(arguments, Checking, Comparing)
+    options |= arguments_in(arguments, Checking, Comparing)
     goal = resolve_goal(Choosing.of(arguments), **options)
     if arguments.get("files") and "y_score" in arguments and "threshold" not in arguments:
         ends = arguments.get("score_range", PROBABILITIES)

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-from polars_fair.cli.command import DEFINITION, SUCCESS, Arguments, Command, picked
+from polars_fair.cli.command import DEFINITION, SUCCESS, Arguments, Command, arguments_in
 from polars_fair.cli.delivery import save_report
 from polars_fair.cli.inputs import stored_table
-from polars_fair.cli.options import BLANKED_TABLE, GATED, INPUT, output_option
+from polars_fair.cli.options import BLANKED_TABLE, GATE_COMPARING, INPUT, output_option
 from polars_fair.cli.rows import patient_rows
 from polars_fair.formats.scores import SCORES
 from polars_fair.options import command_line
@@ -24,7 +24,7 @@ _REPORT_MIN_COUNT = replace(BLANKED_TABLE[-1], default=USUAL_MIN_COUNT)
 
 def _run(arguments: Arguments) -> int:
     check_report_path(path := arguments["output"])
-    options = picked(arguments, Counting, Comparing, Checking, Reporting, Watching)
+    options = arguments_in(arguments, Counting, Comparing, Checking, Reporting, Watching)
     if "baseline" in options:
         options["baseline"] = _baselines(options["baseline"], "over" in options)
     report_options = resolve_report_options(options)
@@ -39,7 +39,7 @@ def _run(arguments: Arguments) -> int:
         with patient_rows(arguments, resolve, ["y_true", "sensitive"]) as rows:
             inputs = from_rows(rows.request, report_options)
         inputs = replace(inputs, counts=rows.tidied(inputs.counts))
-    others = {**arguments.get(DEFINITION, {}), **picked(arguments, Preparing, ReadOptions)}
+    others = {**arguments.get(DEFINITION, {}), **arguments_in(arguments, Preparing, ReadOptions)}
     save_report(
         inputs, report_options, path, [f"{name}={value!r}" for name, value in others.items()]
     )
@@ -57,7 +57,7 @@ COMMAND = Command(
     examples=["extract.csv --y-true y --y-pred flag --sensitive race --output audit.html"],
     options=[
         *INPUT,
-        *(option for option in GATED if option.name != "standardize"),
+        *(option for option in GATE_COMPARING if option.name != "standardize"),
         *(option for option in Checking.options() if option.name != "allow"),
         output_option("The .html file to write.", command_line.OUTPUT, name="output"),
         *(

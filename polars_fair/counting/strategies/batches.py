@@ -62,7 +62,11 @@ def in_batches(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:
     if sum(packing.guessed(block.places) for block in packing.blocks) > _MANY_KEYS:
         second_round = _batches(totals.select("key", *sums), _TOTALS_PER_BATCH)
         totals = packing.stacked(second_round.agg(_by(pl.col("key"), **sums)).drop("batch"))
-    return packing.margins(totals.select(*packing.words, *sums)).group_by(packing.words).agg(**sums)
+    return (
+        packing.attribute_totals(totals.select(*packing.words, *sums))
+        .group_by(packing.words)
+        .agg(**sums)
+    )
 
 
 def _together_or_apart(packing: Packing, block: Block, keys: pl.Expr, length: int) -> pl.Expr:
