@@ -29,9 +29,10 @@ def test_examples_run_and_print_what_the_page_says(page, tmp_path, monkeypatch):
     with pl.Config():
         for elsewhere, code, shown in EXAMPLE.findall(page.read_text(encoding="utf-8")):
             if elsewhere:
-                # That test picks the page's example by this very path.
+                # That test must read this page, and run what it finds there.
                 test = (ROOT / elsewhere).read_text(encoding="utf-8")
-                assert (f'"{page.name}"' in test, f'"{elsewhere}"' in test) == (True, True)
+                assert f'"{page.name}"' in test
+                assert re.search(r"\bexec\(|\.write_text\(", test)
                 continue
             with contextlib.redirect_stdout(io.StringIO()) as printed:
                 exec(compile(code, page.name, "exec"), names)

@@ -18,8 +18,8 @@ def unanimity(table: Table, design: GroupTotals | None = None, period_column: st
     Args:
         table: The counts table.
         design: Finds its cells, if they are not in the usual columns.
-        period_column: The name of a column of periods. If given, the rate expected of a set comes only
-            from the periods up to its own.
+        period_column: The name of a column of periods. If given, the rate expected of a set comes
+            only from the periods up to its own.
     """
     design, flagged = design or GroupTotals(pl.col, table.values), SELECTION_RATE.numerator
     whole, everywhere, states = design.mass(CELLS), [*table.variants, "attribute"], []

@@ -15,8 +15,8 @@ _BITS: dict[object, int] = {
     pl.Float32: 32,
     pl.Float64: 64,
 }
-# A "usual" value is coded as its distance from this number. With these bits, the usual whole
-# numbers run from here to about 268 million, and the usual dates from 1790 to 2328.
+# A date or a wide integer is coded as its distance from this number. With these bits, that covers
+# integers up to about 268 million and dates from 1790 to 2328. Other values are numbered as met.
 _LEAST_USUAL = -(2**16)
 _NUMBER_BITS, _DATE_BITS = 28, 18
 

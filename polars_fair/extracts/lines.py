@@ -123,7 +123,7 @@ def refuse_open_quotes(rows: pl.DataFrame, text: bytes, layout: Layout) -> None:
 
 
 def refuse_stray_quotes(rows: pl.DataFrame, layout: Layout) -> None:
-    """Refuse a cell of several lines that each have the width of a row."""
+    """Refuse a quoted cell that has swallowed rows: its lines have as many fields as a row has."""
     joined = rows.filter(pl.col(LAST_LINE) > pl.col(LINE))
     if joined.is_empty():
         return

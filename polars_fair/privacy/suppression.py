@@ -62,7 +62,7 @@ def suppress(
 
 
 def _totals_of_parts(sums: Sums, counts: Numbers) -> Numbers:
-    """For each sum, the total of each column over its parts."""
+    """For each known sum, such as a stratum of its groups, add up the rows that are its terms."""
     starts = np.flatnonzero(np.diff(sums.sum_of_part, prepend=-1))
     return np.add.reduceat(counts[sums.parts], starts)
 

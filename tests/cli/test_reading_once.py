@@ -50,8 +50,8 @@ def test_a_small_text_file_is_parsed_once(call, tmp_path, rows_parsed):
     [
         ("no;0.25;70", ("65 and over", 0, 0, 0, 1)),
         ("1.0;0,25;70,5", ("65 and over", 0, 0, 1, 0)),
-        ("YES;007;> 89", ("65 and over", 1, 0, 0, 0)),
-        ("0;1 234,5;-1.0", (None, 0, 1, 0, 0)),
+        ("YES;.7;> 89", ("65 and over", 1, 0, 0, 0)),
+        ("0;7,5E-1;-1.0", (None, 0, 1, 0, 0)),
     ],
 )
 def test_a_large_file_may_change_its_notation(call, tmp_path, large, monkeypatch, late, expected):
