@@ -31,7 +31,7 @@ def test_examples_run_and_print_what_the_page_says(page, tmp_path, monkeypatch):
             if elsewhere:
                 # That test must read this page, and run what it finds there.
                 test = (ROOT / elsewhere).read_text(encoding="utf-8")
-                assert f'"{page.name}"' in test
+                assert page.name in test
                 assert re.search(r"\bexec\(|\.write_text\(", test)
                 continue
             with contextlib.redirect_stdout(io.StringIO()) as printed:

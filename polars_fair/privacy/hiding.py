@@ -158,8 +158,8 @@ class _Grid:
             marked[: self.shape[0]] = self._by_group(self.already[mark]) > 0
         if cells and f"patients_{cells[0]}" in self.counts:
             patients = [self._by_group(self.counts[f"patients_{cell}"]) for cell in cells]
-            # The patients with the outcome, or without it, are as few as those in the larger of their
-            # two cells, since one patient may be in both.
+            # The patients with the outcome, or without it, may be as few as those in the larger of
+            # their two cells, since one patient may be in both.
             counts = patients if mark.endswith("_split") else [np.maximum(*patients)]
             marked[: self.shape[0]] |= is_small(np.array(counts), self.showing.min_count).any(
                 axis=0
