@@ -92,7 +92,7 @@ def compare_models(
     comparison = resolve_comparison(Comparing.of(locals()))
     request = resolve_request(frame, Counting.of(locals()))
     comparison.check(request)
-    table = count_jointly(request, baseline_of(request, baseline), precise=confidence is not None)
+    table = count_jointly(request, baseline_of(request, baseline))
     return collect_if_eager(frame, changes(table, comparison, baseline))
 
 

@@ -9,7 +9,6 @@ from polars_fair.cli.command import Arguments, exact_labels
 from polars_fair.formats.opening import open_counts, open_scores
 from polars_fair.formats.scores import SCORES
 from polars_fair.formats.stored import Collected
-from polars_fair.lazy.collecting import collect
 from polars_fair.privacy.hidden import HiddenMarks
 from polars_fair.scores.thresholds import counts_at
 
@@ -35,10 +34,8 @@ def hidden_in(
         table = counts_at(open_scores(counts, kept, exact_labels=exact), inf)
     else:
         table = open_counts(counts, kept, needs_outcomes=False, exact_labels=exact)
-    cells = collect(table.publish(table.plan, ["group", *table.values]), "in-memory")
-    overlap = counts.most_strata_pooled(kept) if table.overlapping else 1
     against_rest = arguments.get("versus") == "rest"
     disclosure = Disclosure(
         arguments["min_count"], kept, against_rest, pooled_over, same_score or {}
     )
-    return hide(with_patients(cells, cells, overlap), disclosure)
+    return hide(with_patients(table), disclosure)

@@ -39,7 +39,7 @@ def counts_table(arguments: Arguments, *, needs_outcomes: bool = False) -> Colle
     table = stored_table(arguments)
     threshold = arguments.get("threshold", arguments.get(DEFINITION, {}).get("threshold"))
     if table.kind is SCORES and threshold is not None:
-        return cut_at(table, threshold, arguments)
+        return counts_of_scores(table, threshold, arguments)
     return table
 
 
@@ -88,7 +88,7 @@ def stored_table(arguments: Arguments) -> Collected:
     return table
 
 
-def cut_at(scores: Collected, threshold: Thresholds, arguments: Arguments) -> Collected:
+def counts_of_scores(scores: Collected, threshold: Thresholds, arguments: Arguments) -> Collected:
     """The counts of a score table at some thresholds."""
     table = open_scores(scores, arguments.get("by"), exact_labels=exact_labels(arguments))
     return counts_at(table, threshold).collected("in-memory")

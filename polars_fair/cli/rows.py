@@ -129,12 +129,9 @@ def _columns(arguments: Arguments) -> tuple[tuple[str, ...], ColumnRoles, Prepar
             by_role[role].setdefault(column, [])
     wanted = tuple(dict.fromkeys(chain(*by_role.values())))
     banded = dict.fromkeys(arguments.get("bands", ()), as_list(arguments.get("missing")))
-    # With `--cluster`, each patient's totals in a stratum are squared. Trimming the strata after
-    # counting would be too late: "A" and "A " would already have split a patient's rows.
-    trimmed = arguments.get("by", ()) if "cluster" in arguments else ()
     return (
         wanted,
-        ColumnRoles(by_role["label"], by_role["number"], by_role["outcome"], banded, trimmed),
+        ColumnRoles(by_role["label"], by_role["number"], by_role["outcome"], banded),
         prepared,
     )
 

@@ -11,17 +11,30 @@ import polars as pl
 
 from polars_fair.comparing.pairs import Pairing, pair
 from polars_fair.comparing.usefulness import with_model_state
-from polars_fair.formats.comparison import GATE_MODEL, LEAST_COVERAGE, ROUNDING, gate_coverage
+from polars_fair.formats.comparison import (
+    CASE_COLUMNS,
+    GATE_MODEL,
+    LEAST_COVERAGE,
+    ROUNDING,
+    case_columns,
+    gate_coverage,
+)
 from polars_fair.formats.labels import group_name
 from polars_fair.formats.opening import as_first_seen, refuse_uneven_strata
+from polars_fair.formats.packed import PACKED, RecordLayout
 from polars_fair.formats.strata import stratum_keys
 from polars_fair.formats.table import Table
+from polars_fair.lazy.arrays import MAXIMUM
 from polars_fair.lazy.expressions import note_of, sentence
 from polars_fair.metrics import Metric, Rate
-from polars_fair.stats.design import GroupTotals, RateColumns
+from polars_fair.stats.design import GroupTotals, per_cluster
 from polars_fair.stats.gap_intervals import correlations
+from polars_fair.stats.influence import covariances
+from polars_fair.stats.margins import HEAVIEST, RateColumns
+from polars_fair.stats.pairing import BETWEEN, add_correlations, term, wanted_for
 
 _SIDES = ("_1", "_2")
+_SHARES = ("per_row", "per_patient")
 
 
 def standardized(
@@ -43,6 +56,8 @@ def standardized(
             **group.columns(rates, precise=precise),
             **(correlations(group, metrics) if precise else {}),
             **{f"{r.name}_mass": group.mass(r.denominator).cast(pl.Float64) for r in rates},
+            **case_columns(column, column("tp") + column("fn"), table.values),
+            **({PACKED: column(PACKED)} if precise and design.bucketed else {}),
             "here": column("here"),
             GATE_MODEL: pl.col(GATE_MODEL),
             "note": pl.lit(None, pl.String),
@@ -58,20 +73,38 @@ def standardized(
         for n in correlation_names
         for s in _SIDES
     }
+    totals |= {
+        name: pl.when(pl.col(name).count() > 0).then(pl.col(name).sum()) for name in CASE_COLUMNS
+    }
+    if precise and design.heavy:
+        totals |= {
+            sample.name("unseen"): (pl.col(f"{sample.rate.name}_weight") * sample["unseen"]).max()
+            for sample in design.sides(rates)
+        }
+    pair_keys = [*outer.keys, "group_1", "group_2"]
+    plan = plan.with_columns(_weight(rate).alias(f"{rate.name}_weight") for rate in rates)
+    if precise and design.clustered:
+        totals |= {f"{r.name}_strata": pl.col(f"{r.name}_weight").count() for r in rates}
+    if precise and design.bucketed:
+        plan = plan.with_columns(_between(design, rates, metrics, pair_keys))
+        totals |= {name: pl.col(name).first() for name in (BETWEEN, f"{PACKED}_1", f"{PACKED}_2")}
     terms = {
-        n: term for sample in design.sides(rates) for n, term in _terms(sample, precise).items()
+        n: value for sample in design.sides(rates) for n, value in _terms(sample, precise).items()
     }
     kept = ("n_1", "n_2", "excluded_1", "excluded_2", "mirror", "note", f"{GATE_MODEL}_1")
     averaged = (
-        plan.with_columns(_weight(rate).alias(f"{rate.name}_weight") for rate in rates)
-        .with_columns(**terms)
-        .group_by(*outer.keys, "group_1", "group_2", maintain_order=True)
+        plan.with_columns(**terms)
+        .group_by(pair_keys, maintain_order=True)
         .agg(pl.col(kept).first(), pl.col(*terms, "^.*_weight$").sum(), **totals)
         .with_columns(
             *(e for sample in design.sides(rates) for e in _averages(sample, precise)),
             *((pl.col(f"coverage{s}") / pl.col(f"n{s}")).fill_nan(None) for s in _SIDES),
         )
     )
+    if precise and design.clustered:
+        averaged = design.add_sizes(_with_spreads(averaged, design, rates), design.sides(rates))
+    if precise and design.bucketed:
+        averaged = add_correlations(averaged, design, rates, metrics)
     least = {
         gate_coverage(metric.name): pl.min_horizontal(
             pl.col(f"{rate.name}_used{side}").fill_nan(0).fill_null(0)
@@ -93,6 +126,7 @@ def _filled(table: Table, mix: Sequence[str]) -> tuple[Table, Table]:
     key_of = dict(zip(table.strata, stratum_keys(len(table.strata)), strict=True))
     outer = replace(table, strata=tuple(name for name in table.strata if name not in mix))
     outer_keys = {key: key_of[name] for key, name in zip(outer.keys, outer.strata, strict=False)}
+    heaviest = [HEAVIEST] if MAXIMUM in table.values else []
     keys, seat, count = outer.keys, pl.col("seat"), pl.col("groups")
     plan = (
         table.plan.with_row_index("seen")
@@ -100,7 +134,7 @@ def _filled(table: Table, mix: Sequence[str]) -> tuple[Table, Table]:
         .with_columns(**outer_keys)
     )
     plan = with_model_state(refuse_uneven_strata(plan, outer, pl.col("mix")), outer)
-    plan = plan.select(*keys, "group", *table.values, GATE_MODEL, "mix", "seen")
+    plan = plan.select(*keys, "group", *table.values, *heaviest, GATE_MODEL, "mix", "seen")
     plan = as_first_seen(plan, keys, "mix").with_columns(
         panel=pl.struct(keys).rle_id(),
         member=pl.col("group").rle_id().over(keys).cast(pl.Int64),
@@ -117,7 +151,7 @@ def _filled(table: Table, mix: Sequence[str]) -> tuple[Table, Table]:
         .with_columns(place=pl.int_ranges("start", "end"))
         .explode("place", empty_as_null=False)
         .with_columns(
-            pl.col(table.values) * is_original_row,
+            *table.emptied_unless(is_original_row),
             group=pl.when(is_original_row).then("group"),
             member=pl.col("place") % count,
             mix=pl.col("place") // count,
@@ -125,7 +159,7 @@ def _filled(table: Table, mix: Sequence[str]) -> tuple[Table, Table]:
         .with_columns(
             pl.col("n", "excluded").sum().over(member), pl.col("group").max().over(member), here="n"
         )
-        .select(*keys, "group", *table.values, "here", GATE_MODEL, "mix")
+        .select(*keys, "group", *table.values, *heaviest, "here", GATE_MODEL, "mix")
         .rename({"mix": stratum_keys(len(outer.strata) + 1)[-1]})
     )
     return outer, Table(plan, (*outer.strata, mix[0]), table.variants, (*table.values, "here"))
@@ -152,9 +186,8 @@ def _terms(sample: RateColumns, precise: bool) -> dict[str, pl.Expr]:
     if precise:
         terms[sample.name("size")] = weight**2 / sample.size()
     if precise and sample.clustered:
-        terms[sample.name("fewest")] = weight**2 / sample["fewest"]
-        terms[sample.name("per_row")] = weight**2 * sample["per_row"]
-        terms[sample.name("freedom")] = weight**2 * sample["per_patient"]
+        terms |= {sample.name(name): weight**2 * sample[name] for name in _SHARES}
+        terms[sample.name("rows")] = sample["rows"] * weight.is_not_null()
     return terms
 
 
@@ -164,15 +197,54 @@ def _averages(sample: RateColumns, precise: bool) -> list[pl.Expr]:
     weight = pl.when(weight > 0).then(weight)
     columns = [(sample.value / weight).clip(0, 1)]
     if precise:
-        columns.append(1 / (sample["size"] / weight**2))
+        columns.append((weight**2 / sample["size"]).alias(sample.name("size")))
     if precise and sample.clustered:
-        freedom = (weight**2 / sample["freedom"] - 1).clip(1e-3, 1e7)
-        columns += [weight**2 / sample["fewest"], sample["per_row"] / weight**2, freedom]
-    names = [
-        sample.rate.name + sample.suffix,
-        *map(sample.name, ("size", "fewest", "per_row", "freedom")),
-    ]
-    return [column.alias(name) for column, name in zip(columns, names, strict=False)]
+        columns += [sample[name] / weight**2 for name in _SHARES]
+    if precise and sample.heavy:
+        columns.append(sample["unseen"] / weight)
+    return columns
+
+
+def _between(
+    design: GroupTotals, rates: Sequence[Rate], metrics: Sequence[Metric], pair_keys: Sequence[str]
+) -> pl.Expr:
+    """The covariances of a pair's averaged rates, which allow for patients in several strata."""
+    terms, wanted = {}, wanted_for(rates, metrics)
+    for sample in design.sides(rates):
+        weight, name = pl.col(f"{sample.rate.name}_weight"), sample.rate.name + sample.suffix
+        share = weight / weight.sum().over(pair_keys)
+        # Taken from the average and not from each stratum's own rate, which in a tiny stratum would
+        # leave no spread at all.
+        average = ((weight * sample.value).sum() / weight.sum()).over(pair_keys)
+        terms[name] = rate = replace(term(sample.rate, sample.suffix), value=average, share=share)
+        size = sample.name("per_patient")
+        terms[size] = replace(rate, numerator=rate.denominator, value=pl.lit(0))
+        wanted[size] = (size, size)
+    layout = RecordLayout.of(design.values)
+    return covariances(terms, wanted, layout, pl.struct(pair_keys).rank("dense")).alias(BETWEEN)
+
+
+def _with_spreads(plan: pl.LazyFrame, design: GroupTotals, rates: Sequence[Rate]) -> pl.LazyFrame:
+    """Give the averaged rates what `add_sizes` needs.
+
+    Without buckets, every patient may be in all k strata, which makes each moment k times as large.
+    """
+    columns = {}
+    for sample in design.sides(rates):
+        strata, name = pl.col(f"{sample.rate.name}_strata"), sample.rate.name + sample.suffix
+        variance = strata * sample.value * (1 - sample.value) / sample["size"]
+        per_patient, has_buckets = strata * sample["per_patient"], pl.lit(False)
+        if design.bucketed:
+            found, has_buckets = pl.col(BETWEEN).struct, pl.col(BETWEEN).is_not_null()
+            variance = pl.coalesce(found[f"{name} {name}"], variance)
+            per_patient = pl.coalesce(found[sample.name("per_patient")], per_patient)
+        per_patient = pl.max_horizontal(per_patient, sample["per_row"]).clip(upper_bound=1)
+        columns[sample.name("variance")], columns[sample.name("per_patient")] = (
+            variance,
+            per_patient,
+        )
+        columns[sample.name("per_cluster")] = per_cluster(per_patient, has_buckets)
+    return plan.with_columns(**columns)
 
 
 def _note(rates: Sequence[Rate], mix: Sequence[str]) -> pl.Expr:

@@ -9,7 +9,7 @@ import polars as pl
 from polars_fair.comparing.comparison import CompareRequest
 from polars_fair.comparing.pairs import pair
 from polars_fair.comparing.unanimous import unanimity
-from polars_fair.counting.joint import cells_within, moment
+from polars_fair.counting.joint import JOINT_STATES, cells_within
 from polars_fair.errors import InputError, arg, bad_argument, two_ways, unknown_name
 from polars_fair.formats.comparison import PAIR_COLUMNS
 from polars_fair.formats.labels import group_name
@@ -20,9 +20,8 @@ from polars_fair.formats.table import Table
 from polars_fair.lazy.expressions import note_of, sentence, total
 from polars_fair.metrics import CELLS, SELECTION_RATE, Metric, Rate
 from polars_fair.request.resolve import Request
-from polars_fair.stats.changes import Share, add_change_limits, covariances, effective_size
+from polars_fair.stats.changes import JointDesign, Share, add_change_limits
 from polars_fair.stats.design import GroupTotals
-from polars_fair.stats.sandwich import CellTotals
 
 WHO = ("baseline", "model")
 _SIDES = ("_1", "_2")
@@ -60,28 +59,24 @@ def changes(table: Table, comparison: CompareRequest, baseline: str) -> pl.LazyF
     metrics, alpha = comparison.metrics, comparison.alpha
     shares = {m: [_share(rate, who) for who in WHO for rate in m.parts] for m in metrics}
     all_shares = list(dict.fromkeys(share for parts in shares.values() for share in parts))
+    joint = JointDesign(table.values, JOINT_STATES)
     unanimous = {
-        column: unanimity(table, GroupTotals(partial(_cell, who), CELLS))
+        column: unanimity(table, GroupTotals(partial(_cell, joint, who), CELLS))
         for who, column in UNANIMITY_COLUMNS.items()
     }
-    marked = replace(table, plan=table.plan.with_columns(**unanimous))
+    marked = replace(table, plan=table.plan.with_columns(**unanimous, **joint.heaviest(table.keys)))
 
     def describe(column: Callable[[str], pl.Expr]) -> dict[str, pl.Expr]:
-        joint = _joint(table, column)
         return {
-            **{share.name: joint.rate(share) for share in all_shares},
-            **{f"{s.name}_size": effective_size(joint, s) for s in all_shares if alpha is not None},
-            **{name: column(name) for name in table.values if alpha is not None},
+            **{share.name: joint.totals(column).rate(share) for share in all_shares},
+            **(joint.columns(column, all_shares) if alpha is not None else {}),
             **{name: pl.col(name) for name in unanimous},
             "note": pl.lit(None, pl.String),
         }
 
     plan = pair(marked, comparison.pairing, describe)
     if alpha is not None:
-        for side in _SIDES:
-            joint = _joint(table, lambda name, side=side: pl.col(name + side))  # type: ignore[misc]
-            plan = plan.with_columns(**covariances(joint, shares, side))
-        plan = add_change_limits(plan, shares, alpha)
+        plan = add_change_limits(joint.add_covariances(plan, shares), shares, alpha, joint.weighted)
     stacked = pl.concat_list(_row(metric, precise=alpha is not None) for metric in metrics)
     excluded = map(_excluded_note, _SIDES)
     unanimity_notes = (state_note(pl.col(name), who=who) for who, name in UNANIMITY_COLUMNS.items())
@@ -112,15 +107,8 @@ def _excluded_note(side: str) -> pl.Expr:
     return pl.when(count > 0).then(sentence(count, " excluded in ", group))
 
 
-def _joint(table: Table, column: Callable[[str], pl.Expr]) -> CellTotals:
-    def found(first: str, second: str) -> pl.Expr | None:
-        return column(name) if (name := moment(first, second)) in table.values else None
-
-    return CellTotals(column, found)
-
-
-def _cell(who: str, cell: str) -> pl.Expr:
-    return total(map(pl.col, cells_within([cell], WHO.index(who))))
+def _cell(joint: JointDesign, who: str, cell: str) -> pl.Expr:
+    return joint.totals(pl.col).mass(cells_within([cell], WHO.index(who)))
 
 
 def _share(rate: Rate, who: str) -> Share:

@@ -11,17 +11,20 @@ from polars_fair.comparing.pairs import Pairing, pair, resolve_pairing
 from polars_fair.comparing.usefulness import with_model_state
 from polars_fair.errors import arg, bad_argument, fixed_by
 from polars_fair.formats.comparison import (
+    CASE_COLUMNS,
     CLOSING_COLUMNS,
     GATE_FAMILY,
     GATE_LEVEL,
     GATE_MODEL,
     PAIR_COLUMNS,
+    case_columns,
     gate_coverage,
     gate_low,
 )
 from polars_fair.formats.labels import group_name
 from polars_fair.formats.model_states import state_note
-from polars_fair.formats.opening import OVERLAPPING, open_counts, outcomes_needed
+from polars_fair.formats.opening import open_counts, outcomes_needed
+from polars_fair.formats.packed import PACKED
 from polars_fair.formats.stored import AnyStored
 from polars_fair.formats.table import Table
 from polars_fair.lazy.expressions import note_of, sentence, total
@@ -30,11 +33,12 @@ from polars_fair.options import Comparing
 from polars_fair.options.values import Strata, as_list
 from polars_fair.request.resolve import Request
 from polars_fair.stats import gaps
-from polars_fair.stats.design import GroupTotals
+from polars_fair.stats.design import GroupTotals, with_design
 from polars_fair.stats.gap_intervals import add_gap_intervals, correlations
 from polars_fair.stats.multiplicity import adjusted, check_adjust, with_family
 from polars_fair.stats.normal import alpha_of
 from polars_fair.stats.p_values import add_p_values
+from polars_fair.stats.pairing import add_pair_sizes
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,7 @@ class CompareRequest:
             *(("coverage_1", "coverage_2") if self.mix else ()),
             *CLOSING_COLUMNS,
             GATE_MODEL,
+            *CASE_COLUMNS,
             *((GATE_LEVEL, GATE_FAMILY) if limits else ()),
             *(gate_low(metric.name) for metric in self.metrics if limits),
             *(gate_coverage(metric.name) for metric in self.metrics if self.mix),
@@ -97,7 +102,11 @@ def compared_counts(stored: AnyStored, by: Strata, options: Comparing) -> pl.Laz
         stored.require_stratum(name, "standardize")
     kept = None if by is None else [*as_list(by), *comparison.mix]
     table = open_counts(
-        stored, kept, needs_outcomes=comparison.needs_outcomes, exact_labels=options.exact_labels
+        stored,
+        kept,
+        needs_outcomes=comparison.needs_outcomes,
+        exact_labels=options.exact_labels,
+        known_parts=True,
     )
     return compared(table, comparison)
 
@@ -137,9 +146,10 @@ def compared(table: Table, comparison: CompareRequest, *extra_columns: str) -> p
     if options.ratios:
         columns |= {f"{rate.name}_ratio": gaps.ratio(rate) for rate in rates}
         notes += map(_no_ratio, rates)
+    strata = zip(table.keys, table.strata, strict=False)
+    mix_keys = [key for key, name in strata if name in comparison.mix]
+    table = with_design(table, [key for key in table.keys if key not in mix_keys])
     design, precise = GroupTotals(pl.col, table.values), comparison.alpha is not None
-    if precise and (table.overlapping or (design.clustered and comparison.mix)):
-        notes.append(pl.lit(OVERLAPPING))
     if comparison.mix:
         table, plan = standardized(
             table, comparison.mix, comparison.pairing, comparison.metrics, precise=precise
@@ -149,7 +159,7 @@ def compared(table: Table, comparison: CompareRequest, *extra_columns: str) -> p
         plan = pair(
             marked, comparison.pairing, partial(_describe, table, comparison, bool(extra_columns))
         )
-        plan = design.add_sizes(plan, design.sides(rates)) if precise else plan
+        plan = add_pair_sizes(plan, design, rates, comparison.metrics) if precise else plan
     plan = plan.with_columns(**columns, note=note_of(*notes))
     if comparison.alpha is not None:
         plan = _with_uncertainty(plan, design, comparison, comparison.alpha)
@@ -164,10 +174,10 @@ def _with_uncertainty(
     plan = add_gap_intervals(with_family(plan, names, alpha), metrics, design, alpha)
     if options.simultaneous:
         plan = plan.with_columns(**{f"{name}_low": gate_low(name) for name in names})
-    plan = add_p_values(plan, metrics, clustered=design.clustered)
+    plan = add_p_values(plan, metrics, design)
     plan = adjusted(plan, [f"{metric.name}_p" for metric in metrics], options.adjust)
     if options.parts or options.ratios:
-        plan = gaps.add_part_intervals(plan, comparison.rates, alpha, clustered=design.clustered)
+        plan = gaps.add_part_intervals(plan, comparison.rates, alpha, design)
     return plan
 
 
@@ -178,8 +188,10 @@ def _describe(
     design, rates = GroupTotals(column, table.values), comparison.rates
     described = design.columns(rates, precise=comparison.alpha is not None)
     described[GATE_MODEL] = pl.col(GATE_MODEL)
+    described |= case_columns(column, column("tp") + column("fn"), table.values)
     if comparison.alpha is not None:
         described |= correlations(design, comparison.metrics)
+        described |= {PACKED: column(PACKED)} if design.bucketed else {}
     where = (" with any weight in " if design.weighted else " in ", group_name(column("group")))
 
     def undefined(rate: Rate) -> pl.Expr:

@@ -8,7 +8,7 @@ from polars_fair.formats.results import BENEFIT_COLUMNS
 from polars_fair.formats.table import Table
 from polars_fair.lazy.expressions import sentence
 from polars_fair.metrics import CELLS, SELECTION_RATE
-from polars_fair.stats.design import GroupTotals
+from polars_fair.stats.design import GroupTotals, with_design
 
 
 def net_benefits(table: Table) -> pl.LazyFrame:
@@ -16,6 +16,7 @@ def net_benefits(table: Table) -> pl.LazyFrame:
     if "threshold" not in table.variants:
         how = f"Count with {arg('y_score')} and {arg('threshold')}."
         raise InputError(f"Net benefit needs a counts table with thresholds. {how}")
+    table = with_design(table)
     mass, threshold = GroupTotals(pl.col, table.values).mass, pl.col("threshold")
     is_risk, odds, n = threshold.is_between(0, 1, "left"), threshold / (1 - threshold), mass(CELLS)
     defined = pl.when(is_risk, n > 0)

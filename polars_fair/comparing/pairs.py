@@ -13,8 +13,9 @@ import polars as pl
 
 from polars_fair.errors import InputError, arg, bad_argument, two_ways, unknown_name
 from polars_fair.formats.comparison import COMPARISON_COLUMNS, SIZE_COLUMNS, has_no_partner
-from polars_fair.formats.counts import COUNT_COLUMNS
+from polars_fair.formats.counts import CLUSTER_MOMENTS, COUNT_COLUMNS, EXCLUDED_CASES
 from polars_fair.formats.labels import label_of, label_order
+from polars_fair.formats.packed import PACKED, RecordLayout, rest_of
 from polars_fair.formats.spellings import is_named
 from polars_fair.formats.strata import refuse_collisions
 from polars_fair.formats.table import Table
@@ -23,6 +24,7 @@ from polars_fair.lazy.guards import fault, guard
 from polars_fair.options import Comparing
 from polars_fair.options.values import Groups, as_list
 from polars_fair.request.attributes import Grouping
+from polars_fair.stats.design import with_moments
 
 # Takes a function that finds a group's column by name, and gives the columns to show for that
 # group. One of them must be `note`.
@@ -210,14 +212,20 @@ def _against_rest(plan: pl.LazyFrame, table: Table) -> pl.LazyFrame:
 
     def others(name: str) -> pl.Expr:
         value = pl.col(name) * known
-        if name in COUNT_COLUMNS:
+        if name in (*COUNT_COLUMNS, EXCLUDED_CASES):
             return value.sum().over("set") - value
         # Subtracting a float from its total would leave a residue where the rest is empty.
         before = value.cum_sum().shift(fill_value=0)
         return (before + value.cum_sum(reverse=True).shift(-1, fill_value=0)).over("set")
 
+    plan = plan.with_columns(others(name).alias(f"rest_{name}") for name in table.sums)
+    if PACKED in table.values:
+        plan = plan.with_columns(
+            rest_packed=rest_of(known, ["set"], table.layout or RecordLayout.of(table.values))
+        )
+    if PACKED in table.values and next(iter(CLUSTER_MOMENTS)) in table.values:
+        plan = with_moments(plan, table.values, "rest_{}".format)
     return plan.with_columns(
-        *(others(name).alias(f"rest_{name}") for name in table.values),
         twin=has_patients & (has_patients.sum().over("set") == 2),
         rest_group=("non-" + _GROUP).fill_null("all known"),
         partner=pl.when(known.sum().over("set") > known.cast(pl.UInt32)).then(_INDEX),

@@ -31,7 +31,7 @@ def with_model_state(plan: pl.LazyFrame, table: Table) -> pl.LazyFrame:
         overall = _first_of({states.FLAGS_NEARLY_ALL: nearly_all}, states.USEFUL)
         return plan.with_columns(_combined(overall, pl.lit(False)))
     scopes = {"all": lambda column: column.sum().over(everywhere)}
-    plan = with_skill(plan, table.values, scopes, tail(USUAL_ALPHA))
+    plan = with_skill(plan, table.values, scopes, tail(USUAL_ALPHA), keys={"all": everywhere})
     plan = plan.with_columns(overall=_overall(Skill("all")))
     if not table.strata:
         return plan.with_columns(_combined(pl.col("overall"), pl.lit(False)))
@@ -45,7 +45,8 @@ def with_model_state(plan: pl.LazyFrame, table: Table) -> pl.LazyFrame:
     }
     plan = plan.with_columns(chance=USUAL_ALPHA / pl.struct(table.keys).n_unique())
     plan = plan.with_columns(z=z_above(pl.col("chance")))
-    plan = with_skill(plan, table.values, scopes, Tail(pl.col("chance"), pl.col("z")), far=True)
+    side = Tail(pl.col("chance"), pl.col("z"))
+    plan = with_skill(plan, table.values, scopes, side, far=True, keys={"here": table.keys})
     weak = Skill("here").is_under_half_of(Skill("others"))
     return plan.with_columns(_combined(pl.col("overall"), weak))
 

@@ -4,13 +4,21 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
+from polars_fair.counting.job import total_of
 from polars_fair.counting.states import Family, decoded
 from polars_fair.errors import arg
+from polars_fair.formats.counts import COUNTS, EXCLUDED_CASES
+from polars_fair.formats.cutting import cut_at
+from polars_fair.formats.packed import BUCKETS, EXCLUDED_CASE, PACKED, RecordLayout
+from polars_fair.formats.spreading import Spread
+from polars_fair.lazy.arrays import MAXIMUM
 from polars_fair.lazy.expressions import lookup, sum_where
 from polars_fair.lazy.guards import fault, guard
 from polars_fair.metrics import OUTCOME_AND_PREDICTION
 
 MOST_SWEPT_ROWS = 10_000_000
+# With `cluster`, each bucket of a group is a row.
+MOST_SWEPT_BUCKETS = 30_000_000
 
 
 def to_cells(
@@ -34,7 +42,12 @@ def to_cells(
     digits = [digit for family in families for digit in family.digits]
     plan = _by_model(tallied, families)
     outcome, level = pl.col("outcome"), pl.col("level")
-    excluded = sum_where(people, outcome.is_null()).alias("excluded")
+    shared = {
+        "excluded": sum_where(people, outcome.is_null()),
+        EXCLUDED_CASES: sum_where(people, pl.col("state") == EXCLUDED_CASE),
+    }
+    if "w" in measures:
+        shared[MAXIMUM] = (pl.col(MAXIMUM) * outcome.is_not_null()).max()
     if all(digit.levels == 2 for digit in digits):
         plan = plan.with_columns(cell=outcome * 2 + level)
         cells = {
@@ -42,15 +55,15 @@ def to_cells(
             for name, prefix in measures.items()
             for cell, (y, p) in OUTCOME_AND_PREDICTION.items()
         }
-        return plan.group_by(*keys, "model").agg(excluded, **cells).with_columns(step=0)
+        return plan.group_by(*keys, "model").agg(**shared, **cells).with_columns(step=0)
     sums = {
         f"{prefix}y{y}": sum_where(name, outcome == y)
         for name, prefix in measures.items()
         for y in (0, 1)
     }
-    binned = plan.group_by(*keys, "model", "level").agg(excluded, **sums)
+    binned = plan.group_by(*keys, "model", "level").agg(**shared, **sums)
     thresholds = [digit.levels - 1 for digit in digits]
-    return accumulate(binned, thresholds, [*keys, "model"], sides(measures.values()))
+    return accumulate(binned, thresholds, [*keys, "model"], sides(measures.values()), [*shared])
 
 
 def sides(prefixes: Iterable[str]) -> dict[str, tuple[str, bool]]:
@@ -82,6 +95,7 @@ def accumulate(
     thresholds: Sequence[int],
     keys: Sequence[str],
     columns: Mapping[str, tuple[str, bool]],
+    shared: Sequence[str],
 ) -> pl.LazyFrame:
     """Turn counts by level into cells. A score at level k is flagged at the first k thresholds.
 
@@ -95,10 +109,11 @@ def accumulate(
         keys: The columns that identify a group and a model.
         columns: For each cell, the column with its totals by level, and whether the cell is one of
             flagged rows.
+        shared: The totals that are the same at every threshold, such as `excluded`.
     """
     level = pl.col("level")
     running = {
-        "excluded": pl.col("excluded").sum(),
+        **{name: whole_total(name) for name in shared},
         "first": level.shift(fill_value=0),
         "last": level == level.max(),
     }
@@ -118,15 +133,51 @@ def accumulate(
     return (
         plan.with_columns(step=pl.int_ranges("first", end))
         .explode("step", empty_as_null=False)
-        .select(*keys, "step", "excluded", **cells)
+        .select(*keys, "step", *shared, **cells)
     )
 
 
-def _too_long(rows: pl.Expr) -> pl.Expr:
+def whole_total(name: str) -> pl.Expr:
+    """The total of a column such as `excluded` or `w_max`. It is null if any of its values is."""
+    return pl.when(pl.col(name).null_count() == 0).then(total_of(name, pl.col(name)))
+
+
+def cells_by_bucket(
+    groups: pl.LazyFrame, thresholds: Sequence[int], values: Sequence[str]
+) -> pl.LazyFrame:
+    """What `to_cells` gives, with `packed`, from each group's totals by level and bucket.
+
+    Args:
+        groups: One row for each group and `model`, with its `packed` totals.
+        thresholds: How many thresholds each model has.
+        values: The columns of the counts table.
+    """
+    plan = groups.with_columns(step=0)
+    if max(thresholds) > 1:
+        plan = swept(groups, lookup(thresholds, pl.col("model"), pl.Int64))
+        cut = cut_at(pl.col("step") + 1, pl.col("group_number"), RecordLayout.of(values))
+        plan = plan.with_columns(cut.alias(PACKED))
+    return with_bucket_totals(plan, values)
+
+
+def swept(groups: pl.LazyFrame, steps: pl.Expr) -> pl.LazyFrame:
+    """Repeat each group's row of packed totals for each `step`, and add its `group_number`."""
+    # A record takes at least 16 bytes, and each occupied bucket has one or more.
+    buckets = (pl.col(PACKED).bin.size().cast(pl.Int64) // 16).clip(upper_bound=BUCKETS)
+    plan = guard(groups, [_too_long((buckets * steps).sum(), MOST_SWEPT_BUCKETS)])
+    plan = plan.with_row_index("group_number").with_columns(step=pl.int_ranges(steps))
+    return plan.explode("step", empty_as_null=False)
+
+
+def with_bucket_totals(plan: pl.LazyFrame, values: Sequence[str]) -> pl.LazyFrame:
+    """Add the columns of a counts table, as the sums of the buckets in `packed`."""
+    sources = {name: COUNTS.sources[name] for name in values if name != PACKED}
+    return Spread(RecordLayout.of(values), sources).of(plan)
+
+
+def _too_long(rows: pl.Expr, limit: int = MOST_SWEPT_ROWS) -> pl.Expr:
     advice = (
-        f" rows, more than the limit of {MOST_SWEPT_ROWS:,}. Give fewer numbers in "
+        f" rows, more than the limit of {limit:,}. Give fewer numbers in "
         f"{arg('threshold')}, or fewer strata in {arg('by')}."
     )
-    return fault(
-        rows > MOST_SWEPT_ROWS, "This sweep would have ", rows, advice, argument="threshold"
-    )
+    return fault(rows > limit, "This sweep would have ", rows, advice, argument="threshold")

@@ -12,6 +12,7 @@ from polars_fair.counting.job import Job, States
 from polars_fair.counting.packing import Budget, Packing
 from polars_fair.counting.strategies import Reducer
 from polars_fair.counting.strategies.batches import in_batches
+from polars_fair.counting.strategies.dense import in_arrays
 from polars_fair.counting.strategies.masks import with_masks
 from polars_fair.counting.strategies.ranks import with_ranks
 from polars_fair.lazy.collecting import collect
@@ -46,7 +47,7 @@ def choose(rows: pl.LazyFrame, job: Job, height: int | None) -> Keyed | pl.DataF
     rows, it is those rows instead, with how often each occurs in `rows`.
     """
     grouping = job.grouping
-    counts_only = not (job.sums or job.ranked_by)
+    counts_only = not job.sums
     levels_known = all(levels_of(column.dtype) is not None for column in grouping.columns)
     if counts_only and height is not None and (not levels_known or height <= _TOO_SMALL_FOR_MASKS):
         distinct = _few_distinct(rows, height, len(grouping.attributes) * len(job.families))
@@ -54,14 +55,18 @@ def choose(rows: pl.LazyFrame, job: Job, height: int | None) -> Keyed | pl.DataF
             return distinct
     pack = packer(grouping, job.families, len(job.checks))
     separate = pack(None)
-    if job.ranked_by:
-        return Keyed(separate, with_ranks)
     budgets = _BUDGETS | (_FOR_INTERSECTIONS if counts_only and grouping.width > 1 else {})
     costs = {pack(budget): cost for budget, cost in budgets.items()}
     shared = min(costs, key=lambda packing: len(packing.blocks) * costs[packing])
     if counts_only and _masks_are_faster(separate, shared):
         return Keyed(separate, with_masks)
     return Keyed(shared, in_batches)
+
+
+def choose_packed(job: Job) -> Keyed:
+    """How to count a job whose totals are to be packed."""
+    separate = packer(job.grouping, job.families, len(job.checks))(None)
+    return Keyed(separate, with_ranks if job.ranked_by else in_arrays)
 
 
 def packer(

@@ -4,16 +4,17 @@ from itertools import accumulate
 
 import polars as pl
 
-from polars_fair.counting.cells import to_cells
+from polars_fair.counting.cells import cells_by_bucket, to_cells
 from polars_fair.counting.job import job_of
-from polars_fair.counting.patients import cells_by_patient, totals_by_patient
 from polars_fair.counting.states import families_of
-from polars_fair.counting.tally import read, tally
+from polars_fair.counting.tally import read, tally, tally_packed
 from polars_fair.formats.counts import (
     COUNT_COLUMNS,
     COUNTS,
     COUNTS_WITHOUT_OUTCOMES,
+    EXCLUDED_CASES,
 )
+from polars_fair.formats.packed import PACKED, RecordLayout, added
 from polars_fair.formats.table import Table, in_order
 from polars_fair.lazy.collecting import collect
 from polars_fair.lazy.expressions import lookup
@@ -21,40 +22,38 @@ from polars_fair.metrics import CELLS
 from polars_fair.request.resolve import Request
 
 
-def count_with_patients(request: Request) -> tuple[Table, int]:
-    """The counts table of clustered rows, and how many patients have a row that is not excluded.
-
-    The rows are read during the call.
-    """
-    rows = read(request.source, request.inputs())
-    complete = pl.all_horizontal(pl.col(list(request.readings())).is_not_null())
-    complete &= pl.col("frequency") > 0 if request.sampling.frequency else True
-    first = pl.when(complete).then("cluster").is_first_distinct() & complete
-    totals = totals_by_patient(rows.with_columns(first=first), request, "first")
-    patients = pl.col("first").filter(pl.col("attribute") == 0, pl.col("model") == 0).sum()
-    return finish(request, cells_by_patient(totals, request)), collect(
-        totals.select(patients)
-    ).item()
-
-
 def count(request: Request) -> Table:
     """The counts table, as the first steps of a plan."""
-    sampling, families = request.sampling, families_of(request)
-    rows = read(request.source, request.inputs())
-    if sampling.cluster:
-        cells = cells_by_patient(totals_by_patient(rows, request), request)
-    else:
-        keys = [*request.grouping.strata_keys, "attribute", "group"]
-        cells = to_cells(
-            tally(rows, job_of(request, families), request.source),
-            families,
-            keys,
-            sampling.prefixes(),
-        )
-    return finish(request, cells)
+    rows, job = read(request.source, request.inputs()), job_of(request, families_of(request))
+    counted = (tally_packed if request.sampling.cluster else tally)(rows, job, request.source)
+    return to_counts(request, counted)
 
 
-def finish(request: Request, cells: pl.LazyFrame) -> Table:
+def to_counts(request: Request, tallied: pl.LazyFrame) -> Table:
+    """The counts table, from what `tally` gives or, with `cluster`, `tally_packed`."""
+    keys = [*request.grouping.strata_keys, "attribute", "group"]
+    if not request.sampling.cluster:
+        cells = to_cells(tallied, families_of(request), keys, request.sampling.prefixes())
+        return _finished(request, cells)
+    values = COUNTS.values(*request.given)
+    groups = tallied.group_by(*keys, model="family").agg(PACKED)
+    groups = groups.with_columns(added(pl.col(PACKED), RecordLayout.of(values)))
+    thresholds = [model.reading.levels - 1 for model in request.models]
+    return _finished(request, cells_by_bucket(groups, thresholds, values))
+
+
+def count_patients(request: Request) -> int:
+    """How many patients have a row that is not excluded. The rows are read during the call."""
+    patient, inputs = request.sampling.cluster, request.inputs()
+    complete = pl.all_horizontal(inputs[key].is_not_null() for key in request.readings())
+    if request.sampling.frequency:
+        complete &= inputs["frequency"] > 0
+    ids = read(request.source, {"id": patient.expr if patient else pl.lit(0), "complete": complete})
+    patients: int = collect(ids.filter("complete").select(pl.col("id").n_unique())).item()
+    return patients
+
+
+def _finished(request: Request, cells: pl.LazyFrame) -> Table:
     """Order the cells, and turn the numbers of attributes, models and thresholds into values."""
     grouping, models, sampling = request.grouping, request.models, request.sampling
     model = pl.col("model")
@@ -73,7 +72,8 @@ def finish(request: Request, cells: pl.LazyFrame) -> Table:
     )
     if sampling.frequency:
         has_people = pl.col("n") + pl.col("excluded") > 0
-        plan = plan.filter(has_people).with_columns(pl.col(COUNT_COLUMNS).cast(pl.Int64))
+        whole_numbers = pl.selectors.by_name(*COUNT_COLUMNS, EXCLUDED_CASES, require_all=False)
+        plan = plan.filter(has_people).with_columns(whole_numbers.cast(pl.Int64))
     kind = COUNTS if request.outcomes else COUNTS_WITHOUT_OUTCOMES
     strata = tuple(column.name for column in grouping.strata)
-    return Table(plan, strata, tuple(variants), kind.values(*sampling.given), kind=kind)
+    return Table(plan, strata, tuple(variants), kind.values(*request.given), kind)

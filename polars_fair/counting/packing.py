@@ -144,11 +144,18 @@ class Packing:
                 blocks.append(([member], parts))
         return [tuple(members) for members, _ in blocks]
 
+    @property
+    def codes(self) -> dict[str, Code]:
+        """The code of each stratum and attribute column, by its name in a plan."""
+        return {
+            **{f"stratum{index}": code for index, code in enumerate(self.strata)},
+            **{f"column{index}": code for index, code in enumerate(self.columns)},
+        }
+
     def coded(self) -> dict[str, pl.Expr]:
         """Each row's codes and states, which `key` refers to by these names."""
         return {
-            **{f"stratum{index}": code.encoded() for index, code in enumerate(self.strata)},
-            **{f"column{index}": code.encoded() for index, code in enumerate(self.columns)},
+            **{name: code.encoded() for name, code in self.codes.items()},
             **{f"state{index}": family.expr for index, family in enumerate(self.families)},
         }
 
@@ -217,11 +224,8 @@ class Packing:
         words = [w & pl.lit(m, self.dtype) for w, m in zip(words, self._masks(slot), strict=True)]
         return self._from_words([words[0] + pl.lit(self.slot_key(slot), self.dtype), *words[1:]])
 
-    def attribute_totals(self, plan: pl.LazyFrame, *also: str) -> pl.LazyFrame:
-        """Replace each row of a block's counts by one row for each of its attributes.
-
-        Each prefix in `also` names a further set of words, which are masked like the key's.
-        """
+    def attribute_totals(self, plan: pl.LazyFrame) -> pl.LazyFrame:
+        """Replace each row of a block's counts by one row for each of its attributes."""
         shared = {block.slot: block for block in self.blocks if len(block.attributes) > 1}
         if not shared:
             return plan
@@ -237,8 +241,7 @@ class Packing:
             plan.with_columns(step=pl.int_ranges(first, first + width, dtype=pl.UInt32))
             .explode("step")
             .with_columns(
-                pl.col(name, *(prefix + name for prefix in also))
-                & lookup(word_masks, step, self.dtype)
+                pl.col(name) & lookup(word_masks, step, self.dtype)
                 for name, word_masks in zip(self.words, masks, strict=True)
             )
             .with_columns(pl.col(self.words[0]) + step.cast(self.dtype) * self.slot_key(1))

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from polars_fair.counting.choose import Keyed, choose
+from polars_fair.counting.choose import Keyed, choose, choose_packed
 from polars_fair.counting.groups import name_groups
 from polars_fair.counting.job import Job
 from polars_fair.counting.packing import Packing
 from polars_fair.counting.strategies.distinct import stack_attributes
+from polars_fair.counting.strategies.ranks import RANKS
 from polars_fair.formats.labels import label
+from polars_fair.formats.packed import PACKED
 from polars_fair.lazy.collecting import collect
 from polars_fair.lazy.expressions import lookup, sum_where
 from polars_fair.lazy.guards import faults_of, guard
@@ -26,7 +28,7 @@ def tally(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
     """Count the rows, and refuse them if any fails a check.
 
     The result has the strata, the `attribute` number, the `group` label, the `family` number, the
-    `state`, `rows`, the measures and any `ranks`. Equal keys may repeat, since different values can
+    `state`, `rows` and the measures. Equal keys may repeat, since different values can
     share a label. An eager source is read during the call.
     """
     grouping, strategy = job.grouping, choose(rows, job, source.height)
@@ -38,13 +40,20 @@ def tally(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
         labelled = stack_attributes(validated, grouping, job.families)
     keys = [*grouping.strata_keys, "attribute", "group", "family", "state"]
     people = pl.col("people" if "people" in job.sums else "rows")
-    ranks = ["ranks"] if job.ranked_by else []
-    return name_groups(labelled, grouping, people).select(*keys, "rows", *job.sums, *ranks)
+    return name_groups(labelled, grouping, people).select(*keys, "rows", *job.sums)
+
+
+def tally_packed(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
+    """As `tally`, but a group's states and measures are all in `packed`. Any `RANKS` follow."""
+    labelled = _through_keys(rows, job, choose_packed(job), eager=source.eager)
+    keys = [*job.grouping.strata_keys, "attribute", "group", "family"]
+    ranks = RANKS if job.ranked_by else ()
+    return name_groups(labelled, job.grouping, pl.col("rows")).select(*keys, PACKED, *ranks)
 
 
 def _through_keys(rows: pl.LazyFrame, job: Job, strategy: Keyed, *, eager: bool) -> pl.LazyFrame:
     packing, slot = strategy.packing, pl.col("slot")
-    totals = strategy.reducer(rows.with_columns(**packing.coded()), packing, job)
+    totals = strategy.reducer(rows, packing, job)
     if eager:
         totals = collect(totals).lazy()
     found = [sum_where("rows", slot == packing.first_check + i) for i in range(len(job.checks))]

@@ -40,15 +40,12 @@ class ColumnRoles:
         numbers: Scores, weights and frequencies.
         outcomes: Outcomes and predictions, each with the values that its coding names.
         banded: Numbers that go into bands, each with the words that mean a missing value.
-        trimmed: Columns whose text is trimmed even in a file that has its own types. Trimming
-            doubles the time to read them.
     """
 
     text: Collection[str] = ()
     numbers: Collection[str] = ()
     outcomes: Mapping[str, Collection[str]] = field(default_factory=dict)
     banded: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    trimmed: Collection[str] = ()
 
 
 def open_extract(source: Paths, options: ReadOptions, roles: ColumnRoles) -> pl.LazyFrame:
@@ -270,7 +267,7 @@ def _read(
     every_row: bool,
 ) -> pl.LazyFrame:
     source, columns, checks = InputFrame(part.plan), [], []
-    for index, (name, dtype) in enumerate(source.schema.items()):
+    for index, name in enumerate(source.schema):
         if (column_format := formats.get(name)) and column_format is not TEXT:
             text = _text(part, source, name, roles)
             value = values.read_quickly(text, column_format)
@@ -287,8 +284,6 @@ def _read(
             checks.append(
                 values.checked(part.path, name, text, pl.col(parsed), column_format).alias(name)
             )
-        elif name in roles.trimmed and is_text(dtype):
-            columns.append(source.named(name).expr.cast(pl.String).str.strip_chars())
     plan = part.plan.with_columns(columns) if columns else part.plan
     return plan.with_columns(checks).select(pl.nth(range(len(source.schema)))) if checks else plan
 

@@ -4,12 +4,12 @@ Its keys are the strata, `model`, `threshold`, `attribute`, `group_1` and `group
 add up.
 """
 
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 
 import polars as pl
 
 from polars_fair.errors import NO_CONFIDENCE, InputError, arg, bad_argument, bad_column, quoted
-from polars_fair.formats.counts import VARIANT_COLUMNS
+from polars_fair.formats.counts import EXCLUDED_CASES, VARIANT_COLUMNS
 from polars_fair.formats.pools import with_members
 from polars_fair.formats.strata import stratum_keys
 from polars_fair.formats.table import Table
@@ -26,6 +26,14 @@ CLOSING_COLUMNS = ("excluded_1", "excluded_2", "note")
 # level of the intervals, and the number of gaps for which the `gate_low` limits hold at once.
 GATE_MODEL, GATE_LEVEL, GATE_FAMILY = "gate_model", "gate_level", "gate_family"
 
+
+# For each side, its cases that were counted, and those that were excluded. The latter are null if
+# the counts do not say.
+GATE_CASES, GATE_LOST_CASES = "gate_cases", "gate_lost_cases"
+CASE_COLUMNS = tuple(f"{name}_{side}" for name in (GATE_CASES, GATE_LOST_CASES) for side in (1, 2))
+
+# For a calibration gap: by what factor repeat visits raise its variance.
+GATE_EFFECT = "gate_design_effect"
 
 # In a verdict table: a reason, besides its gap, why a row cannot pass.
 GATE_CAUSE = "gate_cause"
@@ -45,7 +53,7 @@ def gate_coverage(gap: str) -> str:
 
 
 GATE_COLUMNS = (
-    *(GATE_MODEL, GATE_LEVEL, GATE_FAMILY, GATE_CAUSE),
+    *(GATE_MODEL, GATE_LEVEL, GATE_FAMILY, GATE_CAUSE, GATE_EFFECT, *CASE_COLUMNS),
     *(column(gap) for column in (gate_low, gate_coverage) for gap in GAPS),
 )
 COMPARISON_COLUMNS = (
@@ -75,7 +83,15 @@ ROUNDING = 1e-12
 # denominator.
 LEAST_COVERAGE = 0.9
 _EVIDENCE_COLUMNS = [f"{name}_{side}" for name in ("n", "excluded", "coverage") for side in (1, 2)]
-_EVIDENCE_COLUMNS += [GATE_LEVEL, GATE_FAMILY]
+_EVIDENCE_COLUMNS += [GATE_LEVEL, GATE_FAMILY, GATE_EFFECT, *CASE_COLUMNS]
+
+
+def case_columns(
+    column: Callable[[str], pl.Expr], cases: pl.Expr, values: Container[str]
+) -> dict[str, pl.Expr]:
+    """One side's `CASE_COLUMNS`, without their suffix. `column` finds the side's `values`."""
+    lost = column(EXCLUDED_CASES) if EXCLUDED_CASES in values else pl.lit(None, pl.Int64)
+    return {GATE_CASES: cases, GATE_LOST_CASES: lost}
 
 
 def gaps_in(frame: pl.DataFrame | pl.LazyFrame) -> list[str]:
@@ -173,10 +189,10 @@ def require_evidence(columns: Collection[str], gaps: Sequence[str]) -> None:
             f"counts table instead, or compare with {arg('confidence', 0.95)}. {BY_VALUE}",
             argument="confidence",
         )
-    needed = [*SIZE_COLUMNS, GATE_LEVEL]
+    needed = [*SIZE_COLUMNS, *CASE_COLUMNS, GATE_LEVEL]
     for gap in gaps:
         if gap == CALIBRATION_GAP:
-            needed += [f"{gap}_p", "coverage_1", "coverage_2"]
+            needed += [f"{gap}_p", "coverage_1", "coverage_2", GATE_EFFECT]
         else:
             needed += [f"{gap}_low", f"{gap}_high", gate_low(gap), GATE_FAMILY, GATE_MODEL]
             needed += [gate_coverage(gap)] if "coverage_1" in columns else []

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_fair.errors import InputError, arg, warn
-from polars_fair.formats.kinds import GROUP_KEYS
+from polars_fair.errors import InputError, arg
+from polars_fair.formats.buckets import bucket_faults, with_buckets_packed
+from polars_fair.formats.counts import CLUSTER_MOMENTS
+from polars_fair.formats.kinds import BUCKET_BIN
 from polars_fair.formats.labels import EVERYONE
 from polars_fair.formats.pools import with_members
 from polars_fair.formats.scores import CLASSES, SCORES
@@ -18,34 +20,52 @@ from polars_fair.lazy.expressions import column_named
 from polars_fair.lazy.guards import fault, guard
 from polars_fair.options.values import Strata
 
-OVERLAPPING = "the intervals are too narrow if patients return in several of the strata pooled"
-
 
 def open_table(
-    stored: AnyStored, by: Strata = None, *, overall: bool = False, exact_labels: bool
+    stored: AnyStored,
+    by: Strata = None,
+    *,
+    overall: bool = False,
+    exact_labels: bool,
+    known_parts: bool = False,
 ) -> Table:
     """Open a table of any kind. Models and attributes stay in order of first appearance.
+
+    Where some of a group's patients were counted in format 1 with `cluster`, and others in format
+    2, the group has a row for each. `stats.design.with_design` joins the two.
 
     Args:
         stored: The table.
         by: The strata to keep. The others are pooled.
         overall: Adds rows for the whole cohort, with a null `attribute`.
         exact_labels: Keeps apart the labels that are only spelled differently.
+        known_parts: As in `TableKind.merged`. It is for a table that will not be stored.
     """
     kind, table = stored.kind, _selected(stored, by)
-    plan = guard(table.plan, kind.faults([*table.variants, *table.values]))
-    pools_strata = len(table.strata) < len(stored.strata)
+    values, pools_strata = table.values, len(table.strata) < len(stored.strata)
+    faults = kind.faults([*table.variants, *values])
+    if stored.bucketed:
+        group = [*table.keys, "group", *(["pooled"] if pools_strata else [])]
+        faults += bucket_faults(kind, values, group)
+    plan = guard(table.plan, faults)
+    if stored.bucketed:
+        plan = with_buckets_packed(plan, kind, values)
     if pools_strata:
         plan = refuse_uneven_strata(plan, table, pl.col("pooled"))
     if not exact_labels:
         plan = with_usual_groups(plan)
-    merged = (
-        _numbered(plan, table.keys, overall)
-        .group_by(*table.keys, "group", *kind.bins)
-        .agg(*kind.added_up(table.values), pl.col("seen").min())
-    )
-    plan = with_members(as_first_seen(merged, table.keys, *kind.bins))
-    return replace(table, plan=plan, overlapping=pools_strata and stored.counted_with("cluster"))
+    within_group = [name for name in (*kind.bins, BUCKET_BIN) if name in values]
+    if moments := [name for name in CLUSTER_MOMENTS if name in values]:
+        within_group.append("in_format_2")
+        plan = plan.with_columns(in_format_2=pl.col(moments[0]).is_null())
+    if moments and pools_strata:
+        # Moments cannot show who is in several strata. At worst everybody is in all k of them, and
+        # then the moments are k times their sum.
+        strata = pl.col("pooled").n_unique().over(*table.keys, "group", "in_format_2")
+        plan = plan.with_columns(pl.col(moments) * strata)
+    groups = _numbered(plan, table.keys, overall).group_by(*table.keys, "group", *within_group)
+    merged = kind.merged(groups, values, pl.col("seen").min(), known_parts=known_parts)
+    return replace(table, plan=with_members(as_first_seen(merged, table.keys, *within_group)))
 
 
 def open_counts(
@@ -55,20 +75,30 @@ def open_counts(
     overall: bool = False,
     needs_outcomes: bool = True,
     exact_labels: bool,
+    known_parts: bool = False,
 ) -> Table:
     """`open_table` for a step that needs counts."""
     require_counts(stored)
     if needs_outcomes and not stored.kind.outcomes:
         raise outcomes_needed()
-    return open_table(stored, by, overall=overall, exact_labels=exact_labels)
+    return open_table(
+        stored, by, overall=overall, exact_labels=exact_labels, known_parts=known_parts
+    )
 
 
 def open_scores(
-    stored: AnyStored, by: Strata = None, *, overall: bool = False, exact_labels: bool
+    stored: AnyStored,
+    by: Strata = None,
+    *,
+    overall: bool = False,
+    exact_labels: bool,
+    known_parts: bool = False,
 ) -> ScoreTable:
     """`open_table` for a step that needs scores."""
     require_scores(stored)
-    return ScoreTable.of(open_table(stored, by, overall=overall, exact_labels=exact_labels))
+    return ScoreTable.of(
+        open_table(stored, by, overall=overall, exact_labels=exact_labels, known_parts=known_parts)
+    )
 
 
 def require_counts(stored: AnyStored) -> None:
@@ -93,18 +123,20 @@ def _selected(stored: AnyStored, by: Strata) -> Table:
     strata = stored.strata_kept(by)
     keys = stratum_keys(len(strata))
     columns = {key: column_named(name, names) for key, name in zip(keys, strata, strict=True)}
-    for name in (*stored.variants, *GROUP_KEYS, *kind.bins):
-        columns[name] = pl.col(name).cast(types[name])
-    values = kind.bins
+    totals_stored = kind.stored_names(stored.values[len(kind.bins) :]).values()
+    for name, dtype in types.items():
+        if name not in totals_stored or name in kind.bucket_keys:
+            columns[name] = pl.col(name).cast(dtype)
     for totals in stored.totals:
         stored_names = kind.stored_names(totals.columns)
         for name in totals.columns:
             value = pl.col(stored_names[name]) if name in stored_names else pl.lit(0)
             columns[name] = value.cast(totals.dtype)
-        values += totals.columns
     if others := [column_named(name, names) for name in stored.strata if name not in strata]:
         columns["pooled"] = pl.struct(others)
-    return Table(stored.frame.lazy().select(**columns), strata, stored.variants, values, kind=kind)
+    return Table(
+        stored.frame.lazy().select(**columns), strata, stored.variants, stored.values, kind
+    )
 
 
 def refuse_uneven_strata(plan: pl.LazyFrame, table: Table, pooled: pl.Expr) -> pl.LazyFrame:
@@ -186,10 +218,3 @@ def outcomes_needed() -> InputError:
         f"with {arg('metrics', 'independence')}.",
         argument="y_true",
     )
-
-
-def warn_of_overlap(table: Table) -> None:
-    """Warn that pooled strata may share patients. It is for results with no `note` column."""
-    if table.overlapping:
-        remedy = f"Count the pooled rows with {arg('cluster')} instead."
-        warn(f"With clustered counts, {OVERLAPPING}. {remedy}")

@@ -9,7 +9,10 @@ from functools import partial
 import polars as pl
 
 from polars_fair.errors import arg, two_ways
-from polars_fair.formats.kinds import TableKind, Totals, is_unusable
+from polars_fair.formats.counts import EXCLUDED_CASES, EXCLUDED_SOURCES, format_2_checks
+from polars_fair.formats.kinds import BUCKET, BUCKET_BIN, TableKind, Totals, is_unusable
+from polars_fair.formats.packed import state_number
+from polars_fair.lazy.arrays import MAXIMUM
 from polars_fair.lazy.guards import Check, fault
 
 CLASSES = ("positives", "negatives")
@@ -20,6 +23,18 @@ SCORE_WEIGHTS = tuple(f"{prefix}_{name}" for prefix in ("w", "w2") for name in C
 # The sums of the squared scores. They are never stored, so only a table counted straight from the
 # rows has them.
 SCORE_SQUARES = tuple(f"squares_{name}" for name in CLASSES)
+_STATE_OF_CLASS = {"positives": state_number(1, 0), "negatives": state_number(0, 0)}
+SQUARE_SOURCES = {f"squares_{name}": ("squares", (s,)) for name, s in _STATE_OF_CLASS.items()}
+_SOURCES = {
+    "n": ("people", tuple(sorted(_STATE_OF_CLASS.values()))),
+    MAXIMUM: (MAXIMUM, tuple(_STATE_OF_CLASS.values())),
+    **EXCLUDED_SOURCES,
+    **{
+        prefix + name: (measure, (state,))
+        for measure, prefix in (("people", ""), ("w", "w_"), ("w2", "w2_"), ("total", "score_"))
+        for name, state in _STATE_OF_CLASS.items()
+    },
+}
 _MADE_BY = two_ways("score_counts(...)", "polars-fair scores")
 
 
@@ -54,6 +69,7 @@ def _faults(values: Sequence[str]) -> list[pl.Expr]:
     checks = [
         Check(rows, f"The score table has {what} in ", count_again) for what, rows in faults.items()
     ]
+    checks += format_2_checks(values, "score table", count_again)
     if weighted:
         unfit = (
             (mass(name) > 0) & ((pl.col(name) == 0) | (mass(name, "w2") == 0)) for name in CLASSES
@@ -92,8 +108,13 @@ SCORES = TableKind(
     bins=BIN_COLUMNS,
     totals=(
         Totals(SCORE_COUNTS, pl.Int64),
+        Totals((EXCLUDED_CASES,), pl.Int64, "y_true", nullable=True),
         Totals(SCORE_SUMS, pl.Float64),
         Totals(SCORE_WEIGHTS, pl.Float64, "weight"),
+        Totals((MAXIMUM,), pl.Float64, "weight", pl.Expr.max, nullable=True),
     ),
+    sources=_SOURCES,
+    bucket_keys=(BUCKET, BUCKET_BIN),
+    bucket_prefix="bucket_",
     faults=_faults,
 )

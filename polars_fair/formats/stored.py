@@ -1,6 +1,6 @@
 """A counts or score table as the caller gives it. Only here is its kind decided."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, TypeAlias, TypeVar
@@ -15,11 +15,13 @@ from polars_fair.errors import (
     two_ways,
     unknown_column,
 )
+from polars_fair.formats.buckets import in_each_bucket
 from polars_fair.formats.counts import COUNTS, COUNTS_WITHOUT_OUTCOMES, PREDICTION_CELLS
-from polars_fair.formats.kinds import GROUP_KEYS, TEXT_KEYS, TableKind, Totals
+from polars_fair.formats.kinds import BUCKET, GROUP_KEYS, TEXT_KEYS, TableKind, Totals
 from polars_fair.formats.labels import is_text
+from polars_fair.formats.packed import PACKED
 from polars_fair.formats.scores import BIN_COLUMNS, CLASSES, SCORE_SUMS, SCORES
-from polars_fair.lazy.collecting import collect, lazy
+from polars_fair.lazy.collecting import lazy
 from polars_fair.metrics import CELLS
 from polars_fair.options.values import Strata, as_list
 
@@ -74,8 +76,23 @@ class StoredTable(Generic[Held]):
     def totals(self) -> list[Totals]:
         return self.kind.totals_in(self.schema)
 
+    @property
+    def bucketed(self) -> bool:
+        """Whether it has buckets of patients. Format 1 had moments in their place."""
+        return BUCKET in self.schema
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        """The columns after `group` that it has once it is opened."""
+        totals = [name for totals in self.totals for name in totals.columns]
+        if self.bucketed:
+            return (*self.kind.bins, *self.kind.bucket_keys[1:], *totals, PACKED)
+        return (*self.kind.bins, *totals)
+
     def counted_with(self, argument: str) -> bool:
         """Whether it has the columns that an argument such as `weight` adds."""
+        if argument == "cluster" and self.bucketed:
+            return True
         return any(totals.argument == argument for totals in self.totals)
 
     def types(self) -> dict[str, type[pl.DataType]]:
@@ -87,6 +104,10 @@ class StoredTable(Generic[Held]):
         }
         for totals in self.totals:
             types |= dict.fromkeys(kind.stored_names(totals.columns).values(), totals.dtype)
+        if self.bucketed:
+            types |= dict.fromkeys(kind.bucket_keys, pl.Int64)
+        if self.bucketed and kind.bucket_prefix:
+            types |= {kind.bucket_prefix + n: types[n] for n in in_each_bucket(kind, self.values)}
         if absent := [name for name in types if name not in self.schema]:
             fault = f"This is not a whole {kind.name}: it lacks {quoted(absent)}."
             audit = two_ways(", or call audit(...) on them", "") if kind is COUNTS else ""
@@ -118,12 +139,6 @@ class StoredTable(Generic[Held]):
         for name in names:
             self.require_stratum(name, "by")
         return tuple(names)
-
-    def most_strata_pooled(self, kept: Sequence[str]) -> int:
-        """An upper bound on the strata that are added into one, if only these columns are kept."""
-        others = [name for name in self.strata if name not in kept]
-        distinct = self.frame.lazy().select(pl.selectors.by_name(others)).unique().select(pl.len())
-        return max(collect(distinct).item(), 1) if others else 1
 
 
 def recognise(frame: _Given) -> StoredTable[_Given]:

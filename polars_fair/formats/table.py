@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_fair.formats.buckets import with_buckets_spread
 from polars_fair.formats.counts import COUNTS
 from polars_fair.formats.kinds import TableKind
 from polars_fair.formats.labels import label_order
+from polars_fair.formats.packed import PACKED, RecordLayout
 from polars_fair.formats.scores import SCORE_SQUARES, SCORE_WEIGHTS, SCORES, class_mass
 from polars_fair.formats.stored import StoredTable
 from polars_fair.formats.strata import refuse_collisions, stratum_keys
+from polars_fair.lazy.arrays import MAXIMUM
 from polars_fair.lazy.collecting import Engine, collect
 
 
@@ -23,27 +26,43 @@ class Table:
             the values.
         strata: The caller's names for the strata.
         variants: Which of the columns `model` and `threshold` it has.
-        values: Its columns after `group`.
-        overlapping: Whether clustered strata were pooled, though they may share patients.
+        values: Its columns after `group`. A table with buckets has them in `packed`.
         kind: What it would be stored as.
+        layout: What the records in `packed` hold, if the values do not show that.
     """
 
     plan: pl.LazyFrame
     strata: tuple[str, ...]
     variants: tuple[str, ...]
     values: tuple[str, ...]
-    overlapping: bool = False
     kind: TableKind = COUNTS
+    layout: RecordLayout | None = None
 
     @property
     def keys(self) -> list[str]:
         """The columns within which groups are compared."""
         return [*stratum_keys(len(self.strata)), *self.variants, "attribute"]
 
+    @property
+    def sums(self) -> list[str]:
+        """The values that are numbers and add up."""
+        return [name for name in self.values if name not in (PACKED, MAXIMUM)]
+
+    def emptied_unless(self, is_kept: pl.Expr) -> list[pl.Expr]:
+        """The values, with those of a group of nobody in each row that is not kept."""
+        numbers = pl.col(name for name in self.values if name != PACKED) * is_kept
+        if PACKED not in self.values:
+            return [numbers]
+        return [numbers, pl.when(is_kept).then(PACKED).otherwise(pl.lit(b""))]
+
     def as_stored(self) -> pl.LazyFrame:
         """This table in its stored format, as the caller gets it."""
-        names = self.kind.stored_names(self.values)
-        return self.publish(self.plan.rename(names), ["group", *names.values()])
+        plan, values = self.plan, [*self.values]
+        if PACKED in values:
+            plan = plan.select(*self.keys, "group", *values)
+            plan, values = with_buckets_spread(plan, self.kind, values)
+        names = self.kind.stored_names(values)
+        return self.publish(plan.rename(names), ["group", *names.values()])
 
     def collected(self, engine: Engine = "streaming") -> StoredTable[pl.DataFrame]:
         """Run the plan of `as_stored`."""
@@ -61,7 +80,8 @@ class Table:
 class ScoreTable(Table):
     """A score table that is being worked on.
 
-    The column `order` numbers the groups. A group's bins ascend, and its excluded rows come last.
+    The column `order` numbers the groups. A group's bins ascend, and its excluded rows come last,
+    in a row that also has its buckets, if any.
     """
 
     kind: TableKind = SCORES

@@ -48,7 +48,7 @@ def comparison_of(table: AnyStored, by: Strata, options: Comparing) -> pl.LazyFr
         name for name in ("parts", "ratios", "standardize") if name in options.given()
     ]:
         raise bad_argument(inapplicable[0], f"does not apply to {gap or AUROC_GAP}. Leave it out.")
-    scores = open_scores(table, by, exact_labels=options.exact_labels)
+    scores = open_scores(table, by, exact_labels=options.exact_labels, known_parts=True)
     options = replace(options, metrics=None)
     if gap == CALIBRATION_GAP:
         return calibration_gaps(calibration_bins(scores, _USUAL_BINS), options)

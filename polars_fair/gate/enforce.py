@@ -79,8 +79,9 @@ def unchecked(table: pl.DataFrame) -> list[str]:
         lines.append(f"{subject}: {states.in_words(state)}. {states.advice(state)}")
     if pairs := table.filter(_CAUSE == EXCLUDED, verdict=UNDEFINED).height:
         lines.append(
-            f"In {pairs:,} of the checks, over a tenth of a group's rows were excluded, which can "
-            f"hide a gap. Find those rows' values, or set the share in {arg('max_excluded')}."
+            f"In {pairs:,} of the checks, over a tenth of a group's rows or cases were excluded, "
+            f"which can hide a gap. Find those rows' values, or set the share in "
+            f"{arg('max_excluded')}."
         )
     keys = [name for name in ("model", "attribute") if name in table.columns]
     explained = _CAUSE.is_in(NEVER_ALLOWED).fill_null(False)

@@ -11,6 +11,7 @@ import polars as pl
 
 from polars_fair.formats.comparison import (
     BY_VALUE,
+    GATE_EFFECT,
     GATE_FAMILY,
     GATE_LEVEL,
     GATE_MODEL,
@@ -47,7 +48,8 @@ def with_limits(plan: pl.LazyFrame, gaps: Sequence[str], alpha: float) -> pl.Laz
         stretch=(z_above(strictest / 2) / z_above(comparison_alpha / 2)) ** 2,
         z_one_sided=z_above(strictest),
     )
-    shared = [pl.col(f"n_{side}") * pl.col(f"coverage_{side}") for side in (1, 2)]
+    effect = pl.col(GATE_EFFECT).fill_null(1)
+    shared = [pl.col(f"n_{side}") * pl.col(f"coverage_{side}") / effect for side in (1, 2)]
     rough = gap_limits(_VALUE, pl.col("p"), shared, pl.col("z_needed"), pl.col("z_one_sided"))
     high, stretch = pl.col("high"), pl.col("stretch")
     most = pl.when(stretch > 1 + 1e-9).then(_VALUE + (high - _VALUE) * stretch).otherwise(high)

@@ -6,7 +6,7 @@ from numbers import Real
 import polars as pl
 
 from polars_fair.errors import bad_argument
-from polars_fair.formats.comparison import ROUNDING
+from polars_fair.formats.comparison import GATE_CASES, GATE_LOST_CASES, ROUNDING
 from polars_fair.formats.labels import group_name
 from polars_fair.formats.table import Table
 from polars_fair.lazy.collecting import collect
@@ -39,9 +39,10 @@ def is_too_many(left_out: pl.Expr, counted: pl.Expr, max_excluded: float | None)
 
 
 def in_either_group(max_excluded: float | None) -> pl.Expr:
-    """On a comparison: whether either group of a pair lost too many rows."""
+    """On a comparison: whether either group of a pair lost too many of its rows, or cases."""
     sides = (
-        is_too_many(pl.col(f"excluded_{side}"), pl.col(f"n_{side}"), max_excluded)
+        is_too_many(pl.col(f"{left_out}_{side}"), pl.col(f"{counted}_{side}"), max_excluded)
+        for left_out, counted in (("excluded", "n"), (GATE_LOST_CASES, GATE_CASES))
         for side in _SIDES
     )
     return pl.any_horizontal(sides).fill_null(False)
@@ -57,7 +58,15 @@ def note(max_excluded: float | None) -> pl.Expr:
         text = sentence(
             percent.str.strip_suffix(".0"), "% of the rows in ", group, " were excluded"
         )
-        return pl.when(is_too_many(left_out, counted, max_excluded)).then(text)
+        lost, cases = pl.col(f"{GATE_LOST_CASES}_{side}"), pl.col(f"{GATE_CASES}_{side}")
+        # A share of so few cases would give their number away.
+        how_many = "over a tenth" if max_excluded is None else "too many"
+        return (
+            pl.when(is_too_many(left_out, counted, max_excluded))
+            .then(text)
+            .when(is_too_many(lost, cases, max_excluded))
+            .then(sentence(f"{how_many} of the cases in ", group, " were excluded"))
+        )
 
     return note_of(*map(reason, _SIDES))
 

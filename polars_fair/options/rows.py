@@ -129,8 +129,9 @@ class Counting(Section):
     )  # fmt: skip
     cluster: IntoValues | None = option(
         None,
-        "The patient id, when a patient has several rows. It widens the intervals.",
-        COLUMN, role="label", on=SPARK,
+        "The patient id, when a patient has several rows. The intervals allow for that, also after "
+        "months or sites are added up.",
+        COLUMN, role="label", on=EVERYWHERE,
     )  # fmt: skip
     max_groups: int = option(
         1_000,

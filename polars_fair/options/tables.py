@@ -139,7 +139,10 @@ class Watching(Section):
     over: str | None = option(None, "The stratum that holds the periods.", COLUMN)
     baseline: int = option(6, "How many of the first periods are the reference.", one("N", int))
     horizon: int = option(
-        24, "For how many periods after those false alarms are held in check.", one("N", int)
+        24,
+        "How many periods after those get half of the chance of a false alarm. Each doubling of "
+        "the time watched gets half of the rest.",
+        one("N", int),
     )
     min_change: float = option(
         0.0, "The smallest change worth an alarm, such as 0.05.", one("SHARE", float)

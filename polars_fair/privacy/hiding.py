@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from polars_fair.formats.counts import CLUSTER_MOMENTS, VARIANT_COLUMNS
+from polars_fair.formats.counts import (
+    COUNT_COLUMNS,
+    STATE_OF_CELL,
+    VARIANT_COLUMNS,
+)
+from polars_fair.formats.packed import PACKED, RecordLayout, buckets_with
+from polars_fair.formats.table import Table
+from polars_fair.lazy.collecting import collect
 from polars_fair.metrics import CELLS
 from polars_fair.privacy.hidden import (
     CLASS_CELLS,
@@ -19,6 +26,7 @@ from polars_fair.privacy.hidden import (
 )
 from polars_fair.privacy.sums import Group, Numbers, Sums
 from polars_fair.privacy.suppression import Earlier, Mask, is_small, suppress
+from polars_fair.stats.design import GroupTotals, with_design
 
 
 @dataclass(frozen=True)
@@ -84,22 +92,25 @@ def hide(
     return HiddenMarks(keys, marks, showing.against_rest)
 
 
-def with_patients(table: pl.DataFrame, counts: pl.DataFrame, overlap: int = 1) -> pl.DataFrame:
-    """Add `patients_tp` and so on: the fewest patients that each cell can hold.
+def with_patients(table: Table) -> pl.DataFrame:
+    """Collect an opened counts table, with one row for each group.
 
-    Args:
-        table: The table to add the columns to.
-        counts: The counts of the same rows. If they are not clustered, nothing is added.
-        overlap: How many strata were added up. One patient may be in every one of them.
+    If it is clustered, it gets `patients_tp` and so on: the fewest patients that each cell can
+    hold.
     """
-    if next(iter(CLUSTER_MOMENTS)) not in counts:
-        return table
-    bounds = {}
-    for cell in CELLS:
-        mass = pl.col(f"w_{cell}" if f"w_{cell}" in counts else cell).cast(pl.Float64)
-        fewest = (mass * mass / pl.col(f"c2_{cell}_{cell}") / overlap + 1e-9).fill_nan(0)
+    table, bounds = with_design(table), {}
+    design = GroupTotals(pl.col, table.values)
+    for cell in CELLS if design.clustered else ():
+        mass = design.mass([cell]).cast(pl.Float64)
+        fewest = (mass * mass / pl.col(f"c2_{cell}_{cell}") + 1e-9).fill_nan(0).clip(0, 1e18)
+        if design.bucketed:
+            buckets = buckets_with(
+                pl.col(PACKED), STATE_OF_CELL[cell], RecordLayout.of(table.values)
+            )
+            fewest = pl.when(pl.col(PACKED).is_not_null()).then(buckets).otherwise(fewest)
         bounds[f"patients_{cell}"] = fewest.cast(pl.Int64).clip(1) * (pl.col(cell) > 0)
-    return table.hstack(counts.select(**bounds))
+    plan = table.publish(table.plan.with_columns(**bounds), ["group", *COUNT_COLUMNS, *bounds])
+    return collect(plan, "in-memory")
 
 
 def _numbered(table: pl.DataFrame, names: Sequence[str]) -> Numbers:

@@ -6,6 +6,7 @@ from itertools import combinations
 import polars as pl
 
 from polars_fair.errors import InputError, arg, bad_argument, fixed_by, warn
+from polars_fair.formats.counts import EXCLUDED_CASES
 from polars_fair.formats.intersections import columns_of
 from polars_fair.formats.opening import open_counts
 from polars_fair.formats.pools import MEMBERS, pooled_label, pools_in
@@ -17,7 +18,8 @@ from polars_fair.metrics import CELLS
 from polars_fair.options.values import is_whole
 from polars_fair.privacy.pool_rule import merge
 
-PROTECTED = (*CELLS, "excluded")
+# The excluded rows are two counts: the known cases, and the others.
+PROTECTED = (*CELLS, "lost_cases", "lost_others")
 USUAL_MIN_COUNT = 11
 _PROTECTED = pl.col(PROTECTED)
 
@@ -41,23 +43,26 @@ def with_small_groups_pooled(stored: AnyStored, min_count: int, *, exact_labels:
         raise fixed_by(
             "cluster",
             f"A table counted with {arg('cluster')} cannot be protected: a cell of many rows may "
-            "be one patient, and the c2_ columns give away how few patients have several rows. "
+            "be one patient, and a small group's bucket can be one patient followed over time. "
             "Count one row for each patient or, if the limit is on rows, count without",
         )
     keys = stratum_keys(len(table.strata))
     stratum = pl.struct(keys).rle_id() if keys else pl.lit(0)
-    rows = collect(table.plan).with_columns(stratum=stratum, set=pl.struct(table.keys).rle_id())
+    cases = pl.col(EXCLUDED_CASES).fill_null(0) if EXCLUDED_CASES in table.values else pl.lit(0)
+    rows = collect(table.plan).with_columns(
+        stratum=stratum,
+        set=pl.struct(table.keys).rle_id(),
+        lost_cases=cases,
+        lost_others=pl.col("excluded") - cases,
+    )
     _refuse_sweeps(rows, table)
     _refuse_shared_parts(rows)
     _refuse_unequal_models(rows, table)
     too_small = is_small(_PROTECTED.sum().over("set"), min_count)
     kept = rows.filter(~too_small.any().over("stratum"))
     _refuse_unequal_totals(kept, table, min_count)
-    merged = (
-        _relabelled(kept, min_count)
-        .group_by("set", *table.keys, "group")
-        .agg(table.kind.added_up(table.values))
-    )
+    pools = _relabelled(kept, min_count).group_by("set", *table.keys, "group")
+    merged = table.kind.merged(pools, table.values)
     table = replace(table, plan=in_order(merged, ["set"]))
     counts = table.collected("in-memory")
     before, after = rows["stratum"].n_unique(), kept["stratum"].n_unique()

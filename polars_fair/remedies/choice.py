@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from polars_fair.errors import FairnessError, InputError, arg, for_python, warn
-from polars_fair.formats.opening import OVERLAPPING
 from polars_fair.formats.results import CHOICE_COLUMNS
 from polars_fair.formats.table import Table
 from polars_fair.lazy.collecting import collect
@@ -33,7 +32,7 @@ def choose(table: Table, goal: Goal, *, exact_labels: bool) -> pl.DataFrame:
     if unsolved := [p for p, answer in zip(problems, answers, strict=True) if answer is None]:
         raise _error(table, unsolved, [obstacle(problem, goal) for problem in unsolved])
     rows = pl.concat(answer for answer in answers if answer is not None).lazy()
-    plan = rows.with_columns(shared=goal.per_group is None, note=_note(table, goal))
+    plan = rows.with_columns(shared=goal.per_group is None, note=_note(goal))
     return collect(table.publish(plan, CHOICE_COLUMNS), "in-memory")
 
 
@@ -85,7 +84,7 @@ def _without_margin(problem: Problem, goal: Goal) -> float:
     return 0
 
 
-def _note(table: Table, goal: Goal) -> pl.Expr:
+def _note(goal: Goal) -> pl.Expr:
     constrained_groups = (~pl.col("exempt")).sum().over("problem", "attribute")
     has_capacity = any(constraint.argument == "capacity" for constraint in goal.constraints)
     uncounted = has_capacity & (pl.col("excluded").sum().over("problem") > 0)
@@ -99,7 +98,6 @@ def _note(table: Table, goal: Goal) -> pl.Expr:
         "the constraints take more than half of the model's benefit": pl.col("poor"),
         "this rule costs no less than flagging nobody, or everybody": pl.col("useless"),
         "the capacity leaves out the excluded patients, who may be flagged too": uncounted,
-        OVERLAPPING: pl.lit(table.overlapping and goal.has_margins),
     }
     return note_of(*(pl.when(found).then(pl.lit(text)) for text, found in reasons.items()))
 

@@ -20,9 +20,10 @@ from polars_fair.lazy.expressions import total
 from polars_fair.lazy.guards import guard
 from polars_fair.metrics import CELLS, RATES, Metric, Rate
 from polars_fair.remedies.constraints import Goal
-from polars_fair.stats.design import GroupTotals, RateColumns
+from polars_fair.stats.design import GroupTotals, with_design
+from polars_fair.stats.margins import add_margins
 from polars_fair.stats.normal import Tail, chance_above, quantile, z_above
-from polars_fair.stats.proportions import far_margin_below, margin_below
+from polars_fair.stats.proportions import far_margin_below
 
 
 def axes(metric: Metric) -> dict[str, tuple[int, ...]]:
@@ -44,6 +45,7 @@ def open_sweep(table: Table, goal: Goal, *, exact_labels: bool) -> pl.DataFrame:
     no_sweep = InputError(f"Choosing needs the counts of a sweep. {how}", argument="threshold")
     if "threshold" not in table.variants:
         raise no_sweep
+    table = with_design(table)
     unknown = unknown_groups(goal.exempt, "exempt", exact_labels=exact_labels)
     rows = collect(guard(table.plan, unknown))
     if rows.is_empty():
@@ -110,7 +112,7 @@ def _with_bounds(plan: pl.LazyFrame, design: GroupTotals, goal: Goal) -> pl.Lazy
     Every group's threshold may sit right at its bound, so alpha is divided among the groups and the
     bounds.
     """
-    samples = [RateColumns(rate, design.clustered) for rate in dict.fromkeys(goal.bounded)]
+    samples = [design.sample(rate) for rate in dict.fromkeys(goal.bounded)]
     if goal.alpha is None or not samples:
         ends = ("at_least", "at_most")
         return plan.with_columns(
@@ -119,18 +121,16 @@ def _with_bounds(plan: pl.LazyFrame, design: GroupTotals, goal: Goal) -> pl.Lazy
     constrained_groups = (
         pl.col("member").filter(~pl.col("exempt")).n_unique().over("problem").clip(1)
     )
-    side, limits = Tail(pl.col("chance"), pl.col("z")), {}
-    for sample in samples:
-        size = sample.size(side.z)
-        limits[sample.name("at_least")] = sample.value - far_margin_below(sample.value, size, side)
-        limits[sample.name("at_most")] = sample.value + far_margin_below(
-            1 - sample.value, size, side
-        )
-    return (
+    plan = (
         design.add_sizes(plan, samples)
         .with_columns(chance=goal.alpha / len(goal.bounded) / constrained_groups)
         .with_columns(z=z_above(pl.col("chance")))
-        .with_columns(**limits)
+    )
+    side = Tail(pl.col("chance"), pl.col("z"))
+    return add_margins(plan, samples, side, far_margin_below).with_columns(
+        (sample.value + sign * sample[margin]).alias(sample.name(end))
+        for sample in samples
+        for end, sign, margin in (("at_least", -1, "below"), ("at_most", 1, "above"))
     )
 
 
@@ -178,17 +178,10 @@ def _with_margins(
         return quantile(alpha) * (2 * largest / (largest + size)).sqrt()
 
     rates = dict.fromkeys(rate for metric in goal.metrics for rate in metric.parts)
-    samples = [RateColumns(rate, design.clustered) for rate in rates]
-    return (
+    samples = [design.sample(rate) for rate in rates]
+    plan = (
         design.add_sizes(plan, samples)
         .with_columns(z(sample.rate).alias(sample.name("z")) for sample in samples)
         .with_columns(chance_above(sample["z"]).alias(sample.name("chance")) for sample in samples)
-        .with_columns(sample.size(sample["z"]).alias(sample.name("n")) for sample in samples)
-        .with_columns(
-            margin_below(share, sample["n"], Tail(sample["chance"], sample["z"])).alias(
-                sample.name(end)
-            )
-            for sample in samples
-            for end, share in (("below", sample.value), ("above", 1 - sample.value))
-        )
     )
+    return add_margins(plan, samples, lambda sample: Tail(sample["chance"], sample["z"]))

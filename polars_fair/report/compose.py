@@ -71,7 +71,7 @@ def compose(inputs: ReportInputs, options: ReportOptions, settings: Sequence[str
         more=more,
         compared=compared,
         level=level(options.confidence),
-        guarantee=method.guarantee(tables, options),
+        guarantee=method.guarantee(options),
         summaries=summaries,
         tested="the rates of flags and errors" if inputs.thresholded else "AUROC",
         unknown=unknown,

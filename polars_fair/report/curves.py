@@ -14,7 +14,9 @@ from polars_fair.comparing.rates import rates_of
 from polars_fair.display import tidy
 from polars_fair.formats.counts import COUNTS
 from polars_fair.formats.opening import open_counts
+from polars_fair.formats.packed import PACKED
 from polars_fair.formats.results import BENEFIT_COLUMNS, CALIBRATION_COLUMNS, RATE_COLUMNS
+from polars_fair.formats.scores import CLASSES, SCORE_WEIGHTS
 from polars_fair.formats.stored import StoredTable
 from polars_fair.formats.table import ScoreTable, Table
 from polars_fair.lazy.collecting import collect
@@ -25,7 +27,7 @@ from polars_fair.privacy.hiding import Disclosure, hide
 from polars_fair.report.protection import blanked_groups
 from polars_fair.report.selection import Selection
 from polars_fair.scores.calibration import curves
-from polars_fair.scores.coarse import CalibrationBins
+from polars_fair.scores.coarse import CalibrationBins, design_aggregations
 from polars_fair.scores.thresholds import counts_at
 
 _STEPS = 16
@@ -96,7 +98,9 @@ def curves_of(
         for name, edges in steps.items()
     }
     counts = collect(
-        counts_at(table, cuts if table.variants else cuts[""], on_grid=False).as_stored()
+        counts_at(
+            table, cuts if table.variants else cuts[""], on_grid=False, buckets=False
+        ).as_stored()
     )
     shown = tidy.tidy(counts, COUNTS.columns)
     drawn = settings.selection.in_drawn_blocks(shown)
@@ -109,7 +113,10 @@ def curves_of(
         settled=is_audited,
         turn=~is_tenth,
     )
-    sweep = tidy.tidy(rates_of(_opened(counts), settings.confidence), RATE_COLUMNS)
+    # Patients are not followed at most of these thresholds, so with clusters the lines have no
+    # band.
+    level = None if PACKED in table.values else settings.confidence
+    sweep = tidy.tidy(rates_of(_opened(counts), level), RATE_COLUMNS)
     sweep = blanked_groups(sweep, hidden.of_groups(sweep))
     if audited_cuts and all(len(thresholds) == 1 for thresholds in audited_cuts.values()):
         sweep = sweep.with_columns(
@@ -164,13 +171,13 @@ def _calibration(
     joined = rate_is_hidden(hidden.of_groups(named), TPR, FPR)
     too_few = size_is_hidden(hidden.of_groups(named.drop("threshold")))
     start = pl.when(~pl.col("joined")).then("bin").forward_fill().over("order").fill_null(0)
+    by_class = [name for name in sums.scores.values if name in (*CLASSES, *SCORE_WEIGHTS)]
     merged = (
         bins.with_columns(joined=joined)
         .with_columns(bin=pl.when(pl.col("bin").is_not_null()).then(start))
         .filter(~too_few & settings.selection.in_drawn_blocks(named))
         .group_by(*sums.keys, "bin")
-        .agg(pl.col(_SUMS).sum(), squares=(pl.col("mass") ** 2 / pl.col("size")).fill_nan(0).sum())
-        .with_columns(size=pl.col("mass") ** 2 / pl.col("squares"))
+        .agg(pl.col(*_SUMS, *by_class).sum(), *design_aggregations(sums.scores))
     )
     plan = curves(replace(sums, plan=merged.lazy()), settings.confidence)
     return tidy.tidy(plan, CALIBRATION_COLUMNS)

@@ -7,7 +7,6 @@ import polars as pl
 from polars_fair.display import tidy
 from polars_fair.formats import model_states as states
 from polars_fair.formats.comparison import GATE_MODEL
-from polars_fair.formats.opening import OVERLAPPING
 from polars_fair.formats.pools import Pools
 from polars_fair.formats.text import NOBODY, Row
 from polars_fair.metrics import AUROC_GAP, RATES, Rate
@@ -178,8 +177,6 @@ def _too_few(tables: ReportTables, options: ReportOptions) -> Iterator[str]:
 def notices(tables: ReportTables, options: ReportOptions) -> list[str]:
     """The caveats that apply to the whole report, such as weights or merged groups."""
     groups, found = tables.groups, [*_not_shown(tables, options)]
-    if tables.overlapping:
-        found.append(f"{capital(OVERLAPPING)}.")
     if tables.design.weighted:
         found.append("Rates use the sampling weights. Numbers of people are those of the sample.")
     if tables.pools:

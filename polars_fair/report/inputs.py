@@ -12,12 +12,11 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from polars_fair.comparing.changes import baseline_of, changes
-from polars_fair.counting.counts import count, count_with_patients
+from polars_fair.counting.counts import count, count_patients
 from polars_fair.counting.joint import count_jointly
 from polars_fair.counting.score_counts import count_scores
 from polars_fair.errors import InputError, arg, bad_argument
 from polars_fair.formats.comparison import COMPARISON_COLUMNS
-from polars_fair.formats.counts import COUNTS
 from polars_fair.formats.opening import open_scores, open_table
 from polars_fair.formats.scores import SCORES
 from polars_fair.formats.stored import AnyStored, Collected, StoredTable
@@ -46,12 +45,8 @@ class ReportInputs:
         counts: The counts table.
         scores: The score table, if there are scores.
         changes: Each model's change from the baseline model, if that was counted.
-        pooled: Clustered rows, counted over all periods at once. Adding up the counts of the
-            periods would take a patient who returns for a new one.
         patients: The number of distinct patients, if clustered rows were counted.
         thresholded: False for a score table with no threshold. Its counts then flag nobody.
-        overlap: How many strata of stored clustered counts were added up. A patient may have been
-            counted in each of them.
         order: The groups in order, for each attribute that is an Enum.
         same_score: For a model, an earlier model that has the same score.
     """
@@ -59,10 +54,8 @@ class ReportInputs:
     counts: Collected
     scores: Collected | None = None
     changes: pl.DataFrame | None = None
-    pooled: Collected | None = None
     patients: int | None = None
     thresholded: bool = True
-    overlap: int = 1
     order: Mapping[str, Sequence[str]] = field(default_factory=dict)
     same_score: Mapping[str, str] = field(default_factory=dict)
 
@@ -80,13 +73,11 @@ def from_stored(stored: AnyStored, options: ReportOptions) -> ReportInputs:
     for name in over:
         stored.require_stratum(name, "over")
     by = None if counting.by is None else [*as_list(counting.by), *over]
-    table = open_table(stored, by, exact_labels=options.exact_labels)
+    table = open_table(stored, by, exact_labels=options.exact_labels, known_parts=True)
     refuse_collisions(table.strata, COMPARISON_COLUMNS)
     opened = table.collected()
     if not scored:
-        return ReportInputs(
-            opened, overlap=stored.most_strata_pooled(table.strata) if table.overlapping else 1
-        )
+        return ReportInputs(opened)
     threshold = math.inf if counting.threshold is None else counting.threshold
     at_threshold = counts_at(open_scores(opened, exact_labels=True), threshold)
     counts = at_threshold.collected("in-memory")
@@ -122,11 +113,9 @@ def from_rows(request: Request, options: ReportOptions) -> ReportInputs:
         c for c in strata if not options.watch or c.name != options.watch.over
     )
     has_name_clash = any(column.name in SCORES.columns for column in strata)
-    first_counts, patients = None, None
-    if request.sampling.cluster:
-        table, patients = count_with_patients(_within(request, strata_without_period))
-        first_counts = table.collected()
-    elif not scored or has_extreme_cut or has_name_clash or (strata and not compared):
+    clustered = request.sampling.cluster is not None
+    first_counts, patients = None, count_patients(request) if clustered else None
+    if clustered or not scored or has_extreme_cut or has_name_clash or (strata and not compared):
         first_counts = count(request).collected()
     if first_counts is not None:
         too_many_strata = (
@@ -136,8 +125,6 @@ def from_rows(request: Request, options: ReportOptions) -> ReportInputs:
         )
         strata = () if too_many_strata or has_name_clash else strata_without_period
     planners: dict[str, _Planner] = {}
-    if request.sampling.cluster and options.watch:
-        planners["periods"] = lambda scan_request: count(scan_request).as_stored()
     if scored:
         planners["scores"] = lambda scan_request: count_scores(
             binned_like(_within(scan_request, strata))
@@ -148,11 +135,7 @@ def from_rows(request: Request, options: ReportOptions) -> ReportInputs:
         )
     counted = _counted(request, planners, together=first_counts is not None)
     scores = StoredTable(counted["scores"], SCORES) if scored else None
-    counts, pooled = (
-        (StoredTable(counted["periods"], COUNTS), first_counts)
-        if "periods" in counted
-        else (first_counts, None)
-    )
+    counts = first_counts
     if counts is None:
         threshold = cuts.get(None) or {str(name): values for name, values in cuts.items()}
         binned = open_scores(StoredTable(counted["scores"], SCORES), exact_labels=True)
@@ -162,7 +145,6 @@ def from_rows(request: Request, options: ReportOptions) -> ReportInputs:
         counts,
         scores,
         changed,
-        pooled,
         patients,
         order=_orders(request),
         same_score=same_scores(request.models),
@@ -185,7 +167,7 @@ def _counted(
 
 
 def _changes(request: Request, options: ReportOptions) -> pl.LazyFrame:
-    joint = count_jointly(request, baseline_of(request, options.baseline), precise=True)
+    joint = count_jointly(request, baseline_of(request, options.baseline))
     return changes(joint, options.comparison, str(options.baseline))
 
 

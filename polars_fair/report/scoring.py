@@ -62,28 +62,22 @@ def score(
     if len(kept) < len(tables.strata):
         found.left_out.append("The sections on scores pool the strata.")
         hidden = hidden.pooled()
-    level = None if tables.design.clustered else options.confidence
-    if level is None:
-        found.left_out.append(
-            "Scores have no intervals and are not compared between groups: that would take a "
-            "patient's visits for different patients."
-        )
+    level = options.confidence
     _add_summaries(found, table, hidden, level)
     risk_scores, sums = _probabilities(table, found), None
-    gaps = {} if level is None else {AUROC_GAP: auroc_gaps(table, options.comparison.options)}
+    gaps = {AUROC_GAP: auroc_gaps(table, options.comparison.options)}
     try:
         if risk_scores is not None:
             summed = calibration_bins(risk_scores, _BINS)
             sums = replace(summed, plan=collect(summed.plan, "in-memory").lazy())
-            if level is not None and not table.weighted:
+            if not table.weighted:
                 gaps[CALIBRATION_GAP] = calibration_gaps(sums, options.comparison.options)
     except InputError:
         found.left_out.append(
             "Calibration is left out: the table's bins have no edge at each tenth."
         )
-    if gaps:
-        judged = (_judged(plan, name, hidden, options) for name, plan in gaps.items())
-        found.gaps = with_rank(pl.concat(judged, how="diagonal"))
+    judged = (_judged(plan, name, hidden, options) for name, plan in gaps.items())
+    found.gaps = with_rank(pl.concat(judged, how="diagonal"))
     audited = tables.groups if inputs.thresholded else None
     drawn = curves_of(
         table,

@@ -29,7 +29,7 @@ from polars_fair.report.options import ReportOptions
 from polars_fair.report.protection import BLOCK_AND_SERIES
 from polars_fair.report.ranking import with_ranks
 from polars_fair.report.standings import with_rank, with_standing
-from polars_fair.stats.design import GroupTotals
+from polars_fair.stats.design import GroupTotals, with_design
 
 _SIDES = ("_1", "_2")
 
@@ -52,7 +52,6 @@ class ReportTables:
         strata: The names of the strata, without the periods.
         excluded: How many rows were excluded in all.
         most_excluded: The largest share of rows excluded in any stratum.
-        overlapping: Whether patients who return were counted as new ones.
         same_patients: Whether every attribute and model covers the same patients.
         pools: The members of each group that is a pool, by its label.
     """
@@ -68,7 +67,6 @@ class ReportTables:
     strata: Sequence[str]
     excluded: int
     most_excluded: float
-    overlapping: bool
     same_patients: bool
     pools: Pools
 
@@ -83,15 +81,13 @@ def gather(inputs: ReportInputs, options: ReportOptions) -> ReportTables:
     kept = [
         name for name in inputs.counts.strata if not options.watch or name != options.watch.over
     ]
-    source = inputs.counts if inputs.pooled is None else inputs.pooled
-    table = open_counts(source, kept, exact_labels=True)
+    table = open_counts(inputs.counts, kept, exact_labels=True, known_parts=True)
     counts = table.collected("in-memory")
     left_out, variant = pl.col("excluded").sum(), [*table.variants, "attribute"]
     share = (left_out / (left_out + pl.col("n").sum())).fill_nan(0)
     # Each attribute of each model covers all the rows once.
     totals = table.plan.select(all=left_out.over(variant).max(), most=share.over(table.keys).max())
     excluded, most = collect(totals.fill_null(0), "in-memory").row(0)
-    overlap = inputs.overlap * (source.most_strata_pooled(kept) if table.overlapping else 1)
     scores_are_pooled = inputs.scores is not None and {*kept} - {*inputs.scores.strata}
     disclosure = Disclosure(
         options.min_count,
@@ -101,10 +97,11 @@ def gather(inputs: ReportInputs, options: ReportOptions) -> ReportTables:
         same_score=inputs.same_score,
     )
     groups = _with_cells(counts, options, overall=False)
-    hidden = hide(with_patients(groups, counts.frame, overlap), disclosure)
-    whole = _with_cells(
-        replace(counts, frame=counts.frame.drop(pl.selectors.by_name(kept))), options, overall=True
+    patients = with_patients(open_counts(counts, exact_labels=True)).select(
+        "^patients_(tp|fp|fn|tn)$"
     )
+    hidden = hide(groups.hstack(patients.get_columns()), disclosure)
+    whole = _with_cells(counts, options, overall=True)
     groups = _in_enum_order(groups, inputs)
     rough = protection.with_rough_numbers(groups, hidden, options.min_count)
     differences, pairs = _compared(counts, rough, hidden, options)
@@ -123,7 +120,6 @@ def gather(inputs: ReportInputs, options: ReportOptions) -> ReportTables:
         kept,
         excluded,
         most,
-        overlapping=overlap > 1,
         same_patients=sizes.n_unique() == groups["stratum"].n_unique(),
         pools=pools_in(table.plan),
     )
@@ -145,9 +141,9 @@ def _heavily_excluded(
 
 
 def _with_cells(counts: Collected, options: ReportOptions, *, overall: bool) -> pl.DataFrame:
-    table = open_counts(counts, overall=overall, exact_labels=True)
+    table = open_counts(counts, [] if overall else None, overall=overall, exact_labels=True)
     shares = collect(rates_of(table, options.confidence), "in-memory")
-    both = shares.hstack(collect(table.plan.select(CELLS), "in-memory"))
+    both = shares.hstack(collect(with_design(table).plan.select(CELLS), "in-memory"))
     both = both.filter(pl.col("attribute").is_null()) if overall else both
     return protection.with_fractions(tidy.tidy(both, [*RATE_COLUMNS, *COUNTS.columns]))
 

@@ -1,8 +1,9 @@
 """The arguments of `score_counts`: a sweep with a threshold at every edge of the grid."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import polars as pl
@@ -12,7 +13,7 @@ from polars_fair.formats.scores import SCORES
 from polars_fair.formats.strata import refuse_collisions
 from polars_fair.options import Counting
 from polars_fair.request.columns import Column, InputCheck, InputFrame
-from polars_fair.request.grid import bins_of, edges_of, open_edges
+from polars_fair.request.grid import bins_of, bucket_edges, edges_of, open_bucket_edges, open_edges
 from polars_fair.request.models import Model, model_columns
 from polars_fair.request.outcomes import Range
 from polars_fair.request.resolve import Request, resolve_cohort
@@ -39,19 +40,25 @@ class ScoreRequest(Request):
         assumed: Whether the limits are the default, since no `score_range` was given. A score
             outside them is then an error, and is never excluded.
         edges: The edges of the bins, including the two outermost.
-        sparse: Whether the grid is so wide that any one model leaves most bins empty.
+        coarse_edges: With `cluster`, the edges between the bins in which each bucket is counted.
     """
 
     limits: Range
     assumed: bool
     edges: Sequence[float]
-    sparse: bool = False
+    coarse_edges: Sequence[float] = ()
     # Whether the scores' squares are added up too. A stored score table has none.
     exact: ClassVar[bool] = False
 
     @property
     def columns(self) -> list[Column]:
         return [model.reading.column for model in self.models]
+
+    @property
+    def coarse_starts(self) -> tuple[int, ...]:
+        """For each coarse bin but the first, the number of the first fine bin in it."""
+        lowered = (edge - abs(edge) * 1e-11 for edge in self.coarse_edges)
+        return tuple(bisect_left(self.edges, edge, 1) for edge in lowered)
 
     def score(self, model: Model) -> pl.Expr:
         """A model's score as it is added up.
@@ -104,6 +111,7 @@ def resolve_score_request(
         limits=limits,
         assumed=not given,
         edges=bins_of(limits),
+        coarse_edges=bucket_edges(limits),
     )
 
 
@@ -120,12 +128,11 @@ def binned_like(request: Request) -> ScoreRequest:
         Model(m.name, read_score(m.reading.column, inner, limits), (*inner,))
         for m in request.models
     )
-    fields: dict[str, Any] = vars(request)
-    fields = fields | {"models": models, "sampling": replace(request.sampling, cluster=None)}
+    fields: dict[str, Any] = vars(request) | {"models": models}
     return ScoreRequest(
         **fields,
         limits=PROBABILITIES,
         assumed=False,
         edges=[-FARTHEST, *inner, FARTHEST],
-        sparse=True,
+        coarse_edges=sorted({*open_bucket_edges(limits), *(tenth / 10 for tenth in range(1, 10))}),
     )

@@ -16,7 +16,7 @@ from polars_fair.request.binning import FARTHEST, ScoreRequest
 from polars_fair.request.columns import Column, InputFrame
 from polars_fair.request.models import Model, model_columns
 from polars_fair.request.resolve import resolve_cohort
-from polars_fair.request.sampling import Sampling
+from polars_fair.request.sampling import resolve_sampling
 from polars_fair.request.scale import Scale
 from polars_fair.request.scores import (
     PROBABILITIES,
@@ -74,13 +74,14 @@ def resolve_calibration(
         models=tuple(
             Model(name, read_score(column, inner, limits), inner) for name, column in columns
         ),
-        sampling=Sampling(),
+        sampling=resolve_sampling(cohort.source, options),
         scales=tuple(
             Scale.of(f"scale{index}", column, ()) for index, (_, column) in enumerate(without_range)
         ),
         limits=PROBABILITIES,
         assumed=False,
         edges=edges,
+        coarse_edges=inner,
         ranked=ranked,
     )
 

@@ -1,4 +1,4 @@
-"""The edges of the bins in score format 1. They depend on the range alone, so tables add up."""
+"""The edges of a score table's bins. They depend on the range alone, so tables add up."""
 
 import math
 from decimal import Context, Decimal
@@ -16,6 +16,13 @@ from polars_fair.request.scores import widened
 _DIGITS = 12
 # A range up to this wide may be a scale of points, so each whole number in it is an edge.
 _MOST_POINTS = 1_000
+# The edges of the coarse bins, as shares of the range. They are the thresholds that people choose,
+# and are about 0.5 or less apart in log-odds where most risks lie.
+_BUCKET_SHARES = (
+    *(0.0002, 0.0005, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05),
+    *(0.075, 0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.9, 0.95),
+    *(0.98, 0.99),
+)
 
 
 @cache
@@ -109,3 +116,54 @@ def off_grid_fault(found: pl.Expr, value: pl.Expr, argument: str) -> pl.Expr:
     pieces = (f"{arg(argument)} has ", value.filter(found).first(), ", which is not an edge of the")
     advice = (" score table's bins. The nearest edge is ", near, ", and the next is ", far, ".")
     return fault(found.any(), *pieces, *advice, argument=argument)
+
+
+def bucket_edges(limits: Range) -> list[float]:
+    """The edges between the coarse bins in which each bucket of patients is counted.
+
+    A short scale of points has one at each whole number. Any other range has `_BUCKET_SHARES`.
+    """
+    low, high = limits
+    if low % 1 == high % 1 == 0 and 2 <= high - low <= len(_BUCKET_SHARES):
+        return [low + step for step in range(1, int(high - low) + 1)]
+    return [float(f"{low + share * (high - low):.{_DIGITS}g}") for share in _BUCKET_SHARES]
+
+
+def open_bucket_edges(limits: Range | None) -> list[float]:
+    """`bucket_edges` for a score whose range may be unknown."""
+    if limits and math.isfinite(limits[1] - limits[0]):
+        return bucket_edges(limits)
+    beyond = (1.5, 2, 3, 5, 7, 10, 15, 20, 30, 40, 50, 70, 100, 200, 500, 1_000)
+    return [-10, -5, -3, -2, -1, -0.5, 0, *_BUCKET_SHARES, *beyond]
+
+
+def first_flagged_bin(threshold: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """The lowest coarse bin that a threshold flags, in the grid of its row's range.
+
+    Returns:
+        That bin's number, and a fault for a threshold that would cut through a coarse bin.
+    """
+    low, high = pl.col("range_low"), pl.col("range_high")
+    span, count = high - low, len(_BUCKET_SHARES)
+    in_points = (low % 1 == 0) & (high % 1 == 0) & span.is_between(2, count)
+    shares, share = pl.lit(pl.Series([0.0, *_BUCKET_SHARES, 1.0])), (threshold - low) / span
+    at = shares.search_sorted(share - 1e-9).clip(0, count + 1)
+    is_inside = (threshold > low) & (threshold <= high)
+    is_edge = ((shares.gather(at) - share).abs() < 1e-9) & (at <= count)
+    cuts = is_inside & pl.when(in_points).then(threshold % 1 != 0).otherwise(~is_edge)
+    below, above = (
+        pl.when(in_points)
+        .then(point)
+        .otherwise((low + span * shares.gather(index.clip(0, count))).round_sig_figs(_DIGITS))
+        .filter(cuts)
+        .first()
+        for point, index in ((threshold.floor(), at.cast(pl.Int64) - 1), (threshold.ceil(), at))
+    )
+    pieces = (
+        *(f"{arg('threshold')} has ", threshold.filter(cuts).first(), ", but a score table with "),
+        *(f"{arg('cluster')} follows its patients only at some edges, such as ", below, " and "),
+        *(above, f". Use one of those, or count the rows with {arg('threshold')}."),
+    )
+    inside = pl.when(in_points).then((threshold - low).clip(0, count)).otherwise(at).cast(pl.Int64)
+    number = pl.when(is_inside).then(inside).when(threshold <= low).then(0).otherwise(count + 1)
+    return number, fault(cuts.any(), *pieces, argument="threshold")

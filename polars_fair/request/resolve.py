@@ -44,6 +44,11 @@ class Request(Cohort):
     outcomes: bool = field(default=True, kw_only=True)
     scales: tuple[Scale, ...] = field(default=(), kw_only=True)
 
+    @property
+    def given(self) -> list[str]:
+        """The arguments that were given, of those that add columns to a table."""
+        return [*self.sampling.given, *(["y_true"] if self.outcomes else [])]
+
     def readings(self) -> dict[str, Reading]:
         """The outcome and the models, under their names inside a plan."""
         models = {f"m{index}": model.reading for index, model in enumerate(self.models)}

@@ -8,6 +8,7 @@ from polars_fair.errors import arg
 from polars_fair.options import Counting
 from polars_fair.options.values import IntoValues
 from polars_fair.request.columns import Column, InputCheck, InputFrame
+from polars_fair.request.patient_ids import bucket_of
 
 # Above this a float does not hold every whole number.
 LARGEST_FREQUENCY = 2**53
@@ -29,7 +30,7 @@ class Sampling:
         return [name for name, column in vars(self).items() if column]
 
     def inputs(self) -> dict[str, pl.Expr]:
-        """Every column to read, under its name inside a plan."""
+        """Every column to read, under its name inside a plan. An id becomes its bucket."""
         inputs: dict[str, pl.Expr] = {}
         if self.frequency:
             value = self.frequency.expr
@@ -41,8 +42,7 @@ class Sampling:
             value = self.weight.expr.cast(pl.Float64)
             inputs["weight"] = pl.when(value.is_between(0, LARGEST_WEIGHT)).then(value)
         if self.cluster:
-            value = self.cluster.expr
-            inputs["cluster"] = value.fill_nan(None) if self.cluster.dtype.is_float() else value
+            inputs["cluster"] = bucket_of(self.cluster.expr, self.cluster.dtype)
         return inputs
 
     def checks(self) -> list[InputCheck]:

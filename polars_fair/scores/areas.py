@@ -1,10 +1,18 @@
 """AUROC and average precision from bins, in which the order of the patients is not known."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from polars_fair.formats.comparison import ROUNDING
+from polars_fair.formats.packed import PACKED, RecordLayout
 from polars_fair.formats.scores import CLASSES, SCORE_SUMS
-from polars_fair.formats.table import ScoreTable
+from polars_fair.formats.table import ScoreTable, Table
+from polars_fair.lazy.arrays import MAXIMUM
+from polars_fair.lazy.expressions import total
+from polars_fair.stats.auroc import Area
+from polars_fair.stats.margins import HEAVIEST, heaviest_ratio, unseen_share
+from polars_fair.stats.score_design import auroc_design
 
 # An AUROC's *doubt* is how far binning may have moved it. With more doubt than this it says little,
 # and a gap between two is left undefined.
@@ -15,6 +23,23 @@ TOO_COARSE = "the scores are too close together for the bins"
 _TIED = 1e-7
 
 
+def with_heaviest(table: ScoreTable) -> ScoreTable:
+    """Add the column `heaviest` to a table that has weights, as `with_design` does to counts."""
+    if MAXIMUM not in table.values:
+        return table
+    weight, rows = (
+        value.sum().over("order") for value in (total(map(table.mass, CLASSES)), pl.col("n"))
+    )
+    plan = table.plan.with_columns(typical=weight / rows)
+    ratio = heaviest_ratio(pl.col("typical"), pl.lit(1), table.keys)
+    return replace(table, plan=plan.with_columns(ratio.alias(HEAVIEST)))
+
+
+def area_of(table: Table) -> Area:
+    """Which columns `areas` gives for a score table."""
+    return Area(clustered=PACKED in table.values, heavy=MAXIMUM in table.values)
+
+
 def areas(table: ScoreTable, plan: pl.LazyFrame, *aggregations: pl.Expr) -> pl.LazyFrame:
     """Add up each group's bins into one row.
 
@@ -23,14 +48,15 @@ def areas(table: ScoreTable, plan: pl.LazyFrame, *aggregations: pl.Expr) -> pl.L
 
     Args:
         table: The score table.
-        plan: Its rows. `order` identifies a group, and each group's bins must be ascending.
+        plan: Its rows, which have been `with_heaviest`. `order` identifies a group, and each
+            group's bins must be ascending.
         *aggregations: Any more columns to compute for each group.
     """
     cases, controls = map(table.mass, CLASSES)
     events, others = pl.col("events"), pl.col("others")
     below, above = pl.col("below"), pl.col("above")
     pairs = pl.col("pairs")
-    means = [pl.col(total) / table.mass(n) for n, total in zip(CLASSES, SCORE_SUMS, strict=True)]
+    means = [pl.col(name) / table.mass(n) for n, name in zip(CLASSES, SCORE_SUMS, strict=True)]
     tie_width = _TIED * (pl.col("bin_high") - pl.col("bin_low")) + 1e-14 * pl.col("bin_high").abs()
     beaten, beating = (below + controls / 2) / others, (above + cases / 2) / events
     plan = (
@@ -53,12 +79,25 @@ def areas(table: ScoreTable, plan: pl.LazyFrame, *aggregations: pl.Expr) -> pl.L
     for name, role, share in zip(CLASSES, ("cases", "controls"), (beaten, beating), strict=True):
         sums[role] = table.mass(name, "w2")
         sums[f"spread_{role}"] = table.mass(name, "w2") * (share - pl.col("auroc")) ** 2
+    area, more = area_of(table), {}
+    if area.heavy:
+        rows = pl.col(CLASSES[0]) + pl.col(CLASSES[1])
+        typical = ((cases + controls).sum() / rows.sum()).first()
+        shares = (unseen_share(typical, table.mass(n).sum(), pl.col(n).sum()) for n in CLASSES)
+        more["unseen"] = pl.max_horizontal(shares).max()
+    if area.clustered:
+        more[PACKED] = pl.col(PACKED).last()
     totals = (
         plan.with_columns(**sums)
         .group_by("order")
-        .agg(pl.col("events", "others", "auroc").first(), pl.col(*sums).sum(), *aggregations)
+        .agg(
+            pl.col("events", "others", "auroc").first(), pl.col(*sums).sum(), *aggregations, **more
+        )
         .with_columns(cases=events**2 / pl.col("cases"), controls=others**2 / pl.col("controls"))
     )
+    if area.clustered:
+        design = auroc_design(pl.col(PACKED), RecordLayout.of(table.values))
+        totals = totals.with_columns(design=design).unnest("design")
     variances = [_class_variance("cases", events), _class_variance("controls", others)]
     with_both_outcomes = pl.when(events > 0, others > 0)
     return totals.with_columns(

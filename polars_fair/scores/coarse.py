@@ -5,15 +5,22 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_fair.counting.cells import whole_total
 from polars_fair.errors import arg
-from polars_fair.formats.scores import CLASSES, SCORE_SQUARES, SCORE_SUMS
+from polars_fair.formats.counts import EXCLUDED_CASES
+from polars_fair.formats.kinds import BUCKET_BIN
+from polars_fair.formats.packed import PACKED
+from polars_fair.formats.scores import CLASSES, SCORE_SQUARES, SCORE_SUMS, SCORE_WEIGHTS
 from polars_fair.formats.table import ScoreTable
+from polars_fair.lazy.arrays import MAXIMUM
 from polars_fair.lazy.expressions import lookup
 from polars_fair.lazy.guards import fault, guard
 from polars_fair.options.values import Bins
 from polars_fair.request.calibration import edges_in
 from polars_fair.request.grid import off_grid_fault
 from polars_fair.request.scores import edges_reached, widened
+from polars_fair.scores.areas import with_heaviest
+from polars_fair.stats.margins import HEAVIEST
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,8 @@ class CalibrationBins:
     """A row for each group and `bin`. The null bin holds a group's `excluded` rows.
 
     Attributes:
-        plan: Has `n`, the effective `size`, and these sums: `mass` of the weights, `events` of
+        plan: Has `n`, each class's totals, the `design_aggregations`, and these sums:
+            `mass` of the weights, `events` of
             the outcomes, `total` of the scores, `squares` of their squares, and `hits` of the
             scores of those who had the outcome.
         edges: The edges of the bins.
@@ -87,14 +95,29 @@ def calibration_bins(table: ScoreTable, bins: Bins) -> CalibrationBins:
         off_grid_fault(pl.col("cut"), pl.col("next"), "bins"),
     )
     keys = [*table.keys, "group", "order"]
-    squared = (table.mass(CLASSES[0], "w2") + table.mass(CLASSES[1], "w2")).sum()
+    lost = [whole_total(EXCLUDED_CASES)] if EXCLUDED_CASES in table.values else []
+    rows = with_sums(with_heaviest(table), edges)
+    if PACKED in table.values:
+        rows = rows.with_columns(first_coarse=BUCKET_BIN, last_coarse=BUCKET_BIN)
     plan = (
-        guard(with_sums(table, edges), [] if table.exact else [pl.coalesce(faults)])
+        guard(rows, [] if table.exact else [pl.coalesce(faults)])
         .group_by(*keys, "bin")
         .agg(
             pl.col("n", "excluded", "mass", "events", "total", "squares", "hits").sum(),
-            size=squared,
+            pl.col(name for name in table.values if name in (*CLASSES, *SCORE_WEIGHTS)).sum(),
+            *lost,
+            *design_aggregations(table),
         )
-        .with_columns(size=pl.col("mass") ** 2 / pl.col("size") if table.weighted else "n")
     )
+    if PACKED in table.values:
+        plan = plan.with_columns(pl.col(PACKED).first(ignore_nulls=True).over("order"))
     return CalibrationBins(plan, edges, table)
+
+
+def design_aggregations(table: ScoreTable) -> list[pl.Expr]:
+    """How the columns that intervals need are merged, from the table's bins into wider ones."""
+    found = [pl.col(HEAVIEST, "typical").first()] if MAXIMUM in table.values else []
+    if PACKED in table.values:
+        found += [pl.col("first_coarse").min(), pl.col("last_coarse").max()]
+        found.append(pl.col(PACKED).first(ignore_nulls=True))
+    return found

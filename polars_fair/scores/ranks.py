@@ -3,17 +3,24 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from polars_fair.counting.job import job_of
-from polars_fair.counting.score_counts import to_bins
-from polars_fair.counting.states import decoded, families_of
-from polars_fair.counting.tally import read, tally
+from polars_fair.counting.score_counts import by_model, to_bins
+from polars_fair.counting.states import families_of
+from polars_fair.counting.strategies.ranks import RANKS, rank_type
+from polars_fair.counting.tally import read, tally_packed
+from polars_fair.formats.packed import BUCKETS, CHUNK_BYTES, from_binary, row_by_row
 from polars_fair.formats.table import ScoreTable
+from polars_fair.lazy.arrays import Numbers, chunks, np
 from polars_fair.request.calibration import CalibrationRequest
 from polars_fair.request.columns import InputFrame
+from polars_fair.stats.score_design import AUROC_DESIGN, design_from, ratio
 
+# With `cluster`, the struct in which `ranked_scores` puts what `auroc_design` would give.
+EXACT_DESIGN = "exact_design"
 # Ranks take more memory than the rows, so several models are ranked in turns.
 _MOST_TURNS = 6
 
@@ -28,23 +35,23 @@ def ranked_scores(request: CalibrationRequest, statistics: Sequence[str]) -> Sco
 
     Those may be "auroc", "variance" and "average_precision".
     """
-    keys = [*request.grouping.strata_keys, "family", "attribute", "group"]
-    outcome = decoded(pl.col("state"))[0]
-    # The ranks are already sorted, unless values that share a label have been merged.
-    positives, negatives = (
-        pl.col("ranks").filter(outcome == y).explode(empty_as_null=False).sort() for y in (1, 0)
+    clustered = request.sampling.cluster is not None
+    fields: dict[str, pl.DataType] = {exact_column(name): pl.Float64() for name in statistics}
+    if clustered and "variance" in statistics:
+        fields[EXACT_DESIGN] = AUROC_DESIGN
+    kernel = partial(_statistics, wanted=[*fields], clustered=clustered)
+    exact = row_by_row(pl.struct(RANKS), kernel, pl.Struct(fields))
+    # The ranks are dropped after each turn, which frees their memory.
+    turns = (
+        by_model(request, turn, *RANKS).with_columns(exact=exact).drop(RANKS).unnest("exact")
+        for turn in _in_turns(request)
     )
-    ways = {"auroc": auroc, "variance": delong_variance, "average_precision": average_precision}
-    exact = {exact_column(name): ways[name](positives, negatives) for name in statistics}
-    totals = ["state", "rows", "total", "squares"]
-    # The ranks are dropped here, since every later group-by or sort would copy them.
-    turns = (turn.group_by(keys).agg(*totals, **exact) for turn in _in_turns(request))
-    return to_bins(request, pl.concat(turns).explode(totals, empty_as_null=False), [*exact])
+    return to_bins(request, pl.concat(turns), [*fields], buckets=False)
 
 
 def _in_turns(request: CalibrationRequest) -> Iterator[pl.LazyFrame]:
-    """What `tally` gives, with `ranks`, for a few models at a time. They share one cached scan."""
-    families, source = families_of(request), request.source
+    """What `tally_packed` gives, for a few models at a time. They share one cached scan."""
+    families, source = families_of(request)[: len(request.models)], request.source
     rows = read(source, request.inputs())
     rows = rows.cache() if len(families) > 1 else rows
     step = math.ceil(len(families) / _MOST_TURNS)
@@ -55,33 +62,95 @@ def _in_turns(request: CalibrationRequest) -> Iterator[pl.LazyFrame]:
         if first:
             # The first turn has checked every model's rows.
             job, source = replace(job, checks=[]), InputFrame(rows)
-        yield tally(rows, job, source).with_columns(pl.col("family") + first)
+        yield tally_packed(rows, job, source).with_columns(pl.col("family") + first)
 
 
-def auroc(positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:
-    """The chance that a positive outscores a negative, a tie counting half."""
-    below, reached = (negatives.search_sorted(positives, side).mean() for side in ("left", "right"))
-    return (below + reached) / negatives.len() / 2
+class _Class:
+    """The rows of one class in some groups, by group and then by rank.
+
+    Attributes:
+        key: Each row's group and rank as one ascending number.
+        group: Each row's group.
+        bucket: Each row's bucket, with clusters.
+        size: The rows of each group.
+        start: The place of each group's first row.
+    """
+
+    def __init__(self, lists: pl.Series, *, clustered: bool) -> None:
+        lists = lists.list.drop_nulls()
+        parts = lists.list.len().to_numpy()
+        listed, lengths = from_binary(
+            lists.explode(empty_as_null=False), rank_type(clustered=clustered)
+        )
+        owners = np.repeat(np.arange(len(lists)), parts)
+        self.size = np.bincount(owners, lengths, len(lists)).astype(np.intp)
+        self.start = np.cumsum(self.size) - self.size
+        self.group = np.repeat(np.arange(len(lists)), self.size) if len(lists) > 1 else 0
+        key = listed.ravel() + (self.group << 40) if len(lists) > 1 else listed.ravel()
+        # Values that share a label were ranked apart.
+        key = np.sort(key, kind="stable") if parts.max() > 1 else key
+        self.key: Numbers = key // BUCKETS if clustered else key
+        self.bucket: Numbers = key % BUCKETS if clustered else None
+
+    def total(self, values: Numbers) -> Numbers:
+        """The sum of some values in each group."""
+        if len(self.size) == 1:
+            return np.array([values.sum(dtype=float)])
+        return np.bincount(self.group, values, len(self.size))
+
+    def below(self, others: "_Class", side: str) -> Numbers:
+        """How many of each other row's group are below it. On the right, ties count too."""
+        found = np.searchsorted(self.key, others.key, side)  # type: ignore[call-overload]
+        return found - self.start[others.group]
+
+    def placed_among(self, others: "_Class") -> Numbers:
+        """Each row's share of the others in its group that are below it, a tie counting half."""
+        beaten = others.below(self, "left") + others.below(self, "right")
+        return beaten * ratio(0.5, others.size)[self.group]
 
 
-def average_precision(positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:
-    """The mean, over the positives, of the precision with the threshold at their own score."""
-    true_positives, false_positives = (
-        scores.len().cast(pl.Float64) - scores.search_sorted(positives, "left")
-        for scores in (positives, negatives)
+def _statistics(rows: pl.Series, wanted: Sequence[str], *, clustered: bool) -> pl.Series:
+    lists = rows.struct.unnest()
+    sizes = pl.sum_horizontal(pl.all().list.eval(pl.element().bin.size().cast(pl.Int64)).list.sum())
+    per_group = lists.select(sizes).to_series().to_numpy() + 16 * BUCKETS * clustered
+    parts = []
+    for run in chunks(per_group, CHUNK_BYTES // 4):
+        controls, cases = (_Class(column[run], clustered=clustered) for column in lists)
+        parts.append(_of_groups(cases, controls, wanted).select(wanted))
+    return pl.concat(parts).to_struct()
+
+
+def _of_groups(cases: _Class, controls: _Class, wanted: Sequence[str]) -> pl.DataFrame:
+    """The statistics of some groups. One that is undefined is 0, and the bins show that it is."""
+    placements = cases.placed_among(controls)
+    area = ratio(cases.total(placements), cases.size)
+    found = {exact_column("auroc"): area}
+    if exact_column("average_precision") in wanted:
+        hits, misses = (c.size[cases.group] - c.below(cases, "left") for c in (cases, controls))
+        found[exact_column("average_precision")] = ratio(
+            cases.total(hits / (hits + misses)), cases.size
+        )
+    if exact_column("variance") not in wanted:
+        return pl.DataFrame(found)
+    classes = (controls, cases)
+    pulls = [
+        1 - controls.placed_among(cases) - area[controls.group],
+        placements - area[cases.group],
+    ]
+    squares = [c.total(pull**2) for c, pull in zip(classes, pulls, strict=True)]
+    found[exact_column("variance")] = sum(
+        ratio(square, c.size * (c.size - 1.0)) for c, square in zip(classes, squares, strict=True)
     )
-    return (true_positives / (true_positives + false_positives)).mean()
-
-
-def delong_variance(positives: pl.Expr, negatives: pl.Expr) -> pl.Expr:
-    """The variance of `auroc`; null unless each class has two members."""
-    return (
-        _placements(positives, negatives).var() / positives.len()
-        + _placements(negatives, positives).var() / negatives.len()
-    )
-
-
-def _placements(scores: pl.Expr, others: pl.Expr) -> pl.Expr:
-    """The share of `others` below each score."""
-    below = others.search_sorted(scores, "left").cast(pl.Float64)
-    return (below + others.search_sorted(scores, "right")) / others.len() / 2
+    if EXACT_DESIGN in wanted:
+        influence, independent, sizes = 0, 0, []
+        for each, pull, square in zip(classes, pulls, squares, strict=True):
+            index, length = each.group * BUCKETS + each.bucket, len(area) * BUCKETS
+            sizes.append(np.bincount(index, None, length).reshape(-1, BUCKETS))
+            influence += ratio(
+                np.bincount(index, pull, length).reshape(-1, BUCKETS), each.size[:, None]
+            )
+            independent += ratio(square, each.size**2.0)
+        by_bucket = np.stack(sizes, 1).astype(float)
+        design = design_from(influence, independent, by_bucket, by_bucket.sum(2))
+        found[EXACT_DESIGN] = design.to_struct()
+    return pl.DataFrame(found)

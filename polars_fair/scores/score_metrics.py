@@ -1,7 +1,7 @@
 """How well a score ranks and predicts within each group."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -13,9 +13,9 @@ from polars_fair.lazy.expressions import note_of, sentence
 from polars_fair.metrics import FPR, SELECTION_RATE, TPR
 from polars_fair.options.values import Bins, as_list
 from polars_fair.request.calibration import edges_in
-from polars_fair.scores.areas import MOST_DOUBT, TOO_COARSE, areas
+from polars_fair.scores.areas import MOST_DOUBT, TOO_COARSE, area_of, areas, with_heaviest
 from polars_fair.scores.coarse import with_sums
-from polars_fair.scores.ranks import exact_column
+from polars_fair.scores.ranks import EXACT_DESIGN, exact_column
 from polars_fair.stats.auroc import Area, with_auroc_limits
 from polars_fair.stats.normal import alpha_of, tail
 
@@ -53,7 +53,7 @@ def resolve_summaries(
 
 def summaries(table: ScoreTable, request: SummaryRequest) -> pl.LazyFrame:
     """The plan of `score_metrics`. An `exact` table is one from `ranked_scores`."""
-    hits, total = pl.col("hits"), pl.col("total")
+    table, hits, total = with_heaviest(table), pl.col("hits"), pl.col("total")
     miss = (pl.col("events") - total).sum().abs()
     are_probabilities = ~pl.col("outside").any()
     plan = with_sums(table, request.edges).with_columns(
@@ -64,10 +64,11 @@ def summaries(table: ScoreTable, request: SummaryRequest) -> pl.LazyFrame:
         misses=(miss / pl.len()).over("order", "bin"),
     )
     exact = {name: exact_column(name) for name in request.rank_statistics if table.exact}
+    carried = [name for name in table.values if name in (*exact.values(), EXACT_DESIGN)]
     groups = areas(
         table,
         plan,
-        pl.col(*table.keys, "group", "probabilities", *exact.values()).first(),
+        pl.col(*table.keys, "group", "probabilities", *carried).first(),
         pl.col("n", "excluded", "total", "misses").sum(),
         pl.col("errors").sum().clip(0),
         pl.col("cut").any(),
@@ -79,7 +80,10 @@ def summaries(table: ScoreTable, request: SummaryRequest) -> pl.LazyFrame:
             name: pl.when(pl.col(name).is_not_null()).then(column) for name, column in exact.items()
         }
         groups, bounds = groups.with_columns(**replaced, doubt=0.0), []
-    return _published(table.with_rows(groups, []), request.metrics, request.alpha, bounds)
+    area = area_of(table)
+    if EXACT_DESIGN in carried:
+        groups, area = groups.unnest(EXACT_DESIGN), replace(area, clustered=True)
+    return _published(table.with_rows(groups, []), request, area, bounds)
 
 
 def _chosen(metrics: str | Sequence[str] | None, edges: Sequence[float]) -> list[str]:
@@ -94,11 +98,11 @@ def _chosen(metrics: str | Sequence[str] | None, edges: Sequence[float]) -> list
 
 
 def _published(
-    table: Table, chosen: Sequence[str], alpha: float | None, bounds: Sequence[str]
+    table: Table, request: SummaryRequest, area: Area, bounds: Sequence[str]
 ) -> pl.LazyFrame:
-    plan, after_auroc = table.plan, [*bounds]
+    plan, after_auroc, chosen, alpha = table.plan, [*bounds], request.metrics, request.alpha
     if alpha is not None and "auroc" in chosen:
-        plan = with_auroc_limits(plan, tail(alpha / 2), Area())
+        plan = with_auroc_limits(plan, tail(alpha / 2), area)
         after_auroc += ["auroc_low", "auroc_high"]
     events, total = pl.col("events"), pl.col("total")
     mass = events + pl.col("others")

@@ -1,28 +1,33 @@
 """From a score table, the counts table at any thresholds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import accumulate as running
 
 import polars as pl
 
 from polars_fair.comparing.pairs import listing
-from polars_fair.counting.cells import accumulate, sides
+from polars_fair.counting.cells import accumulate, sides, swept, whole_total, with_bucket_totals
 from polars_fair.errors import arg, bad_argument, quoted
-from polars_fair.formats.counts import COUNTS
+from polars_fair.formats.counts import COUNTS, EXCLUDED_CASES, WEIGHT_COLUMNS
+from polars_fair.formats.cutting import cut_at
+from polars_fair.formats.packed import PACKED, RecordLayout, keeping
 from polars_fair.formats.scores import CLASSES
 from polars_fair.formats.table import ScoreTable, Table
+from polars_fair.lazy.arrays import MAXIMUM
 from polars_fair.lazy.expressions import lookup
 from polars_fair.lazy.guards import fault, guard
 from polars_fair.metrics import CELLS
 from polars_fair.options.values import Thresholds
-from polars_fair.request.grid import is_off_grid, off_grid_fault
+from polars_fair.request.grid import first_flagged_bin, is_off_grid, off_grid_fault
 from polars_fair.request.models import thresholds_in
 from polars_fair.request.scores import edges_reached
 
 _MODEL = pl.col("model")
 
 
-def counts_at(table: ScoreTable, threshold: Thresholds, *, on_grid: bool = True) -> Table:
+def counts_at(
+    table: ScoreTable, threshold: Thresholds, *, on_grid: bool = True, buckets: bool = True
+) -> Table:
     """The counts table at some thresholds.
 
     Args:
@@ -30,8 +35,11 @@ def counts_at(table: ScoreTable, threshold: Thresholds, *, on_grid: bool = True)
         threshold: The thresholds, for all its models or for each by name.
         on_grid: Whether the table has the edges of the stored format. If so, a threshold that is
             not one of those is refused.
+        buckets: With False, a table's buckets are left out. The result then takes any threshold,
+            but is fit for no interval.
     """
     plan, cuts = _numbered(table, threshold)
+    values = [n for n in COUNTS.values("y_true", "weight") if _is_in_scores(n, table)]
     starts, flat = (
         [0, *running(map(len, cuts))],
         [value for model_cuts in cuts for value in model_cuts],
@@ -41,6 +49,12 @@ def counts_at(table: ScoreTable, threshold: Thresholds, *, on_grid: bool = True)
         position = pl.when(step < lookup([*map(len, cuts)], _MODEL, pl.Int64)).then(step)
         return lookup(flat, lookup(starts, _MODEL, pl.Int64) + position, pl.Float64)
 
+    variants = (*table.variants, "threshold")
+    if PACKED in table.values and buckets:
+        steps = lookup([*map(len, cuts)], _MODEL, pl.Int64)
+        cells = _from_buckets(plan, table, steps, cut(pl.col("step")), values)
+        return Table(cells, table.strata, variants, (*values, PACKED))
+    shared = [name for name in ("excluded", EXCLUDED_CASES, MAXIMUM) if name in values]
     level = pl.coalesce(
         pl.when(_MODEL == number).then(edges_reached(pl.col("bin_low"), pl.Float64(), model_cuts))
         for number, model_cuts in enumerate(cuts)
@@ -56,14 +70,14 @@ def counts_at(table: ScoreTable, threshold: Thresholds, *, on_grid: bool = True)
     binned = (
         plan.with_columns(level=level.fill_null(0).cast(pl.Int64))
         .group_by(*keys, "level")
-        .agg(pl.col("excluded").sum(), pl.col("bin_high").max(), **sums)
+        .agg(*map(whole_total, shared), pl.col("bin_high").max(), **sums)
         .with_columns(next=cut(pl.col("level")))
     )
     # A threshold within rounding of an edge would still move the scores that are on it.
     binned = guard(
         binned, [off_grid_fault(pl.col("bin_high") > pl.col("next"), pl.col("next"), "threshold")]
     )
-    cells = accumulate(binned, [*map(len, cuts)], keys, sides(prefixes)).with_columns(
+    cells = accumulate(binned, [*map(len, cuts)], keys, sides(prefixes), shared).with_columns(
         threshold=cut(pl.col("step")), n=pl.sum_horizontal(CELLS)
     )
     value = pl.col("threshold")
@@ -72,8 +86,31 @@ def counts_at(table: ScoreTable, threshold: Thresholds, *, on_grid: bool = True)
     return Table(
         cells.sort("panel", "step", "order").with_columns(model="name"),
         table.strata,
-        (*table.variants, "threshold"),
-        COUNTS.values("weight") if table.weighted else COUNTS.values(),
+        variants,
+        tuple(values),
+    )
+
+
+def _is_in_scores(name: str, table: ScoreTable) -> bool:
+    """Whether a score table has what a column of counts is made from."""
+    return table.weighted if name in WEIGHT_COLUMNS else name in (*CELLS, *table.values)
+
+
+def _from_buckets(
+    plan: pl.LazyFrame, table: ScoreTable, steps: pl.Expr, threshold: pl.Expr, values: Sequence[str]
+) -> pl.LazyFrame:
+    """Each group's buckets at each of its thresholds, which must be edges of the coarse bins."""
+    keys = [*(key for key in table.keys if key != "model"), "name", "model", "group", "order"]
+    groups = plan.filter(pl.col(PACKED).is_not_null())
+    groups = groups.select(*keys, "panel", "range_low", "range_high", PACKED)
+    first_flagged, off_grid = first_flagged_bin(pl.col("threshold"))
+    layout = RecordLayout.of(table.values)
+    cells = cut_at(first_flagged, pl.col("group_number"), layout)
+    rows = guard(swept(groups, steps).with_columns(threshold=threshold), [off_grid])
+    rows = rows.with_columns(cells.alias(PACKED))
+    rows = rows.with_columns(keeping(pl.col(PACKED), layout, RecordLayout.of(values)))
+    return (
+        with_bucket_totals(rows, values).sort("panel", "step", "order").with_columns(model="name")
     )
 
 

@@ -6,6 +6,7 @@ from polars_fair.comparing.usefulness import state_from_limits
 from polars_fair.formats import model_states as states
 from polars_fair.formats.comparison import GATE_MODEL
 from polars_fair.formats.table import Table
+from polars_fair.scores.areas import area_of
 from polars_fair.stats.normal import USUAL_ALPHA, quantile, z_above
 
 # A score only has to beat chance, so at a level of 5% a shuffled score would be called useful in
@@ -23,6 +24,7 @@ def with_ranking_state(groups: pl.LazyFrame, table: Table) -> pl.LazyFrame:
     weight = pl.when(pl.col("auroc").is_not_null()).then(cases * controls / (cases + controls))
     # DeLong's variance can be 0 in a tiny group. That of a shuffled score never is.
     variance = pl.max_horizontal("variance", (cases + controls + 1) / (12 * cases * controls))
+    variance *= area_of(table).inflation()
     terms = {
         "weight": weight,
         "skill": weight * (2 * pl.col("auroc") - 1),

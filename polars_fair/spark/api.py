@@ -124,6 +124,7 @@ def score_counts(
     incomplete: Incomplete = "raise",
     frequency: str | None = None,
     weight: str | None = None,
+    cluster: str | None = None,
     max_groups: int = 1_000,
     max_strata: int = 100_000,
 ) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Resolve the arguments against an empty Polars frame with the Spark frame's schema."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import polars as pl
 from pyspark.sql import Column, DataFrame, types
@@ -38,13 +38,10 @@ class Call:
     Attributes:
         frame: The caller's frame.
         request: The arguments, checked against its schema.
-        spellings: For each attribute column, by its number, the values to replace and the label
-            that each gets. A label of None makes the value missing.
     """
 
     frame: DataFrame
     request: Request
-    spellings: Mapping[int, Mapping[str, str | None]] = field(default_factory=dict)
 
     def rows(self) -> DataFrame:
         """The frame with its columns named by position, so that Spark never parses a name."""

@@ -1,11 +1,13 @@
 """The steps of `counting.states.Engine` in Spark."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 from pyspark.sql import Column
 from pyspark.sql import functions as sql
 
-from polars_fair.counting.states import EXCLUDED, Engine
+from polars_fair.counting.states import Engine
+from polars_fair.formats.packed import EXCLUDED
 
 
 class _Spark:
@@ -19,8 +21,19 @@ class _Spark:
         # Outside ANSI mode, a sum of longs overflows without an error.
         return sql.col("frequency").cast("decimal(18, 0)")
 
-    def or_excluded(self, state: Column, others: Sequence[str]) -> Column:
-        return sql.coalesce(sql.when(all_present(map(sql.col, others)), state), sql.lit(EXCLUDED))
+    def reached(self, reading: Column, starts: Sequence[int]) -> Column:
+        table = ",".join(str(bisect_right(starts, level)) for level in range(starts[-1] + 1))
+        array = sql.split(sql.lit(table), ",").cast("array<int>")
+        return sql.when(
+            reading.isNotNull(), sql.get(array, sql.least(reading, sql.lit(starts[-1])))
+        )
+
+    def if_anybody(self, value: Column) -> Column:
+        return sql.when(sql.col("frequency") > 0, value).otherwise(0.0)
+
+    def or_excluded(self, state: Column, outcome: Column, others: Sequence[str]) -> Column:
+        complete = sql.when(all_present(map(sql.col, others)), state)
+        return sql.coalesce(complete, outcome, sql.lit(EXCLUDED))
 
 
 SPARK: Engine[Column] = _Spark()

@@ -23,6 +23,7 @@ from polars_fair.request.outcomes import SPELLINGS, UNREADABLE, Reading
 from polars_fair.request.sampling import LARGEST_FREQUENCY, LARGEST_WEIGHT
 from polars_fair.request.scores import score_values, widened
 from polars_fair.spark.call import Call
+from polars_fair.spark.patient_ids import id_number
 
 
 def inputs(call: Call) -> dict[str, Column]:
@@ -30,10 +31,7 @@ def inputs(call: Call) -> dict[str, Column]:
     request, grouping = call.request, call.request.grouping
     read = dict(zip(grouping.strata_keys, map(call.value, grouping.strata), strict=True))
     for index, column in enumerate(grouping.columns):
-        value = _group(call, column, grouping.missing)
-        if usual := call.spellings.get(index):
-            value = case((value == old, new) for old, new in usual.items()).otherwise(value)
-        read[grouping.column_keys[index]] = value
+        read[grouping.column_keys[index]] = _group(call, column, grouping.missing)
     read["y"] = _binary(call, request.outcome)
     for index, model in enumerate(request.models):
         if model.thresholds:
@@ -202,7 +200,7 @@ def _candidates(dtype: pl.DataType, labels: Labels | None) -> pl.Series:
 
 
 def _sampling(call: Call) -> dict[str, Column]:
-    """Like `Sampling.inputs`, this turns each bad value into a null."""
+    """Like `Sampling.inputs`, this turns each bad value into a null. An id is an `id_number`."""
     sampling, read = call.request.sampling, {}
     if sampling.frequency:
         value = call.value(sampling.frequency)
@@ -213,5 +211,5 @@ def _sampling(call: Call) -> dict[str, Column]:
         value = call.value(sampling.weight).cast("double")
         read["weight"] = sql.when(value.between(0, LARGEST_WEIGHT), value)
     if sampling.cluster:
-        read["cluster"] = _recorded(call, sampling.cluster)
+        read["cluster"] = id_number(_recorded(call, sampling.cluster), sampling.cluster.dtype)
     return read

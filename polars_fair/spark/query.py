@@ -4,9 +4,8 @@ A row of the result has the strata, a `slot` and its keys, a `variant`, the numb
 totals of the `watched` columns, and for each part a Boolean `crowded<j>` that says whether it has
 too many groups. A faulty row is counted only under its checks, as slots -1, -2 and so on.
 
-Without clusters, `variant` numbers the families of models, and the rows have a `state` and the
-measures, as `tally` gives them. With clusters, `variant` is a position in `steps_of`, and the rows
-have the finished cells.
+`variant` numbers the families of models, and the rows have a `state` and the measures, as `tally`
+gives them. With clusters they also have a `bucket`, which is 0 in a family that has none.
 """
 
 from collections.abc import Sequence
@@ -15,13 +14,13 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as sql
 
 from polars_fair.counting.states import families_of, measures_of, state_of
-from polars_fair.formats.counts import CLUSTER_MOMENTS
-from polars_fair.metrics import CELLS, OUTCOME_AND_PREDICTION
+from polars_fair.lazy.arrays import MAXIMUM
 from polars_fair.request.resolve import Request
 from polars_fair.spark.call import Call
-from polars_fair.spark.engine import SPARK, all_present
+from polars_fair.spark.engine import SPARK
 from polars_fair.spark.inputs import case, inputs, refused_rows, rows_with_levels, watched
-from polars_fair.spark.slots import Slots, steps_of
+from polars_fair.spark.patient_ids import bucket_of_number
+from polars_fair.spark.slots import Slots
 
 
 def query(call: Call, slots: Slots) -> DataFrame:
@@ -29,8 +28,7 @@ def query(call: Call, slots: Slots) -> DataFrame:
     request = call.request
     watching = watched(call)
     rows = rows_with_levels(call).select(*_named(inputs(call) | watching))
-    reduce = _by_patient if slots.collapsed else _by_state
-    totals = reduce(rows, request, slots, {name: sql.col(name) for name in watching})
+    totals = _by_state(rows, request, slots, {name: sql.col(name) for name in watching})
     return _without_crowds(totals, slots, request)
 
 
@@ -47,43 +45,16 @@ def _by_state(
         for name in by_family[0]
     }
     rows = _repeated(rows, len(families)).withColumn("state", state)
+    keys = [*_keys(request, slots), "state"]
+    if request.sampling.cluster:
+        bucketed = variant.isin([index for index, family in families.items() if family.bucketed])
+        bucket = sql.when(bucketed, bucket_of_number(sql.col("cluster"))).otherwise(0)
+        rows, keys = rows.withColumn("bucket", bucket), [*keys, "bucket"]
     return (
         _in_slots(rows, request, slots)
-        .groupBy(*_keys(request, slots), "state")
+        .groupBy(*keys)
         .agg(sql.count("*").alias("rows"), *_sums(measures | watched_rows))
     )
-
-
-def _by_patient(
-    rows: DataFrame, request: Request, slots: Slots, watched_rows: dict[str, Column]
-) -> DataFrame:
-    steps, variant = steps_of(request), sql.col("variant")
-    last_and_first = {model: (index, index - step) for index, (model, step) in enumerate(steps)}
-    flagged = case(
-        (variant <= last, sql.col(f"m{model}") > variant - first)
-        for model, (last, first) in last_and_first.items()
-    )
-    # Bringing a patient's rows together first shuffles each row once, not once for each slot.
-    rows = _repeated(rows.repartition("cluster"), len(steps)).withColumns(
-        {"flagged": flagged, "complete": all_present(map(sql.col, request.readings()))}
-    )
-    complete, measures = sql.col("complete"), measures_of(families_of(request)[0], request, SPARK)
-    people = measures.pop("people", sql.lit(1))
-    cells = {"excluded": sql.when(~complete, people).otherwise(0)}
-    for prefix, measure in {"": people, **{f"{name}_": m for name, m in measures.items()}}.items():
-        for cell, (y, p) in OUTCOME_AND_PREDICTION.items():
-            outcome, prediction = sql.col("y") == y, sql.col("flagged") == bool(p)
-            cells[prefix + cell] = sql.when(complete & outcome & prediction, measure).otherwise(0)
-    keys = _keys(request, slots)
-    patients = (
-        _in_slots(rows, request, slots)
-        .groupBy(*keys, "cluster")
-        .agg(sql.count("*").alias("rows"), *_sums(cells | watched_rows))
-    )
-    mass = {cell: sql.col(f"w_{cell}" if measures else cell).cast("double") for cell in CELLS}
-    products = {name: mass[a] * mass[b] for name, (a, b) in CLUSTER_MOMENTS.items()}
-    totals = {name: sql.col(name) for name in ("rows", *cells)}
-    return patients.groupBy(*keys).agg(*_sums(totals | products | watched_rows))
 
 
 def _repeated(rows: DataFrame, variants: int) -> DataFrame:
@@ -99,14 +70,8 @@ def _in_slots(rows: DataFrame, request: Request, slots: Slots) -> DataFrame:
         numbers = sql.when(sql.greatest(sql.lit(False), *faults), checks).otherwise(numbers)
     columns = [sql.col(key) for key in request.grouping.column_keys]
 
-    def part(number: int, column: int) -> Column:
-        slot_columns = slots.parts[number]
-        if slots.collapsed and len(slot_columns) > 1:
-            return sql.when(all_present(columns[index] for index in slot_columns), columns[column])
-        return columns[column]
-
     keys = {
-        key.name: case((slot == n, part(n, column)) for n, column in key.columns.items())
+        key.name: case((slot == n, columns[column]) for n, column in key.columns.items())
         for key in slots.keys
     }
     return rows.withColumn("slot", sql.explode(numbers)).withColumns(keys)
@@ -119,10 +84,6 @@ def _without_crowds(totals: DataFrame, slots: Slots, request: Request) -> DataFr
     """
     slot = Window.partitionBy("slot")
     limit = sql.lit(request.grouping.max_groups)
-    if slots.collapsed:
-        # Making a whole intersection null can give a part one more value, null, than its column
-        # has.
-        limit = limit + (~sql.col("slot").isin(slots.singles)).cast("int")
     names = [f"crowded{position}" for position in range(request.grouping.width)]
     totals = totals.filter(sql.col("slot").isNotNull())
     limited = {name: ([k.name for k in slots.keys_at(at)], limit) for at, name in enumerate(names)}
@@ -142,7 +103,9 @@ def _keys(request: Request, slots: Slots) -> list[str]:
 
 
 def _sums(values: dict[str, Column]) -> Sequence[Column]:
-    return _named({name: sql.sum(value) for name, value in values.items()})
+    return _named(
+        {name: (sql.max if name == MAXIMUM else sql.sum)(value) for name, value in values.items()}
+    )
 
 
 def _named(values: dict[str, Column]) -> Sequence[Column]:

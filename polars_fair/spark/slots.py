@@ -36,20 +36,10 @@ class Slots:
     Attributes:
         parts: For each slot, the numbers of its columns.
         keys: The key columns.
-        collapsed: Whether Spark makes every part of an intersection null if one is. Clusters need
-            that, because a patient's rows in the missing group must be added up before their total
-            is squared. It hides how many values a part has. So, for `max_groups`, extra slots after
-            the last attribute count each column that is used only in intersections.
     """
 
     parts: tuple[tuple[int, ...], ...]
     keys: tuple[Key, ...]
-    collapsed: bool
-
-    @property
-    def singles(self) -> list[int]:
-        """The slots that are not intersections."""
-        return [slot for slot, columns in enumerate(self.parts) if len(columns) == 1]
 
     def keys_at(self, position: int) -> list[Key]:
         return [key for key in self.keys if key.position == position]
@@ -61,10 +51,8 @@ class Slots:
 
 def slots_of(request: Request) -> Slots:
     """Lay out a request's attributes."""
-    grouping, collapsed = request.grouping, request.sampling.cluster is not None
+    grouping = request.grouping
     parts = [attribute.parts for attribute in grouping.attributes]
-    if collapsed:
-        parts += [(index,) for index in range(len(grouping.columns)) if (index,) not in parts]
     shared: dict[tuple[int, pl.DataType], dict[int, int]] = {}
     for slot, slot_columns in enumerate(parts):
         for position, column in enumerate(slot_columns):
@@ -73,13 +61,4 @@ def slots_of(request: Request) -> Slots:
         Key(f"key{index}", position, dtype, columns)
         for index, ((position, dtype), columns) in enumerate(shared.items())
     )
-    return Slots(tuple(parts), tuple(keys), collapsed)
-
-
-def steps_of(request: Request) -> list[tuple[int, int]]:
-    """Every pair of a model's number and the number of one of its thresholds."""
-    return [
-        (index, step)
-        for index, model in enumerate(request.models)
-        for step in range(model.reading.levels - 1)
-    ]
+    return Slots(tuple(parts), tuple(keys))

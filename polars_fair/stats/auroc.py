@@ -6,16 +6,21 @@ and McNeil's as Newcombe balanced it, raised in proportion wherever DeLong's is 
 counts one less, since its spread is estimated from its own members.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_fair.stats.normal import USUAL_ALPHA, Tail, chance_above, quantile, z_to_t
+from polars_fair.stats.influence import Term, covariances
+from polars_fair.stats.margins import with_heavy_miss
+from polars_fair.stats.normal import USUAL_ALPHA, Tail, chance_above, quantile, t_to_z, z_to_t
+from polars_fair.stats.pairing import correlation, joint_margin_squared, limited
 from polars_fair.stats.proportions import wilson
+from polars_fair.stats.score_design import INFLUENCE
 
 # The limits are found by iteration. `Area.size` changes so slowly with t that each step gains about
 # one correct digit.
 _STEPS = 8
+_SHARED = "auroc_shared"
 
 
 @dataclass(frozen=True)
@@ -26,12 +31,29 @@ class Area:
     - `variance`: DeLong's variance of it.
     - `cases`, `controls`: the effective numbers of patients with and without the outcome.
     - `doubt`: how far binning may have moved the estimate.
+    - `effect`, `freedom`: with clusters, the design effect and its degrees of freedom.
+    - `unseen`: with weights, the largest share of a class that an imagined heavy row would have.
 
     Attributes:
         suffix: What each of those names ends in.
+        clustered: Whether it has `effect` and `freedom`.
+        heavy: Whether it has `unseen`.
     """
 
     suffix: str = ""
+    clustered: bool = False
+    heavy: bool = False
+
+    def sides(self) -> tuple["Area", "Area"]:
+        """The same columns for the two groups of a pair."""
+        return replace(self, suffix="_1"), replace(self, suffix="_2")
+
+    def inflation(self, z: pl.Expr | None = None) -> pl.Expr:
+        """The factor by which clusters raise the variance. At `z`, it includes Student's t."""
+        if not self.clustered:
+            return pl.lit(1.0)
+        stretch = 1 if z is None else (z_to_t(z, self["freedom"]) / z) ** 2
+        return (self["effect"] * stretch).clip(1, 1e12)
 
     def __getitem__(self, name: str) -> pl.Expr:
         return pl.col(name + self.suffix)
@@ -51,16 +73,23 @@ class Area:
 def with_auroc_limits(plan: pl.LazyFrame, side: Tail, area: Area) -> pl.LazyFrame:
     """Add `auroc_low` and `auroc_high`."""
     names = [f"auroc_{end}{area.suffix}" for end in ("low", "high")]
-    start = dict.fromkeys(names, area["auroc"])
-    plan = plan.with_columns(area.variance_ratio().alias(f"variance_ratio{area.suffix}"), **start)
-    limits = [
-        wilson(area["auroc"], area.size(pl.col(name)) / area["variance_ratio"], side)[index].alias(
-            name
-        )
-        for index, name in enumerate(names)
-    ]
+    ratio, value = area.variance_ratio(), area["auroc"]
+    plan = plan.with_columns(
+        ratio.alias(f"variance_ratio{area.suffix}"),
+        (ratio * area.inflation(side.z)).alias(f"spread{area.suffix}"),
+        **dict.fromkeys(names, value),
+    )
+    sizes = [f"size_{name}" for name in names]
+    limits = []
+    for name, size, share in zip(names, sizes, (value, 1 - value), strict=True):
+        p, n = share, pl.col(size)
+        if area.heavy:
+            p, n = with_heavy_miss(p, n, area["unseen"])
+        lower = wilson(p, n, side)[0]
+        limits.append((lower if name == names[0] else 1 - lower).alias(name))
     for _ in range(_STEPS):
-        plan = plan.with_columns(limits)
+        at_limits = (area.size(pl.col(name)) / area["spread"] for name in names)
+        plan = plan.with_columns(**dict(zip(sizes, at_limits, strict=True))).with_columns(limits)
     widened = (pl.col(names[0]) - area["doubt"], pl.col(names[1]) + area["doubt"])
     return plan.with_columns(limit.clip(0, 1) for limit in widened)
 
@@ -71,15 +100,15 @@ def allowing_for_noise(variance: pl.Expr, cases: pl.Expr, controls: pl.Expr) -> 
     return variance * (z_to_t(pl.lit(z), (pl.min_horizontal(cases, controls) - 1).clip(1)) / z) ** 2
 
 
-def with_gap_limits(plan: pl.LazyFrame, side: Tail, gap: str) -> pl.LazyFrame:
+def with_gap_limits(plan: pl.LazyFrame, side: Tail, gap: str, area: Area) -> pl.LazyFrame:
     """Add `low` and `high` for the gap, from the two groups' own limits, as Newcombe does."""
-    one, two = Area("_1"), Area("_2")
+    one, two = area.sides()
     plan = with_auroc_limits(with_auroc_limits(plan, side, one), side, two)
     difference = one["auroc"] - two["auroc"]
 
     def margin(lower: Area, higher: Area) -> pl.Expr:
         down, up = lower["auroc"] - lower["auroc_low"], higher["auroc_high"] - higher["auroc"]
-        return (down * down + up * up).sqrt()
+        return joint_margin_squared(down, up, pl.col(_SHARED) if area.clustered else None).sqrt()
 
     least, most = difference - margin(one, two), difference + margin(two, one)
     # With an outcome that occurs only once, nothing is known of the gap.
@@ -90,25 +119,31 @@ def with_gap_limits(plan: pl.LazyFrame, side: Tail, gap: str) -> pl.LazyFrame:
     )
 
 
-def with_gap_p(plan: pl.LazyFrame, gap: str) -> pl.LazyFrame:
+def with_gap_p(plan: pl.LazyFrame, gap: str, area: Area) -> pl.LazyFrame:
     """Add `p`, for the hypothesis that the two groups have the same AUROC.
 
     It is the likelihood ratio test of two rates, with each group's `Area.size` at the shared AUROC
     as its number of people. To allow for binning, each estimate is first moved towards the other by
-    up to its `doubt`. Call `with_gap_limits` first.
+    up to its `doubt`, and by what an imagined heavy row could do.
+    Call `with_gap_limits` first.
     """
-    sides, shared = (Area("_1"), Area("_2")), pl.col("shared")
+    sides, shared = area.sides(), pl.col("shared")
     one, two = sides
-    doubt = one["doubt"] + two["doubt"]
+    doubts = [side["doubt"] for side in sides]
+    if area.heavy:
+        doubts = [doubt + side["unseen"] for doubt, side in zip(doubts, sides, strict=True)]
+    doubt = doubts[0] + doubts[1]
     closer = (one["auroc"] - two["auroc"]).sign() * (pl.col(gap) / doubt).fill_nan(0).clip(0, 1)
     plan = plan.with_columns(
-        near_1=one["auroc"] - closer * one["doubt"],
-        near_2=two["auroc"] + closer * two["doubt"],
+        near_1=one["auroc"] - closer * doubts[0],
+        near_2=two["auroc"] + closer * doubts[1],
         shared=(one["auroc"] + two["auroc"]) / 2,
     )
     for _ in range(_STEPS // 2):
         plan = plan.with_columns(
-            (side.size(shared) / side["variance_ratio"]).alias(f"size{side.suffix}")
+            (side.size(shared) / side["variance_ratio"] / side.inflation()).alias(
+                f"size{side.suffix}"
+            )
             for side in sides
         ).with_columns(
             shared=(one["size"] * one["near"] + two["size"] * two["near"])
@@ -120,4 +155,21 @@ def with_gap_p(plan: pl.LazyFrame, gap: str) -> pl.LazyFrame:
         terms = [(seen * (seen / rate).log()).fill_nan(0) for seen, rate in rates]
         return 2 * area["size"] * (terms[0] + terms[1])
 
-    return plan.with_columns(p=2 * chance_above((deviance(one) + deviance(two)).clip(0).sqrt()))
+    z = (deviance(one) + deviance(two)).clip(0).sqrt()
+    if area.clustered:
+        overlap = (
+            2 * pl.col(_SHARED) * (one["size"] * two["size"]).sqrt() / (one["size"] + two["size"])
+        )
+        z = t_to_z(z / (1 - overlap).sqrt(), pl.min_horizontal(one["freedom"], two["freedom"]))
+    return plan.with_columns(p=2 * chance_above(z))
+
+
+def with_shared_clusters(plan: pl.LazyFrame, area: Area) -> pl.LazyFrame:
+    """Add the correlation of a pair's two AUROCs, from each side's packed `influence`."""
+    terms = {side.suffix: Term(f"influence{side.suffix}", [0]) for side in area.sides()}
+    wanted = {"both": ("_1", "_2"), "one": ("_1", "_1"), "two": ("_2", "_2")}
+    found = correlation(*(pl.col(_SHARED).struct[name] for name in wanted))
+    plain = [side["variance"] for side in area.sides()]
+    inflated = [side["variance"] * side.inflation() for side in area.sides()]
+    plan = plan.with_columns(covariances(terms, wanted, INFLUENCE).alias(_SHARED))
+    return plan.with_columns(limited(found, inflated, plain).alias(_SHARED))

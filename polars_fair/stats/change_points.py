@@ -64,10 +64,7 @@ def add_changes(
         min_change: Only the part of a change beyond this counts as evidence.
     """
     plan = plan.with_row_index("row").with_columns(**_summaries_so_far())
-    room, best = pl.col("room"), pl.col("best")
-
-    def back(lag: pl.Expr) -> Before:
-        return lambda name: pl.col(name).gather(pl.col("row") - lag * stride)
+    room, best, back = pl.col("room"), pl.col("best"), partial(periods_back, stride)
 
     def packed_score(before: Before, lag: pl.Expr) -> pl.Expr:
         """A split's score with its lag in the lowest bits, so that one maximum finds both."""
@@ -109,6 +106,11 @@ def add_changes(
         .with_columns(change=_change(at_split))
         .with_columns(evidence=pl.when(best.is_not_null()).then(pl.min_horizontal(z, likelihood_z)))
     )
+
+
+def periods_back(stride: int, lag: pl.Expr) -> Before:
+    """Finds a column's value `lag` periods earlier. The plan needs the row numbers in `row`."""
+    return lambda name: pl.col(name).gather(pl.col("row") - lag * stride)
 
 
 def _shifted(rows: int, name: str) -> pl.Expr:

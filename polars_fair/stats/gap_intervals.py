@@ -8,7 +8,7 @@ The simultaneous limit also tries leaving a part out of the sum. Otherwise, with
 wide margin of recall would hide a clear gap in false positives.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
 import polars as pl
@@ -16,9 +16,11 @@ import polars as pl
 from polars_fair.formats.comparison import GATE_FAMILY, gate_low
 from polars_fair.lazy.expressions import total
 from polars_fair.metrics import Metric, Rate
-from polars_fair.stats.design import GroupTotals, RateColumns
-from polars_fair.stats.gaps import difference
+from polars_fair.stats.design import GroupTotals
+from polars_fair.stats.gaps import difference, margins_of, squared_margin
+from polars_fair.stats.margins import Margin, add_margins
 from polars_fair.stats.normal import Tail, tail, z_above
+from polars_fair.stats.pairing import of_differences, shared
 from polars_fair.stats.proportions import far_margin_below, margin_below
 
 _GROUPS = (1, 2)
@@ -68,19 +70,10 @@ def add_gap_intervals(
 
 
 def _add_margins(
-    plan: pl.LazyFrame,
-    metrics: Sequence[Metric],
-    design: GroupTotals,
-    side: Tail,
-    margin: Callable[[pl.Expr, pl.Expr, Tail], pl.Expr],
+    plan: pl.LazyFrame, metrics: Sequence[Metric], design: GroupTotals, side: Tail, margin: Margin
 ) -> pl.LazyFrame:
-    sizes, margins = {}, {}
-    for rate, group in product({rate: None for m in metrics for rate in m.parts}, _GROUPS):
-        sample = RateColumns(rate, design.clustered, f"_{group}")
-        sizes[f"{rate.name}_n_{group}"] = sample.size(side.z)
-        margins[f"{rate.name}_below_{group}"] = margin(sample.value, sample["n"], side)
-        margins[f"{rate.name}_above_{group}"] = margin(1 - sample.value, sample["n"], side)
-    return plan.with_columns(**sizes).with_columns(**margins)
+    rates = dict.fromkeys(rate for metric in metrics for rate in metric.parts)
+    return add_margins(plan, design.sides(rates), side, margin)
 
 
 def _high(metric: Metric, design: GroupTotals) -> pl.Expr:
@@ -107,21 +100,14 @@ def _signed_lows(metric: Metric, design: GroupTotals, allowed: Sequence[int]) ->
     """The lower limit of each signed sum of the differences."""
     for choice in _choices(len(metric.parts), allowed):
         signs = {rate: sign for rate, sign in zip(metric.parts, choice, strict=True) if sign}
-        terms = []
-        for group in _GROUPS:
-            margins = {
-                r: pl.col(f"{r.name}_{'below' if (sign > 0) == (group == 1) else 'above'}_{group}")
-                for r, sign in signs.items()
-            }
-            terms += [margin * margin for margin in margins.values()]
-            terms += [
-                pl.col(f"{_correlation_name(a, b)}_{group}")
-                * margins[a]
-                * margins[b]
-                * (2 * signs[a] * signs[b])
-                for a, b in combinations(signs, 2)
-                if design.correlated(a, b)
-            ]
+        squares = {r: squared_margin(r, sign, shared(r, design)) for r, sign in signs.items()}
+        terms = [*squares.values()]
+        for a, b in (pair for pair in combinations(signs, 2) if design.correlated(*pair)):
+            sides = zip(_GROUPS, margins_of(a, signs[a]), margins_of(b, signs[b]), strict=True)
+            cross = total(pl.col(f"{_correlation_name(a, b)}_{g}") * x * y for g, x, y in sides)
+            if design.bucketed:
+                cross = pl.coalesce(of_differences(a, b) * (squares[a] * squares[b]).sqrt(), cross)
+            terms.append(cross * (2 * signs[a] * signs[b]))
         yield total(difference(r) * sign for r, sign in signs.items()) - total(terms).clip(0).sqrt()
 
 

@@ -11,9 +11,10 @@ import polars as pl
 
 from polars_fair.lazy.expressions import total
 from polars_fair.metrics import Metric, Rate
-from polars_fair.stats.design import RateColumns
+from polars_fair.stats.design import GroupTotals
+from polars_fair.stats.margins import add_margins
 from polars_fair.stats.normal import tail
-from polars_fair.stats.proportions import margin_below
+from polars_fair.stats.pairing import joint_margin_squared, shared
 
 
 def difference(rate: Rate) -> pl.Expr:
@@ -33,39 +34,37 @@ def ratio(rate: Rate) -> pl.Expr:
 
 
 def add_part_intervals(
-    plan: pl.LazyFrame, rates: Sequence[Rate], alpha: float, *, clustered: bool
+    plan: pl.LazyFrame, rates: Sequence[Rate], alpha: float, design: GroupTotals
 ) -> pl.LazyFrame:
     """Add Newcombe's interval for each `<rate>_diff`, and Donner and Zou's for each ratio."""
-    side = tail(alpha / 2)
-    sizes: dict[str, pl.Expr] = {}
-    margins: dict[str, pl.Expr] = {}
     limits: dict[str, pl.Expr] = {}
     for rate in rates:
-        for group in (1, 2):
-            sample = RateColumns(rate, clustered, f"_{group}")
-            sizes[sample.name("n")], p, n = sample.size(side.z), sample.value, sample["n"]
-            margins[f"{rate.name}_below_{group}"] = margin_below(p, n, side)
-            margins[f"{rate.name}_above_{group}"] = margin_below(1 - p, n, side)
-        defined = pl.when(ratio(rate).is_not_null())
+        defined, together = pl.when(ratio(rate).is_not_null()), shared(rate, design)
         limits |= {
-            f"{rate.name}_diff_low": difference(rate) - _difference_margin(rate, 1, 2),
-            f"{rate.name}_diff_high": difference(rate) + _difference_margin(rate, 2, 1),
-            f"{rate.name}_ratio_low": defined.then(_ratio_low(rate, 1, 2)),
-            f"{rate.name}_ratio_high": defined.then(1 / _ratio_low(rate, 2, 1)),
+            f"{rate.name}_diff_low": difference(rate) - squared_margin(rate, 1, together).sqrt(),
+            f"{rate.name}_diff_high": difference(rate) + squared_margin(rate, -1, together).sqrt(),
+            f"{rate.name}_ratio_low": defined.then(_ratio_low(rate, 1, 2, together)),
+            f"{rate.name}_ratio_high": defined.then(1 / _ratio_low(rate, 2, 1, together)),
         }
-    return plan.with_columns(**sizes).with_columns(**margins).with_columns(**limits)
+    return add_margins(plan, design.sides(rates), tail(alpha / 2)).with_columns(**limits)
 
 
-def _difference_margin(rate: Rate, first: int, second: int) -> pl.Expr:
-    """How far `first - second` may lie below its estimate."""
-    down, up = pl.col(f"{rate.name}_below_{first}"), pl.col(f"{rate.name}_above_{second}")
-    return (down * down + up * up).sqrt()
+def margins_of(rate: Rate, sign: int) -> tuple[pl.Expr, pl.Expr]:
+    """The two groups' margins on the sides that would lower `sign` times their difference."""
+    one, two = ("below", "above") if sign > 0 else ("above", "below")
+    return pl.col(f"{rate.name}_{one}_1"), pl.col(f"{rate.name}_{two}_2")
 
 
-def _ratio_low(rate: Rate, over: int, under: int) -> pl.Expr:
+def squared_margin(rate: Rate, sign: int, together: pl.Expr | None) -> pl.Expr:
+    """The square of how far `sign` times the difference may lie below its estimate."""
+    return joint_margin_squared(*margins_of(rate, sign), together)
+
+
+def _ratio_low(rate: Rate, over: int, under: int, together: pl.Expr | None) -> pl.Expr:
     """The ratio r at which the lower limit of `over - r * under` is 0."""
     a, b = pl.col(f"{rate.name}_{over}"), pl.col(f"{rate.name}_{under}")
     down, up = pl.col(f"{rate.name}_below_{over}"), pl.col(f"{rate.name}_above_{under}")
     constant_term = a * a - down * down
-    root = ((a * b) ** 2 - constant_term * (b * b - up * up)).clip(lower_bound=0).sqrt()
-    return pl.when(a == 0).then(0.0).otherwise(constant_term / (a * b + root))
+    cross = a * b if together is None else a * b - together * down * up
+    root = (cross**2 - constant_term * (b * b - up * up)).clip(lower_bound=0).sqrt()
+    return pl.when(a == 0).then(0.0).otherwise(constant_term / (cross + root))

@@ -11,10 +11,13 @@ from itertools import product
 
 import polars as pl
 
+from polars_fair.formats.packed import PACKED
 from polars_fair.lazy.expressions import total
 from polars_fair.metrics import Metric
-from polars_fair.stats.design import RateColumns
+from polars_fair.stats.design import GroupTotals
+from polars_fair.stats.margins import RateColumns, with_heavy_miss
 from polars_fair.stats.normal import chance_above, t_to_z
+from polars_fair.stats.pairing import shared
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,25 +86,58 @@ def with_deviates(plan: pl.LazyFrame, tables: Mapping[str, Fourfold]) -> pl.Lazy
     return plan.with_columns(**named).with_columns(**roots).with_columns(**deviates)
 
 
-def add_p_values(plan: pl.LazyFrame, metrics: Sequence[Metric], *, clustered: bool) -> pl.LazyFrame:
+def add_p_values(
+    plan: pl.LazyFrame, metrics: Sequence[Metric], design: GroupTotals
+) -> pl.LazyFrame:
     """Add `<metric>_p`: the smallest of its parts' p-values, times their number."""
     tables, clustered_deviates = {}, {}
+    steps: tuple[dict[str, pl.Expr], ...] = ({}, {})
     for rate in dict.fromkeys(rate for metric in metrics for rate in metric.parts):
-        one, two = (RateColumns(rate, clustered, suffix) for suffix in ("_1", "_2"))
+        one, two = sides = design.sides([rate])
         name, at_fewest = f"{rate.name}_z", f"{rate.name}_sure"
-        tables[name] = Fourfold.of(one.value, one.size(), two.value, two.size())
-        if clustered:
+        steps[0].update({side.name("tested"): side.size() for side in sides})
+        if (together := shared(rate, design)) is not None:
+            # Both sizes grow by the factor by which shared clusters lower the difference's
+            # variance.
+            n1, n2 = one["tested"], two["tested"]
+            gain = 1 / (1 - 2 * together * (n1 * n2).sqrt() / (n1 + n2))
+            steps[1].update({side.name("tested"): side["tested"] * gain for side in sides})
+        tables[name] = _table(sides, "tested")
+        if design.clustered:
             # The effective sizes are estimates, so the deviate is read as Student's t. A second
             # test, at the smallest sizes possible, needs no such allowance. The larger deviate is
             # used.
-            tables[at_fewest] = Fourfold.of(one.value, one["fewest"], two.value, two["fewest"])
+            tables[at_fewest] = _table(sides, "fewest")
             share = Fourfold.columns(name).share
-            welch = 1 / ((1 - share) ** 2 / one["freedom"] + share**2 / two["freedom"])
+            freedom = 1 / ((1 - share) ** 2 / one["freedom"] + share**2 / two["freedom"])
+            if design.bucketed:
+                # The groups may be in the same clusters, which then count only once.
+                most = pl.max_horizontal(one["freedom"], two["freedom"])
+                has_buckets = pl.all_horizontal(pl.col(f"{PACKED}_1", f"{PACKED}_2").is_not_null())
+                freedom = pl.min_horizontal(freedom, pl.when(has_buckets).then(most))
             clustered_deviates[name] = pl.max_horizontal(
-                t_to_z(pl.col(name), welch).fill_nan(0), at_fewest
+                t_to_z(pl.col(name), freedom).fill_nan(0), at_fewest
             )
+    plan = plan.with_columns(**steps[0]).with_columns(**steps[1])
     plan = with_deviates(plan, tables).with_columns(**clustered_deviates)
     return plan.with_columns(_p_value(metric).alias(f"{metric.name}_p") for metric in metrics)
+
+
+def _table(sides: Sequence[RateColumns], size: str) -> Fourfold:
+    """The table of a pair, at the sizes in one of its columns.
+
+    With weights, each group first gets the imagined heavy row that moves it towards the other.
+    """
+    one, two = sides
+    if not one.heavy:
+        return Fourfold.of(one.value, one[size], two.value, two[size])
+    # The event is defined so that group 1 has more of it, which does not change the test.
+    is_higher = one.value > two.value
+    high, low = (pl.when(is_higher).then(side.value).otherwise(1 - side.value) for side in sides)
+    p1, n1 = with_heavy_miss(high, one[size], one["unseen"])
+    q2, n2 = with_heavy_miss(1 - low, two[size], two["unseen"])
+    table = Fourfold.of(p1, n1, 1 - q2, n2)
+    return replace(table, excess=table.excess.clip(0))
 
 
 def _p_value(metric: Metric) -> pl.Expr:

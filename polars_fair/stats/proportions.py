@@ -10,6 +10,11 @@ def wilson(p: pl.Expr, n: pl.Expr, side: Tail) -> tuple[pl.Expr, pl.Expr]:
     return p * _wilson_factor(p, n, side), 1 - (1 - p) * _wilson_factor(1 - p, n, side)
 
 
+def wilson_margin(p: pl.Expr, n: pl.Expr, side: Tail) -> pl.Expr:
+    """How far Wilson's lower limit is below `p`."""
+    return p * (1 - _wilson_factor(p, n, side))
+
+
 def margin_below(p: pl.Expr, n: pl.Expr, side: Tail) -> pl.Expr:
     """How far the true rate may lie below `p`. The margin above is that of `1 - p`.
 

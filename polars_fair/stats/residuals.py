@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_fair.lazy.expressions import total
 from polars_fair.stats.normal import chance_above, z_above
 from polars_fair.stats.p_values import Fourfold, with_deviates
 
@@ -27,6 +28,7 @@ class Bin:
         total: The sum of their scores.
         squares: The sum of their squared scores.
         hits: The sum of the scores of those who had the outcome.
+        effect: The factor by which repeat visits raise the variance.
     """
 
     n: pl.Expr
@@ -34,6 +36,7 @@ class Bin:
     total: pl.Expr
     squares: pl.Expr
     hits: pl.Expr
+    effect: pl.Expr
 
     @property
     def residual(self) -> pl.Expr:
@@ -62,13 +65,14 @@ def with_bin_terms(plan: pl.LazyFrame, one: Bin, two: Bin) -> pl.LazyFrame:
         (b.hits - b.events * b.total / b.n for b in (one, two)), prior_weight * prior_slope
     )
     weight = n * share * (1 - share)
-    sampling = expected_1 * (1 - expected_1) / one.n + expected_2 * (1 - expected_2) / two.n
+    sizes = ((one.n / one.effect, expected_1), (two.n / two.effect, expected_2))
+    sampling = total(bin_rate * (1 - bin_rate) / size for size, bin_rate in sizes)
     expected = pl.min_horizontal(
-        size * chance
-        for size, bin_rate in ((one.n, expected_1), (two.n, expected_2))
-        for chance in (bin_rate, 1 - bin_rate)
+        size * chance for size, bin_rate in sizes for chance in (bin_rate, 1 - bin_rate)
     )
     table = _table_with_variance(variance, share, rate, pl.col("excess"))
+    # The table's counts are effective ones, so its excess and variance are scaled down to them.
+    effect = (1 - share) * one.effect + share * two.effect
     return (
         plan.with_columns(
             both=both,
@@ -82,8 +86,8 @@ def with_bin_terms(plan: pl.LazyFrame, one: Bin, two: Bin) -> pl.LazyFrame:
             rate_2=(rate - slope * apart * share).clip(rate / 2, (1 + rate) / 2),
         )
         .with_columns(
-            excess=weight * (one.events / one.n - two.events / two.n - slope * apart),
-            variance=weight**2 * (sampling * n / (n - 1) + pl.col("unsure") * apart**2),
+            excess=weight * (one.events / one.n - two.events / two.n - slope * apart) / effect,
+            variance=weight**2 * (sampling * n / (n - 1) + pl.col("unsure") * apart**2) / effect**2,
         )
         .with_columns(deviance=pl.when(expected >= _LEAST_EXPECTED).then(table.deviance()))
     )

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_fair.formats.packed import PACKED, RecordLayout, total_over
+from polars_fair.lazy.arrays import MAXIMUM
 from polars_fair.metrics import FPR, TPR
-from polars_fair.stats.design import GroupTotals, RateColumns
+from polars_fair.stats.design import GroupTotals, with_moments
+from polars_fair.stats.margins import add_margins
 from polars_fair.stats.normal import Tail
 from polars_fair.stats.proportions import far_margin_below, margin_below
 
@@ -23,7 +26,10 @@ class Skill:
 
     def __getitem__(self, name: str) -> pl.Expr:
         """`tpr` or `fpr`, or one of their margins, such as `tpr_below` and `fpr_above`."""
-        return pl.col(f"{name}_{self.scope}")
+        return pl.col(self.name(name))
+
+    def name(self, column: str) -> str:
+        return f"{column}_{self.scope}"
 
     @property
     def value(self) -> pl.Expr:
@@ -53,33 +59,36 @@ def with_skill(
     side: Tail,
     *,
     far: bool = False,
+    keys: Mapping[str, Sequence[str]] | None = None,
 ) -> pl.LazyFrame:
     """Add the columns of a `Skill` for each scope, and each of `values` with the scope as a suffix.
 
     Args:
-        plan: A counts table.
-        values: Its columns that add up.
+        plan: A counts table that has been through `with_design`.
+        values: Its values.
         scopes: For each name, how to add one of those columns up over the patients in question.
         side: The chance that each margin leaves out.
         far: Whether that chance is very small, which needs exact limits.
+        keys: The keys of each scope that is a plain sum over them. Its buckets are added up too. In
+            any other scope, a patient in two rows is taken for two.
     """
-    totals: dict[str, pl.Expr] = {}
+    sums = [name for name in values if name not in (PACKED, MAXIMUM)]
+    plan = plan.with_columns(
+        add_up(pl.col(name)).alias(f"{name}_{scope}")
+        for scope, add_up in scopes.items()
+        for name in sums
+    )
+    for scope, over in (keys or {}).items() if PACKED in values else ():
+        buckets = total_over(pl.col(PACKED), over, RecordLayout.of(values))
+        plan = plan.with_columns(buckets.alias(f"{PACKED}_{scope}"))
+        plan = with_moments(plan, values, Skill(scope).name).drop(f"{PACKED}_{scope}")
     rates: dict[str, pl.Expr] = {}
     samples = []
-    for scope, add_up in scopes.items():
-        totals |= {f"{name}_{scope}": add_up(pl.col(name)) for name in values}
-        design = GroupTotals(Skill(scope).__getitem__, values)
-        rates |= {
-            f"{name}_{scope}": column
-            for name, column in design.columns((TPR, FPR), precise=True).items()
-        }
-        samples += [RateColumns(rate, design.clustered, f"_{scope}") for rate in (TPR, FPR)]
-    margin = far_margin_below if far else margin_below
-    plan = design.add_sizes(plan.with_columns(**totals).with_columns(**rates), samples)
-    return plan.with_columns(
-        sample.size(side.z).alias(sample.name("n")) for sample in samples
-    ).with_columns(
-        margin(share, sample["n"], side).fill_nan(None).alias(sample.name(end))
-        for sample in samples
-        for end, share in (("below", sample.value), ("above", 1 - sample.value))
-    )
+    for scope in scopes:
+        design = GroupTotals(Skill(scope).__getitem__, sums)
+        columns = design.columns((TPR, FPR), precise=True)
+        rates |= {f"{name}_{scope}": column for name, column in columns.items()}
+        samples += [design.sample(rate, f"_{scope}") for rate in (TPR, FPR)]
+    plan = design.add_sizes(plan.with_columns(**rates), samples)
+    plan = add_margins(plan, samples, side, far_margin_below if far else margin_below)
+    return plan.with_columns(s[end].fill_nan(None) for s in samples for end in ("below", "above"))

@@ -11,7 +11,7 @@ import polars as pl
 
 from polars_fair.errors import InputError, arg, two_ways, warn
 from polars_fair.extracts.paths import named
-from polars_fair.formats.counts import VARIANT_COLUMNS
+from polars_fair.formats.counts import EXCLUDED_CASES, VARIANT_COLUMNS
 from polars_fair.formats.kinds import TableKind
 from polars_fair.formats.labels import is_text
 from polars_fair.formats.opening import differ_in_patients
@@ -168,7 +168,10 @@ def _exact_columns(rows: pl.DataFrame, kind: TableKind) -> list[str]:
     floats = (
         name for totals in kind.totals if totals.dtype == pl.Float64 for name in totals.columns
     )
-    sums = kind.stored_names(floats).values()
+    sums = [*kind.stored_names(floats).values()]
+    sums += [kind.bucket_prefix + name for name in sums]
+    # A copy may have been counted again by a release that added a column.
+    sums.append(EXCLUDED_CASES)
     return [name for name in rows.columns if name not in ("file", "source", *sums)]
 
 

@@ -57,6 +57,8 @@ def from_text(path: Path) -> Collected:
         if totals.dtype == pl.Int64
         for name in stored.kind.stored_names(totals.columns).values()
     ]
+    integer_columns += stored.kind.bucket_keys
+    integer_columns += [stored.kind.bucket_prefix + name for name in integer_columns]
     numbers = (
         _number(path, column, whole=column.name in integer_columns)
         for column in stored.frame

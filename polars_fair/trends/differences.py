@@ -10,21 +10,26 @@ import polars as pl
 from polars_fair.comparing.comparison import CompareRequest, resolve_comparison
 from polars_fair.comparing.pairs import pair
 from polars_fair.errors import bad_argument
+from polars_fair.formats.counts import CLUSTER_MOMENTS
 from polars_fair.formats.labels import group_name
 from polars_fair.formats.model_states import UNANIMOUS_BY_CHANCE, state_note
-from polars_fair.formats.opening import OVERLAPPING, as_first_seen, open_counts
+from polars_fair.formats.opening import as_first_seen, open_counts
+from polars_fair.formats.packed import PACKED, RecordLayout
 from polars_fair.formats.pools import MEMBERS
 from polars_fair.formats.results import MODEL_STATE, TREND_COLUMNS
 from polars_fair.formats.spellings import with_usual_groups
 from polars_fair.formats.stored import AnyStored
 from polars_fair.formats.strata import stratum_keys
 from polars_fair.formats.table import Table
+from polars_fair.lazy.arrays import MAXIMUM
 from polars_fair.lazy.expressions import note_of, sentence, total
 from polars_fair.metrics import SELECTION_RATE, Rate
 from polars_fair.options import Comparing, Watching
 from polars_fair.options.values import as_list, is_whole
-from polars_fair.stats import alarm_bar, change_points, gaps
-from polars_fair.stats.design import GroupTotals
+from polars_fair.stats import alarm_bar, change_points, gaps, returning
+from polars_fair.stats.design import GroupTotals, with_design
+from polars_fair.stats.margins import HEAVIEST
+from polars_fair.stats.pairing import add_pair_sizes
 from polars_fair.trends.health import STOPPED, is_absent, with_model_state
 from polars_fair.trends.periods import Periods
 
@@ -79,11 +84,14 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
     key = stratum_keys(len(table.strata))[table.strata.index(watch.over)]
     periods = Periods(watch.over, key, stored.schema[watch.over])
     filled, rates = _filled(table, periods, watch), watch.comparison.rates
-    design, others = GroupTotals(pl.col, table.values), [name for name in table.keys if name != key]
+    design, others = (
+        GroupTotals(pl.col, filled.values),
+        [name for name in table.keys if name != key],
+    )
     pairing, describe = watch.comparison.pairing, partial(_describe, filled, rates)
     plan = pair(filled, pairing, describe, size="at_first", max_pairs=MOST_ROWS // len(rates))
-    plan = design.add_sizes(plan, design.sides(rates))
-    plan = gaps.add_part_intervals(plan, rates, watch.alpha, clustered=design.clustered)
+    plan = add_pair_sizes(plan, design, rates)
+    plan = gaps.add_part_intervals(plan, rates, watch.alpha, design)
     series = pl.struct(*others, "group_1", "group_2", "partnered")
     plan = (
         plan.with_row_index("place")
@@ -99,7 +107,8 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
         .with_columns(piece=pl.col("series").rle_id() // _SERIES_PER_PIECE)
         .select(
             *table.keys,
-            *("group_1", "group_2", "place", "period", "room", "mirror", "piece"),
+            *("group_1", "group_2", "place", "period", "room", "mirror", "piece", "series"),
+            *(PACKED + side for side in _SIDES if design.bucketed),
             *(
                 pl.col(f"{in_period}{s}").fill_null(0).alias(name + s)
                 for name, in_period in _IN_PERIOD.items()
@@ -110,14 +119,14 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
             absent_2=pl.col("absent_2").fill_null(False) & (pairing.mode != "rest"),
             stacked=pl.concat_list(map(_row, rates)),
             alone=pl.col("note"),
-            after=_caveats(table, watch),
+            after=_caveats(watch),
         )
         .explode("stacked", empty_as_null=False)
         .unnest("stacked")
     )
     lags = change_points.lags_for(watch.horizon)
     plan = change_points.add_changes(plan, len(rates), lags, watch.min_change)
-    return table.publish(_with_alarms(plan, watch, key), TREND_COLUMNS)
+    return table.publish(_with_alarms(plan, watch, key, design), TREND_COLUMNS)
 
 
 def _filled(table: Table, periods: Periods, watch: TrendRequest) -> Table:
@@ -133,13 +142,15 @@ def _filled(table: Table, periods: Periods, watch: TrendRequest) -> Table:
     if not watch.comparison.pairing.exact_labels:
         # A later period must not rename a group, since no row depends on what comes after it.
         alike = with_usual_groups(plan, earliest="period")
-        plan = alike.group_by(*table.keys, "group", maintain_order=True).agg(
-            *table.kind.added_up(table.values), pl.exclude(table.values).first()
-        )
+        in_format_2 = ["in_format_2"] if next(iter(CLUSTER_MOMENTS)) in table.values else []
+        groups = alike.group_by(*table.keys, "group", *in_format_2, maintain_order=True)
+        plan = table.kind.merged(groups, table.values, pl.exclude(table.values).first())
+    table = with_design(replace(table, plan=plan))
+    heaviest = [HEAVIEST] if MAXIMUM in table.values else []
     plan = (
-        plan.with_columns(period=pl.int_ranges(_PERIOD, stop))
+        table.plan.with_columns(period=pl.int_ranges(_PERIOD, stop))
         .explode("period", empty_as_null=False)
-        .with_columns(pl.col(table.values) * is_original_row, periods.values().alias(periods.key))
+        .with_columns(*table.emptied_unless(is_original_row), periods.values().alias(periods.key))
     )
     plan = with_model_state(
         plan, table, periods.key, watch.alpha, watch.baseline, watch.horizon
@@ -155,7 +166,15 @@ def _filled(table: Table, periods: Periods, watch: TrendRequest) -> Table:
     in_time = ["period" if key == periods.key else key for key in table.keys]
     kept = (*table.values, *_IN_PERIOD.values())
     plan = as_first_seen(plan, in_time).select(
-        *table.keys, "group", *kept, "period", "at_first", "pooled", "absent", MODEL_STATE
+        *table.keys,
+        "group",
+        *kept,
+        *heaviest,
+        "period",
+        "at_first",
+        "pooled",
+        "absent",
+        MODEL_STATE,
     )
     return replace(table, plan=plan, values=kept)
 
@@ -174,6 +193,7 @@ def _describe(
             .then(sentence(rate.undefined_when, *where))
         )
     described |= {name: column(name) for name in _IN_PERIOD.values()}
+    described |= {PACKED: column(PACKED)} if design.bucketed else {}
     described |= {name: pl.col(name) for name in ("period", "pooled", "absent", MODEL_STATE)}
     return described | {"note": pl.lit(None, pl.String)}
 
@@ -187,32 +207,34 @@ def _row(rate: Rate) -> pl.Expr:
         "diff_high": pl.col(f"{name}_diff_high"),
         "why": note_of(*(pl.col(f"{name}_why{side}") for side in _SIDES)),
         **change_points.running_sums(name, "series"),
+        **returning.serial_sums(name, "series"),
     }
     return pl.struct(value.alias(field) for field, value in fields.items())
 
 
-def _caveats(table: Table, watch: TrendRequest) -> pl.Expr:
-    clustered = GroupTotals(pl.col, table.values).clustered
+def _caveats(watch: TrendRequest) -> pl.Expr:
     against_rest = watch.comparison.pairing.mode == "rest"
     caveats = {
         "in the baseline": _PERIOD < watch.baseline,
-        f"past the horizon of {watch.horizon} periods, so false alarms go on adding up": (
-            _PERIOD >= watch.baseline + watch.horizon
-        ),
         "small groups were pooled, which can cause or hide an alarm": pl.col("pooled_1"),
-        "patients who return in later periods can cause false alarms": pl.lit(clustered),
         "a change in who makes up the rest can cause an alarm": pl.lit(against_rest),
-        OVERLAPPING: pl.lit(table.overlapping),
     }
     return note_of(*(pl.when(found).then(pl.lit(text)) for text, found in caveats.items()))
 
 
-def _with_alarms(plan: pl.LazyFrame, watch: TrendRequest, key: str) -> pl.LazyFrame:
+def _with_alarms(
+    plan: pl.LazyFrame, watch: TrendRequest, key: str, design: GroupTotals
+) -> pl.LazyFrame:
     evidence, stride = pl.col("evidence"), len(watch.comparison.rates)
     series = (evidence.is_not_null() & ~pl.col("mirror")).sum().over("period")
-    bar = alarm_bar.bar(
-        pl.col("watched"), pl.col("lag"), watch.alpha, watch.baseline, watch.horizon
-    )
+    look, limits = _PERIOD - watch.baseline + 1, (watch.alpha, watch.baseline, watch.horizon)
+    bar = alarm_bar.bar(pl.col("watched"), pl.col("lag"), look, *limits)
+    discounted = returning.without_ids(evidence, partial(change_points.periods_back, stride))
+    if design.bucketed:
+        # Only a split that would raise an alarm is worth the time.
+        layout, is_high = RecordLayout.of(design.values), evidence > pl.col("bar")
+        from_buckets = returning.with_ids(evidence, is_high, watch.comparison.rates, layout)
+        discounted = pl.coalesce(from_buckets, discounted)
     alarm = pl.when(_PERIOD < watch.baseline).then(False).otherwise(evidence > pl.col("bar"))
     stopped = pl.col(MODEL_STATE).is_in(STOPPED) & (_PERIOD >= watch.baseline)
     state = state_note(pl.col(MODEL_STATE), (*STOPPED, *UNANIMOUS_BY_CHANCE))
@@ -224,6 +246,7 @@ def _with_alarms(plan: pl.LazyFrame, watch: TrendRequest, key: str) -> pl.LazyFr
     return (
         plan.with_columns(watched=series)
         .with_columns(bar=bar)
+        .with_columns(evidence=discounted)
         .with_columns(alarm=alarm, since=pl.col(key).gather(began))
         .with_columns(
             alarm=pl.when(stopped).then(True).otherwise("alarm"),

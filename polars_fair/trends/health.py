@@ -7,9 +7,11 @@ import polars as pl
 from polars_fair.comparing.unanimous import unanimity
 from polars_fair.comparing.usefulness import MOST_FLAGGED
 from polars_fair.formats import model_states as states
+from polars_fair.formats.counts import EXCLUDED_CASES
 from polars_fair.formats.results import MODEL_STATE
 from polars_fair.formats.table import Table
 from polars_fair.metrics import CELLS, SELECTION_RATE
+from polars_fair.stats.alarm_bar import epoch_of
 from polars_fair.stats.design import GroupTotals
 from polars_fair.stats.normal import Tail, z_above
 from polars_fair.stats.skill import Skill, with_skill
@@ -41,9 +43,11 @@ def with_model_state(
     everywhere, stratum = [*table.variants, "attribute"], [k for k in table.keys if k != over]
     scopes = [everywhere] if stratum == everywhere else [everywhere, stratum]
     tries = pl.struct(stratum).n_unique().over("period") * (len(scopes) * len(_SPANS) * horizon)
+    # Each epoch is up to twice as long as the last, and has half of its allowance.
+    tries = tries * 2 * 4.0 ** epoch_of(_PERIOD - baseline + 1, horizon)
     plan = plan.with_columns(chance=alpha * _SHARE_OF_ALPHA / tries, weaker=False)
     plan = plan.with_columns(z=z_above(pl.col("chance")))
-    values = [name for name in table.values if name not in ("n", "excluded")]
+    values = [name for name in table.sums if name not in ("n", "excluded", EXCLUDED_CASES)]
     for keys in scopes:
         plan = _with_weakening(plan, values, keys, baseline)
     state = pl.col(MODEL_STATE)

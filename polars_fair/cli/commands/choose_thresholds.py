@@ -8,7 +8,7 @@ import polars as pl
 from polars_fair.cli.command import FAILED, SUCCESS, Arguments, Command, arguments_in, exact_labels
 from polars_fair.cli.delivery import deliver
 from polars_fair.cli.hiding import hidden_in
-from polars_fair.cli.inputs import counts_table, cut_at, in_strata_kept
+from polars_fair.cli.inputs import counts_of_scores, counts_table, in_strata_kept
 from polars_fair.cli.options import BLANKED_TABLE, INPUT
 from polars_fair.cli.process import tell, width
 from polars_fair.cli.views.choose_thresholds import choice_view, stopped_view
@@ -43,7 +43,7 @@ def _run(arguments: Arguments) -> int:
     sweep = counts_table(arguments, needs_outcomes=True)
     if sweep.kind is SCORES and sweep.frame.height:
         cuts = _hundredths(*sweep.frame["range_low", "range_high"].row(0))
-        sweep = cut_at(sweep, cuts, arguments)
+        sweep = counts_of_scores(sweep, cuts, arguments)
     # The search needs NumPy, which the other commands can start without.
     from polars_fair.remedies.choice import choose
 

@@ -45,9 +45,7 @@ def _run(arguments: Arguments) -> int:
     needed = ["y_true", "sensitive"] if comparison.needs_outcomes else ["sensitive"]
     with patient_rows(arguments, resolve, needed) as rows:
         request = rows.request
-        # A cell of many rows may hold few patients. `--min-count` needs the moments to tell.
-        precise = comparison.alpha is not None or hiding
-        table = count_jointly(request, baseline_of(request, baseline), precise=precise)
+        table = count_jointly(request, baseline_of(request, baseline))
         frame = collect(table.publish(table.plan, ["group", *table.values]))
     frame = rows.tidied_frame(frame)
     joint = open_joint(frame)

@@ -1,6 +1,6 @@
 """The ways to count in one scan. They differ in speed and memory, never in the result.
 
-Each is a `Reducer`. From the coded rows, it gives the words of each key, its number of `rows` and
+Each is a `Reducer`. From the rows, it gives the words of each key, its number of `rows` and
 its measures. It counts the faulty rows under the key of their check.
 """
 

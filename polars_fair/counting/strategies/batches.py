@@ -11,7 +11,7 @@ import polars as pl
 from polars.lazyframe.group_by import LazyGroupBy
 
 from polars_fair.counting.groups import without_ids
-from polars_fair.counting.job import Job
+from polars_fair.counting.job import Job, total_of
 from polars_fair.counting.packing import Block, Packing
 
 # The limits on a batch's rows. A short batch stays in the processor's cache, but counting shrinks a
@@ -38,12 +38,10 @@ def in_batches(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:
     """
     columns, lists, chosen = packing.keys(), {}, {}
     length = _length(packing, len(columns) + len(job.sums) * len(job.families))
-    if job.sparse and not packing.strata:
-        length = min(length, _SHORTEST // 2)
     for block, name in zip(packing.blocks, list(columns), strict=True):
         key, measures = pl.col(name), job.measures[block.family]
         columns |= {f"{measure}{block.family}": value for measure, value in measures.items()}
-        if sums := {measure: pl.col(f"{measure}{block.family}").sum() for measure in measures}:
+        if sums := {m: total_of(m, pl.col(f"{m}{block.family}")) for m in measures}:
             lists[name] = _by(key, rows=pl.len(), **sums)
         elif len(block.attributes) > 1 and (
             packing.strata or packing.guessed(block.places) > _FEW_KEYS
@@ -56,11 +54,15 @@ def in_batches(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:
         columns[name] = pl.when(check.rows).then(True)
         found = _struct(key=packing.check_key(index), rows=pl.col(name).count(), **zero_sums)
         lists[name] = pl.concat_list(found)
-    batches = _batches(rows.select(**columns), length).agg(**lists).with_columns(**chosen)
+    batches = (
+        numbered_batches(rows.with_columns(**packing.coded()).select(**columns), length)
+        .agg(**lists)
+        .with_columns(**chosen)
+    )
     totals = without_ids(packing.stacked(batches.drop("batch")), packing, job.grouping)
-    sums = {name: pl.col(name).sum() for name in ("rows", *job.sums)}
+    sums = {name: total_of(name, pl.col(name)) for name in ("rows", *job.sums)}
     if sum(packing.guessed(block.places) for block in packing.blocks) > _MANY_KEYS:
-        second_round = _batches(totals.select("key", *sums), _TOTALS_PER_BATCH)
+        second_round = numbered_batches(totals.select("key", *sums), _TOTALS_PER_BATCH)
         totals = packing.stacked(second_round.agg(_by(pl.col("key"), **sums)).drop("batch"))
     return (
         packing.attribute_totals(totals.select(*packing.words, *sums))
@@ -96,7 +98,8 @@ def _length(packing: Packing, columns: int) -> int:
     return max(min(wanted, _VALUES_PER_BATCH // columns), _SHORTEST // 4)
 
 
-def _batches(rows: pl.LazyFrame, length: int) -> LazyGroupBy:
+def numbered_batches(rows: pl.LazyFrame, length: int) -> LazyGroupBy:
+    """Group the rows into batches of one length, in a way that Polars streams."""
     numbered = rows.with_row_index("batch").with_columns(pl.col("batch") // length)
     return numbered.set_sorted("batch").group_by("batch")
 

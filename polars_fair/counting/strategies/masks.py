@@ -38,7 +38,8 @@ def with_masks(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:
     totals = pl.concat_list(mask.sum() for mask in (*masks, *checks))
     # Boolean sums wrap silently at 2**32 rows, where pl.len() raises.
     return (
-        rows.with_columns(**dense)
+        rows.with_columns(**packing.coded())
+        .with_columns(**dense)
         .select(rows=pl.when(pl.len() > 0).then(totals))
         .filter(pl.col("rows").is_not_null())
         .with_columns(pl.lit(keys, pl.List(packing.dtype)).alias(packing.words[0]))

@@ -8,6 +8,7 @@ from polars_fair.display import tidy
 from polars_fair.formats.counts import COUNTS
 from polars_fair.formats.labels import label
 from polars_fair.formats.model_states import in_words
+from polars_fair.formats.opening import open_counts
 from polars_fair.formats.results import CHANGE_COLUMNS, MODEL_STATE, TREND_COLUMNS
 from polars_fair.formats.text import Row
 from polars_fair.lazy.collecting import collect
@@ -143,9 +144,8 @@ def over_time(
     blocks = [Panel("Alarms", tables=[_alarms(alarms)])] if alarms.height else []
     text = [
         f"{summary} The first {counted(watch.baseline, 'period')} are the reference. With nothing "
-        f"changing, the chance of any alarm in the {watch.horizon} that follow is at most "
-        f"{level(1 - options.confidence)}%. Patients who return in later periods can raise it. The "
-        "rest of this report pools the periods, which can dilute a recent gap."
+        f"changing, the chance of any alarm, ever, is at most {level(1 - options.confidence)}%. "
+        "The rest of this report pools the periods, which can dilute a recent gap."
     ]
     if table[NUMBERS_HIDDEN].any():
         text.append("A line skips the periods in which it would show a small count.")
@@ -163,10 +163,12 @@ def _hidden_by_period(
 
     What the rest of the report hides is hidden here too, or the periods could be added up to it.
     """
-    counts = inputs.counts.frame
-    pooled = tidy.tidy(counts.drop(pl.selectors.by_name(over)), COUNTS.columns)
+    counts = with_patients(open_counts(inputs.counts, exact_labels=True))
+    pooled = tidy.tidy(
+        counts.drop(pl.selectors.by_name(over), "^patients_(tp|fp|fn|tn)$"), COUNTS.columns
+    )
     disclosure = replace(tables.disclosure, strata=inputs.counts.strata, pooled_over=[over])
-    return hide(with_patients(counts, counts), disclosure, already=tables.hidden.of_groups(pooled))
+    return hide(counts, disclosure, already=tables.hidden.of_groups(pooled))
 
 
 def _alarms(alarms: pl.DataFrame) -> PageTable:

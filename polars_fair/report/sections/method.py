@@ -15,10 +15,8 @@ from polars_fair.report.wording import level
 _CORRECTIONS = {"holm": "Holm's method", "bh": "the method of Benjamini and Hochberg"}
 
 
-def guarantee(tables: ReportTables, options: ReportOptions) -> str:
+def guarantee(options: ReportOptions) -> str:
     """A sentence on how likely the findings are to be due to chance."""
-    if tables.overlapping:
-        return "Patients who return were counted as new ones, so a finding may be due to chance."
     alpha = level(round(1 - options.confidence, 12))
     if options.comparison.options.adjust == "bh":
         return f"On average, at most {alpha}% of clear differences are due to chance alone."

@@ -1,0 +1,78 @@
+"""Number the combinations of codes that one batch really has."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_fair.counting.codes import Code, unsigned
+from polars_fair.lazy.arrays import Numbers, np, renumbered
+
+# Codes below this are their own numbers, even if some of those do not occur.
+_FEW = 64
+# Codes that lie within this span are numbered through a table, and any others by hashing.
+_NARROW = 2**20
+# Up to this many combinations are all given numbers, whether or not they occur.
+_MOST_UNSEEN = 4_096
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """Small numbers for the combinations of some columns.
+
+    Attributes:
+        numbers: Each row's number.
+        codes: For each number, in order, the codes that it stands for.
+    """
+
+    numbers: Numbers
+    codes: pl.DataFrame
+
+    def joined(self, other: "Numbering") -> "Numbering":
+        """Number the combinations of both."""
+        width = other.codes.height
+        numbers, size = self.numbers.astype(np.intp), self.codes.height * width
+        numbers *= width
+        numbers += other.numbers
+        present = np.arange(size) if size <= _MOST_UNSEEN else None
+        if present is None:
+            present, numbers = renumbered(numbers, size)
+        first, second = np.divmod(present, width)
+        return Numbering(numbers, self.codes[first].hstack(other.codes[second]))
+
+
+def null_first(code: Code) -> pl.Expr:
+    """Each row's code plus one, and 0 for null, so that a column of few values has small ones."""
+    return (code.expr.cast(unsigned(code.bits), wrap_numerical=True) + 1).fill_null(0)
+
+
+def numberings(batch: pl.DataFrame, codes: Mapping[str, Code]) -> dict[str, Numbering]:
+    """Number each of some columns, which hold their codes in the form of `null_first`."""
+    found = {}
+    for name, code in codes.items():
+        numbers, present = _numbered(batch[name])
+        value = pl.lit(present)
+        restored = pl.when(value > 0).then(value - 1).otherwise(code.null).cast(batch[name].dtype)
+        found[name] = Numbering(numbers, pl.select(restored.alias(name)))
+    return found
+
+
+def combined(parts: Sequence[Numbering]) -> Numbering:
+    """Number the combinations of one or more numberings."""
+    whole = parts[0]
+    for part in parts[1:]:
+        whole = whole.joined(part)
+    return whole
+
+
+def _numbered(column: pl.Series) -> tuple[Numbers, pl.Series]:
+    """Each row's number, and the value that each number stands for."""
+    highest: int = column.max()  # type: ignore[assignment]
+    if highest < _FEW and column.dtype != pl.UInt128:
+        return column.cast(pl.UInt8).to_numpy(), pl.Series(range(highest + 1), dtype=column.dtype)
+    if highest < _NARROW:
+        present, numbers = renumbered(column.cast(pl.UInt32).to_numpy(), highest + 1)
+        return numbers, pl.Series(present).cast(column.dtype)
+    distinct = column.unique()
+    places = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
+    return column.replace_strict(distinct, places).to_numpy(), distinct
