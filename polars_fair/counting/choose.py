@@ -14,7 +14,6 @@ from polars_fair.counting.strategies import Reducer
 from polars_fair.counting.strategies.batches import in_batches
 from polars_fair.counting.strategies.dense import in_arrays
 from polars_fair.counting.strategies.masks import with_masks
-from polars_fair.counting.strategies.ranks import with_ranks
 from polars_fair.lazy.collecting import collect
 from polars_fair.request.attributes import Grouping
 
@@ -66,7 +65,7 @@ def choose(rows: pl.LazyFrame, job: Job, height: int | None) -> Keyed | pl.DataF
 def choose_packed(job: Job) -> Keyed:
     """How to count a job whose totals are to be packed."""
     separate = packer(job.grouping, job.families, len(job.checks))(None)
-    return Keyed(separate, with_ranks if job.ranked_by else in_arrays)
+    return Keyed(separate, in_arrays)
 
 
 def packer(

@@ -71,7 +71,7 @@ class Job:
         families: The states of each family of models.
         checks: The rows to refuse.
         measures: For each family, what to add up. Every family has the same names.
-        ranked_by: For each family, the score whose ranks are listed. Usually empty.
+        ranked_by: For each family, the score whose values are listed. Usually empty.
         clustered: Whether the rows have a bucket, in `cluster`.
     """
 

@@ -173,7 +173,14 @@ class Packing:
 
     def key(self, block: Block) -> pl.Expr:
         """Each row's key in a block."""
-        state = pl.col(f"state{block.family}").cast(unsigned(self.tag.bits))
+        return self._key(block, pl.col(f"state{block.family}"))
+
+    def stateless_key(self, block: Block) -> pl.Expr:
+        """Each row's key in a block, with a state of 0."""
+        return self._key(block, pl.lit(0))
+
+    def _key(self, block: Block, state: pl.Expr) -> pl.Expr:
+        state = state.cast(unsigned(self.tag.bits))
         words: list[list[tuple[pl.Expr, int]]] = [[] for _ in self.words]
         words[0].append((state + self.slot_key(block.slot), self.tag.bits))
         for value, _, place in self.fields(block):

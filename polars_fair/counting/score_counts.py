@@ -26,7 +26,8 @@ def count_scores(request: ScoreRequest) -> ScoreTable:
 def by_model(request: ScoreRequest, tallied: pl.LazyFrame, *more: str) -> pl.LazyFrame:
     """From `tally_packed`, one row for each group and `model`.
 
-    It has lists of the `fine` totals, of any buckets in `packed`, and of some `more` columns.
+    It has lists of the `fine` totals and of any buckets in `packed`. The lists in some `more`
+    columns are joined.
     """
     family, models = pl.col("family"), len(request.models)
     parts = tallied.with_columns(
@@ -35,7 +36,7 @@ def by_model(request: ScoreRequest, tallied: pl.LazyFrame, *more: str) -> pl.Laz
         model=family % models,
     )
     keys = [*request.grouping.strata_keys, "model", "attribute", "group"]
-    return parts.group_by(keys).agg("fine", PACKED, *more)
+    return parts.group_by(keys).agg("fine", PACKED, *(pl.col(name).explode() for name in more))
 
 
 def to_bins(

@@ -9,7 +9,7 @@ from polars_fair.counting.groups import name_groups
 from polars_fair.counting.job import Job
 from polars_fair.counting.packing import Packing
 from polars_fair.counting.strategies.distinct import stack_attributes
-from polars_fair.counting.strategies.ranks import RANKS
+from polars_fair.counting.strategies.listing import list_columns
 from polars_fair.formats.labels import label
 from polars_fair.formats.packed import PACKED
 from polars_fair.lazy.collecting import collect
@@ -44,11 +44,11 @@ def tally(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
 
 
 def tally_packed(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
-    """As `tally`, but a group's states and measures are all in `packed`. Any `RANKS` follow."""
+    """As `tally`, but a group's states and measures are all in `packed`. Scores may be listed."""
     labelled = _through_keys(rows, job, choose_packed(job), eager=source.eager)
     keys = [*job.grouping.strata_keys, "attribute", "group", "family"]
-    ranks = RANKS if job.ranked_by else ()
-    return name_groups(labelled, job.grouping, pl.col("rows")).select(*keys, PACKED, *ranks)
+    lists = list_columns(clustered=job.clustered) if job.ranked_by else ()
+    return name_groups(labelled, job.grouping, pl.col("rows")).select(*keys, PACKED, *lists)
 
 
 def _through_keys(rows: pl.LazyFrame, job: Job, strategy: Keyed, *, eager: bool) -> pl.LazyFrame:

@@ -18,7 +18,7 @@ from functools import partial
 
 import polars as pl
 
-from polars_fair.lazy.arrays import MAXIMUM, Numbers, add_up, chunks, np, total_at
+from polars_fair.lazy.arrays import MAXIMUM, Numbers, add_up_grid, chunks, np, total_at
 
 PACKED = "packed"
 BUCKETS = 256
@@ -83,9 +83,8 @@ class Records:
 
     def merged(self, height: int) -> "Records":
         """Add up the records that have one owner and one position, and drop those of nobody."""
-        span = int(self.position.max(initial=0)) + 1
-        cells, totals = add_up(self.owner * span + self.position, height * span, self.values)
-        return Records(*np.divmod(cells, span), dict(zip(self.values, totals, strict=True)))
+        owner, position, totals = add_up_grid(self.owner, height, self.position, self.values)
+        return Records(owner, position, dict(zip(self.values, totals, strict=True)))
 
     def dense(self, measure: str, height: int, states: int) -> Numbers:
         """One measure as an array, by owner, state and bucket."""
@@ -97,10 +96,16 @@ class Records:
 
     def packed(self, height: int) -> pl.Series:
         """The packed value of each owner."""
-        table = np.empty((len(self.owner), 1 + len(self.values)))
-        for column, values in enumerate((self.position, *self.values.values())):
-            table[:, column] = values
-        return to_binary(table, np.searchsorted(self.owner, np.arange(height + 1)))
+        starts = np.searchsorted(self.owner, np.arange(height + 1))
+        return pack(self.position, [*self.values.values()], starts)
+
+
+def pack(position: Numbers, measures: Sequence[Numbers], starts: Numbers) -> pl.Series:
+    """Pack records into values. `starts` has each value's first record, and then their number."""
+    table = np.empty((len(position), 1 + len(measures)))
+    for column, values in enumerate((position, *measures)):
+        table[:, column] = values
+    return to_binary(table, starts)
 
 
 def to_binary(table: Numbers, starts: Numbers) -> pl.Series:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 else:
     np = _NumpyOnFirstUse()
 
-__all__ = ["MAXIMUM", "Numbers", "add_up", "chunks", "np", "renumbered", "total_at"]
+__all__ = ["MAXIMUM", "Numbers", "add_up_grid", "chunks", "np", "renumbered", "total_at"]
 
 Numbers: TypeAlias = Any
 # The one measure that merges by its maximum. Every other is added up.
@@ -25,6 +25,8 @@ MAXIMUM = "w_max"
 # An index is used as it is, in a dense array, if it has at most this many possible values for each
 # row. Otherwise its distinct values are found by sorting.
 _DENSE_PER_ROW, _ALWAYS_DENSE = 16, 2**16
+# Working on this many items at a time keeps the temporary arrays in the processor's cache.
+_ITEMS_IN_CACHE = 2**15
 
 
 def is_dense(rows: int, size: int) -> bool:
@@ -53,19 +55,46 @@ def total_at(index: Numbers, size: int, measure: str, values: Numbers | None) ->
     return largest
 
 
-def add_up(
-    index: Numbers, size: int, measures: Mapping[str, Numbers | None]
-) -> tuple[Numbers, list[Numbers]]:
-    """The values of an index at which the first measure is above 0, and each measure's totals."""
-    distinct = None
-    if not is_dense(len(index), size):
-        distinct, index = np.unique(index, return_inverse=True)
-        size = len(distinct)
-    totals = (total_at(index, size, name, values) for name, values in measures.items())
-    first = next(totals)
-    occupied = np.flatnonzero(first > 0)
-    kept = [first[occupied], *(total[occupied] for total in totals)]
-    return (occupied if distinct is None else distinct[occupied]), kept
+def add_up_grid(
+    row: Numbers, height: int, column: Numbers, measures: Mapping[str, Numbers | None]
+) -> tuple[Numbers, Numbers, list[Numbers]]:
+    """Add up some measures in the cells of a grid.
+
+    Args:
+        row: Each item's row, below `height`.
+        height: The number of rows.
+        column: Each item's column.
+        measures: Each item's values, or None for a count of the items.
+
+    Returns:
+        The row and the column of each cell in which the first measure is above 0, in order, and
+            each measure's totals in those cells.
+    """
+    first = int(column.min()) if len(column) else 0
+    width = int(column.max(initial=0)) - first + 1
+
+    def index(items: slice) -> Numbers:
+        cells = np.multiply(row[items], width, dtype=np.intp)
+        cells += column[items]
+        cells -= first
+        return cells
+
+    if is_dense(len(row), height * width):
+        distinct, grids = None, np.zeros((len(measures), height * width))
+        for start in range(0, len(row), _ITEMS_IN_CACHE):
+            items = slice(start, start + _ITEMS_IN_CACHE)
+            cells = index(items)
+            for grid, (name, values) in zip(grids, measures.items(), strict=True):
+                merge = np.maximum if name == MAXIMUM else np.add
+                merge.at(grid, cells, 1.0 if values is None else values[items])
+        totals = [*grids]
+    else:
+        distinct, places = np.unique(index(slice(None)), return_inverse=True)
+        totals = [total_at(places, len(distinct), n, values) for n, values in measures.items()]
+    occupied = np.flatnonzero(totals[0] > 0)
+    cells = occupied if distinct is None else distinct[occupied]
+    rows = cells // width
+    return rows, cells - rows * width + first, [total[occupied] for total in totals]
 
 
 def chunks(sizes: Numbers, budget: int) -> Iterator[slice]:

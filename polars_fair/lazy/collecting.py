@@ -1,6 +1,6 @@
 """Run a plan, or leave it lazy if the caller's frame was."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, TypeVar
 
@@ -28,6 +28,17 @@ def collect(plan: pl.LazyFrame, engine: Engine = "streaming") -> pl.DataFrame:
     """Run a plan, and raise a guard's refusal as `InputError`."""
     with _recovering():
         return plan.collect(engine=engine)
+
+
+def branching(plan: pl.LazyFrame, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.LazyFrame:
+    """Apply a step that reads a small table more than once, and keep the plan one chain.
+
+    Given the branches themselves, Polars would scan the patient rows again for each.
+    """
+    schema = step(pl.LazyFrame(schema=plan.collect_schema())).collect_schema()
+    return plan.map_batches(
+        lambda table: step(table.lazy()).collect(engine="in-memory"), schema=schema
+    )
 
 
 def collect_together(plans: Sequence[pl.LazyFrame]) -> list[pl.DataFrame]:

@@ -25,6 +25,7 @@ from polars_fair.formats.packed import PACKED, RecordLayout, rest_of
 from polars_fair.formats.scores import CLASSES
 from polars_fair.formats.table import ScoreTable
 from polars_fair.lazy.arrays import MAXIMUM
+from polars_fair.lazy.collecting import branching
 from polars_fair.lazy.expressions import sentence
 from polars_fair.metrics import AUROC_GAP, FPR, SELECTION_RATE, TPR
 from polars_fair.options import Comparing
@@ -56,11 +57,16 @@ def auroc_gaps(table: ScoreTable, options: Comparing) -> pl.LazyFrame:
     sums = (pl.col(keys).first(), *map(whole_total, counted))
     facts = [*_AREA, *(AUROC_DESIGN.to_schema() if area.clustered else ())]
     facts += ["unseen"] if area.heavy else []
-    against_rest = comparison.pairing.mode == "rest"
-    table = replace(table, plan=table.plan.cache()) if against_rest else table
-    groups = with_ranking_state(areas(table, table.plan, *sums), table)
-    if against_rest:
-        groups = _with_rest(groups, table)
+
+    def by_group(bins: pl.LazyFrame) -> pl.LazyFrame:
+        return with_ranking_state(areas(table, bins, *sums), table)
+
+    if comparison.pairing.mode == "rest":
+        groups = branching(
+            table.plan, lambda bins: _with_rest(by_group(bins), replace(table, plan=bins))
+        )
+    else:
+        groups = by_group(table.plan)
     summed = table.with_rows(groups, counted)
     usable = pl.col("usable_1") & pl.col("usable_2")
     gap = pl.when(usable).then((pl.col("auroc_1") - pl.col("auroc_2")).abs())

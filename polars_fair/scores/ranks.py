@@ -1,16 +1,17 @@
-"""Exact AUROC, DeLong's variance and average precision, from the rank of every score."""
+"""Exact AUROC, DeLong's variance and average precision, from every score."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 import polars as pl
 
 from polars_fair.counting.job import job_of
 from polars_fair.counting.score_counts import by_model, to_bins
 from polars_fair.counting.states import families_of
-from polars_fair.counting.strategies.ranks import RANKS, rank_type
+from polars_fair.counting.strategies.listing import BUCKET_LISTS, SCORE_LISTS, list_columns
 from polars_fair.counting.tally import read, tally_packed
 from polars_fair.formats.packed import BUCKETS, CHUNK_BYTES, from_binary, row_by_row
 from polars_fair.formats.table import ScoreTable
@@ -21,8 +22,11 @@ from polars_fair.stats.score_design import AUROC_DESIGN, design_from, ratio
 
 # With `cluster`, the struct in which `ranked_scores` puts what `auroc_design` would give.
 EXACT_DESIGN = "exact_design"
-# Ranks take more memory than the rows, so several models are ranked in turns.
+# Each attribute has its own copy of the scores, so several models are ranked in turns.
 _MOST_TURNS = 6
+# A group with this many rows is ranked alone. Smaller ones are ranked together, which is slower for
+# each row, but saves a call for each group.
+_LARGE = 2_000
 
 
 def exact_column(statistic: str) -> str:
@@ -39,11 +43,11 @@ def ranked_scores(request: CalibrationRequest, statistics: Sequence[str]) -> Sco
     fields: dict[str, pl.DataType] = {exact_column(name): pl.Float64() for name in statistics}
     if clustered and "variance" in statistics:
         fields[EXACT_DESIGN] = AUROC_DESIGN
-    kernel = partial(_statistics, wanted=[*fields], clustered=clustered)
-    exact = row_by_row(pl.struct(RANKS), kernel, pl.Struct(fields))
-    # The ranks are dropped after each turn, which frees their memory.
+    kernel, lists = partial(_statistics, wanted=[*fields]), list_columns(clustered=clustered)
+    exact = row_by_row(pl.struct(lists), kernel, pl.Struct(fields))
+    # The scores are dropped after each turn, which frees their memory.
     turns = (
-        by_model(request, turn, *RANKS).with_columns(exact=exact).drop(RANKS).unnest("exact")
+        by_model(request, turn, *lists).with_columns(exact=exact).drop(lists).unnest("exact")
         for turn in _in_turns(request)
     )
     return to_bins(request, pl.concat(turns), [*fields], buckets=False)
@@ -66,31 +70,35 @@ def _in_turns(request: CalibrationRequest) -> Iterator[pl.LazyFrame]:
 
 
 class _Class:
-    """The rows of one class in some groups, by group and then by rank.
+    """The rows of one class in some groups, by group and then by score.
 
     Attributes:
-        key: Each row's group and rank as one ascending number.
+        key: Each row's score or, with several groups, its group and score as one complex number.
+            NumPy sorts those by the real part first.
         group: Each row's group.
-        bucket: Each row's bucket, with clusters.
+        bucket: Each row's bucket, if they are given.
         size: The rows of each group.
         start: The place of each group's first row.
     """
 
-    def __init__(self, lists: pl.Series, *, clustered: bool) -> None:
-        lists = lists.list.drop_nulls()
-        parts = lists.list.len().to_numpy()
-        listed, lengths = from_binary(
-            lists.explode(empty_as_null=False), rank_type(clustered=clustered)
-        )
-        owners = np.repeat(np.arange(len(lists)), parts)
-        self.size = np.bincount(owners, lengths, len(lists)).astype(np.intp)
+    def __init__(self, scores: pl.Series, buckets: pl.Series | None) -> None:
+        listed, lengths = from_binary(scores.explode(empty_as_null=False), "float64")
+        owners = np.repeat(np.arange(len(scores)), scores.list.len().to_numpy())
+        self.size = np.bincount(owners, lengths, len(scores)).astype(np.intp)
         self.start = np.cumsum(self.size) - self.size
-        self.group = np.repeat(np.arange(len(lists)), self.size) if len(lists) > 1 else 0
-        key = listed.ravel() + (self.group << 40) if len(lists) > 1 else listed.ravel()
-        # Values that share a label were ranked apart.
-        key = np.sort(key, kind="stable") if parts.max() > 1 else key
-        self.key: Numbers = key // BUCKETS if clustered else key
-        self.bucket: Numbers = key % BUCKETS if clustered else None
+        self.group: Numbers = 0
+        key = listed.ravel()
+        if len(scores) > 1:
+            self.group = np.repeat(np.arange(len(scores)), self.size)
+            key = self.group.astype(complex)
+            key.imag = listed.ravel()
+        self.bucket: Numbers = None
+        if buckets is None:
+            self.key = np.sort(key)
+        else:
+            order = np.argsort(key)
+            self.key = key[order]
+            self.bucket = from_binary(buckets.explode(empty_as_null=False), "uint8")[0][order, 0]
 
     def total(self, values: Numbers) -> Numbers:
         """The sum of some values in each group."""
@@ -98,26 +106,34 @@ class _Class:
             return np.array([values.sum(dtype=float)])
         return np.bincount(self.group, values, len(self.size))
 
-    def below(self, others: "_Class", side: str) -> Numbers:
+    def below(self, others: "_Class", side: Literal["left", "right"]) -> Numbers:
         """How many of each other row's group are below it. On the right, ties count too."""
-        found = np.searchsorted(self.key, others.key, side)  # type: ignore[call-overload]
-        return found - self.start[others.group]
+        found = np.searchsorted(self.key, others.key, side)
+        found -= self.start[others.group]
+        return found
 
     def placed_among(self, others: "_Class") -> Numbers:
         """Each row's share of the others in its group that are below it, a tie counting half."""
-        beaten = others.below(self, "left") + others.below(self, "right")
+        beaten = others.below(self, "left")
+        beaten += others.below(self, "right")
         return beaten * ratio(0.5, others.size)[self.group]
 
 
-def _statistics(rows: pl.Series, wanted: Sequence[str], *, clustered: bool) -> pl.Series:
+def _statistics(rows: pl.Series, wanted: Sequence[str]) -> pl.Series:
     lists = rows.struct.unnest()
-    sizes = pl.sum_horizontal(pl.all().list.eval(pl.element().bin.size().cast(pl.Int64)).list.sum())
-    per_group = lists.select(sizes).to_series().to_numpy() + 16 * BUCKETS * clustered
+    sizes = pl.col(SCORE_LISTS).list.eval(pl.element().bin.size().cast(pl.Int64)).list.sum()
+    counts = lists.select(pl.sum_horizontal(sizes) // 8).to_series().to_numpy()
+    large, small = np.flatnonzero(counts >= _LARGE), np.flatnonzero(counts < _LARGE)
+    together = [small[run] for run in chunks(counts[small] + BUCKETS, CHUNK_BYTES // 16)]
     parts = []
-    for run in chunks(per_group, CHUNK_BYTES // 4):
-        controls, cases = (_Class(column[run], clustered=clustered) for column in lists)
+    for groups in (*large[:, None], *(together if len(small) else ())):
+        chosen = lists[groups]
+        controls, cases = (
+            _Class(chosen[scores], chosen[buckets] if EXACT_DESIGN in wanted else None)
+            for scores, buckets in zip(SCORE_LISTS, BUCKET_LISTS, strict=True)
+        )
         parts.append(_of_groups(cases, controls, wanted).select(wanted))
-    return pl.concat(parts).to_struct()
+    return pl.concat(parts).to_struct().gather(np.argsort(np.concatenate([large, small])))
 
 
 def _of_groups(cases: _Class, controls: _Class, wanted: Sequence[str]) -> pl.DataFrame:
@@ -144,7 +160,7 @@ def _of_groups(cases: _Class, controls: _Class, wanted: Sequence[str]) -> pl.Dat
     if EXACT_DESIGN in wanted:
         influence, independent, sizes = 0, 0, []
         for each, pull, square in zip(classes, pulls, squares, strict=True):
-            index, length = each.group * BUCKETS + each.bucket, len(area) * BUCKETS
+            index, length = each.group * BUCKETS + each.bucket.astype(np.intp), len(area) * BUCKETS
             sizes.append(np.bincount(index, None, length).reshape(-1, BUCKETS))
             influence += ratio(
                 np.bincount(index, pull, length).reshape(-1, BUCKETS), each.size[:, None]

@@ -51,9 +51,10 @@ def numberings(batch: pl.DataFrame, codes: Mapping[str, Code]) -> dict[str, Numb
     found = {}
     for name, code in codes.items():
         numbers, present = _numbered(batch[name])
-        value = pl.lit(present)
-        restored = pl.when(value > 0).then(value - 1).otherwise(code.null).cast(batch[name].dtype)
-        found[name] = Numbering(numbers, pl.select(restored.alias(name)))
+        null = pl.Series(name, [code.null], present.dtype)
+        # The values ascend, so only the first can stand for null.
+        restored = null.append(present[1:] - 1) if present[0] == 0 else present - 1
+        found[name] = Numbering(numbers, restored.alias(name).to_frame())
     return found
 
 
@@ -68,11 +69,11 @@ def combined(parts: Sequence[Numbering]) -> Numbering:
 def _numbered(column: pl.Series) -> tuple[Numbers, pl.Series]:
     """Each row's number, and the value that each number stands for."""
     highest: int = column.max()  # type: ignore[assignment]
-    if highest < _FEW and column.dtype != pl.UInt128:
-        return column.cast(pl.UInt8).to_numpy(), pl.Series(range(highest + 1), dtype=column.dtype)
+    if highest < _FEW and column.dtype in (pl.UInt8, pl.UInt16, pl.UInt32):
+        return column.to_numpy(), pl.Series(np.arange(highest + 1)).cast(column.dtype)
     if highest < _NARROW:
         present, numbers = renumbered(column.cast(pl.UInt32).to_numpy(), highest + 1)
         return numbers, pl.Series(present).cast(column.dtype)
-    distinct = column.unique()
+    distinct = column.unique().sort()
     places = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
     return column.replace_strict(distinct, places).to_numpy(), distinct
