@@ -2,6 +2,7 @@
 
 DELIBERATE = {
     "`check` and `enforce` judge on evidence": ["check", "enforce"],
+    "Clustered counts have a row for each bucket": ["counts, clustered"],
     "A tolerance of 1 or more is refused": [
         "check rows.csv --y-true known --y-score risk_b --threshold 0.2 --sensitive race "
         "--tolerance 5 --format json"
