@@ -52,8 +52,10 @@ def numberings(batch: pl.DataFrame, codes: Mapping[str, Code]) -> dict[str, Numb
     for name, code in codes.items():
         numbers, present = _numbered(batch[name])
         null = pl.Series(name, [code.null], present.dtype)
+        # A Series of UInt128 cannot subtract a plain int.
+        one = pl.Series([1], dtype=present.dtype)
         # The values ascend, so only the first can stand for null.
-        restored = null.append(present[1:] - 1) if present[0] == 0 else present - 1
+        restored = null.append(present[1:] - one) if present[0] == 0 else present - one
         found[name] = Numbering(numbers, restored.alias(name).to_frame())
     return found
 
