@@ -21,8 +21,8 @@ class Months:
 
     From then on, too, the model keeps only the share `skill` of its tpr - fpr, in every group.
     With `season`, every group's rates swing by so much, while the first group triples in size.
-    The `design` is "plain", "weights", or patients who return: "panel" for the same ones every
-    month, and "episodes" for three months each. Patients then have two visits a month.
+    The `design` is "plain", "weights", or "panel" for the same patients every month, with two visits
+    each.
     """
 
     sizes: tuple[int, ...]
@@ -56,10 +56,7 @@ def _returning(own: Months, random: np.random.Generator) -> pl.DataFrame:
     parts, cut = [], NormalDist().inv_cdf
     for group, size in enumerate(own.sizes):
         run, month, seat, _ = np.indices((_TOGETHER, own.months, size // 2, 2)).reshape(4, -1)
-        turn = (month + seat) // 3 if own.design == "episodes" else 0 * month
-        patient = np.unique(
-            np.ravel_multi_index((run, seat, turn), (_TOGETHER, size, size)), return_inverse=True
-        )[1]
+        patient = run * size + seat
         illness, flag = (
             0.5**0.5
             * (random.normal(size=patient.max() + 1)[patient] + random.normal(size=len(run)))
@@ -78,7 +75,7 @@ def _returning(own: Months, random: np.random.Generator) -> pl.DataFrame:
 def alarms(own: Months, runs: int, within: int = HORIZON, **options) -> dict[str, float]:
     """The share of runs with an alarm `within` so many months of the start, and with one before."""
     random, first = np.random.default_rng(21), []
-    returning = own.design in ("panel", "episodes")
+    returning = own.design == "panel"
     for _ in range(-(-runs // _TOGETHER)):
         counts = polars_fair.counts(
             (_returning if returning else _independent)(own, random),

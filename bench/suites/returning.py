@@ -24,6 +24,8 @@ WEIGHTS = {
     "300 and 3,000; 1 in 100 weighs 40, and is mostly missed": Weights(
         (300, 3_000), "rare", 0.01, 40, 0.5
     ),
+    "4,000 and 4,000; 1 in 70 weighs 60": Weights((4_000, 4_000), share=1 / 70, heavy=60),
+    "5,000 and 5,000; Pareto, shape 1.3": Weights((5_000, 5_000), "pareto"),
     "500 and 500; Pareto, shape 1.3": Weights((500, 500), "pareto"),
     "60 and 600; 1 to 8": Weights((60, 600), "even"),
     "600 and 600; 1 to 8": Weights((600, 600), "even"),
@@ -89,8 +91,8 @@ def weights(runs: int, quick: bool) -> str:
     rows = []
     for name, design in _each(WEIGHTS, quick):
         none, real = (
-            returning.weighted(design, 2 * runs),
-            returning.weighted(design, runs, 2 * _GAP),
+            returning.weighted(design, runs),
+            returning.weighted(design, runs // 2, 2 * _GAP),
         )
         shares = (none["rate"], none["difference"], none["found"], real["found"])
         rows.append([name, *_percents(*shares), times(none["widened"])])

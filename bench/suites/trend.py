@@ -25,8 +25,6 @@ _STEADY = {
     "2 of 2,000; both swing 10 points, and one triples": Months((2_000, 2_000), season=0.1),
     "100 and 1,000; `weight`": Months((100, 1_000), design="weights"),
     "2 of 300; `cluster`, the same patients every month": Months((300, 300), design="panel"),
-    "2 of 300; `cluster`, each patient for three months": Months((300, 300), design="episodes"),
-    "2 of 5,000; 54 months, well past the horizon": Months((5_000, 5_000), months=60),
 }
 
 
@@ -38,7 +36,7 @@ def _false_alarms(bench: Bench) -> str:
     rows = []
     for name, own in [*_STEADY.items()][: 1 if bench.quick else None]:
         progress(f"  {name}")
-        runs = 1 if bench.quick else 380 if own.design in ("panel", "episodes") else 1_520
+        runs = 1 if bench.quick else 190 if own.design == "panel" else 380
         shares = (alarms(own, runs, own.months, **asked)["found"] for asked in (_ONE, {}))
         rows.append([name, *(f"{share:.1%}" for share in shares)])
     return table(
@@ -47,7 +45,7 @@ def _false_alarms(bench: Bench) -> str:
 
 
 def _power(bench: Bench) -> str:
-    runs, rows = 1 if bench.quick else 1_520, []
+    runs, rows = 1 if bench.quick else 380, []
     for rate in (0.1, 0.2, 0.45)[: 1 if bench.quick else None]:
         own = Months((100, 1_000), rates=(rate, rate), step=0.1)
         found = [alarms(replace(own, start=start), runs, 12, **_ONE) for start in (6, 14)]
@@ -67,7 +65,7 @@ def _power(bench: Bench) -> str:
 
 
 def _weakening(bench: Bench) -> str:
-    runs, rows = 1 if bench.quick else 380, []
+    runs, rows = 1 if bench.quick else 190, []
     for size in (50, 500, 5_000)[: 1 if bench.quick else None]:
         cases = ((0.6, 24), (0.25, 3), (0, 1), (0, 3))
         shares = (

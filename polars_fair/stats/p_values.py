@@ -136,7 +136,10 @@ def _table(sides: Sequence[RateColumns], size: str) -> Fourfold:
     high, low = (pl.when(is_higher).then(side.value).otherwise(1 - side.value) for side in sides)
     p1, n1 = with_heavy_miss(high, one[size], one["unseen"])
     q2, n2 = with_heavy_miss(1 - low, two[size], two["unseen"])
-    table = Fourfold.of(p1, n1, 1 - q2, n2)
+    # The two moves add up as the interval's margins do: by their squares, not in full.
+    down, up = high - p1, 1 - q2 - low
+    share = ((down * down + up * up).sqrt() / (down + up)).fill_nan(0)
+    table = Fourfold.of(high - share * down, n1, low + share * up, n2)
     return replace(table, excess=table.excess.clip(0))
 
 
