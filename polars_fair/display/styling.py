@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from polars_fair.counting.cells import whole_total
 from polars_fair.display import tidy
 from polars_fair.errors import InputError, bad_argument, missing_extra
 from polars_fair.formats.comparison import GATE_COLUMNS, has_no_partner
+from polars_fair.formats.kinds import BUCKET, BUCKET_BIN, GROUP_KEYS
 from polars_fair.formats.labels import EVERYONE, label
 from polars_fair.formats.numbers import interval, p_value, with_interval
+from polars_fair.formats.stored import recognise
 from polars_fair.formats.text import NOBODY, check_about, heading_of, printable
 from polars_fair.lazy.collecting import collect, lazy
 from polars_fair.metrics import GAP_TITLES, RATES
@@ -42,7 +45,7 @@ def styled_table(
     if not isinstance(title, str | None):
         raise bad_argument("title", "takes text.")
     check_about(about)
-    if (table := collect(lazy(frame).head(MOST_ROWS + 1))).height > MOST_ROWS:
+    if (table := collect(_buckets_added(lazy(frame)).head(MOST_ROWS + 1))).height > MOST_ROWS:
         raise InputError(f"A styled table has at most {MOST_ROWS:,} rows. Filter this one.")
     limits = {name: found for name in table.columns if (found := _limits(name, table))}
     merged = {name for ends in limits.values() for name in ends}
@@ -61,6 +64,17 @@ def styled_table(
     for key, text in (about or {}).items():
         styled = styled.tab_source_note(_without_markup(printable(f"{heading_of(key)}: {text}")))
     return styled if title is None else styled.tab_header(_without_markup(printable(title)))
+
+
+def _buckets_added(plan: pl.LazyFrame) -> pl.LazyFrame:
+    """A clustered counts table with one row for each group. Any other table stays as it is."""
+    names = plan.collect_schema().names()
+    if BUCKET not in names or BUCKET_BIN in names or "group" not in names:
+        return plan
+    stored = recognise(plan)
+    keys = [name for name in names if name in (*stored.strata, *stored.variants, *GROUP_KEYS)]
+    totals = (whole_total(name) for name in names if name not in (*keys, BUCKET))
+    return plan.group_by(pl.selectors.by_name(keys), maintain_order=True).agg(totals)
 
 
 def _limits(name: str, table: pl.DataFrame) -> list[str]:

@@ -111,7 +111,9 @@ def heavily_excluded(tables: ReportTables) -> list[str]:
     for row in (
         tables.heavily_excluded.head(_MOST_NAMED).with_columns(label=_LABEL).iter_rows(named=True)
     ):
-        if row["n"] is None:
+        if row["only_cases"]:
+            named.append(f"{_group(row)} (among those with the outcome)")
+        elif row["n"] is None:
             named.append(_group(row))
         else:
             named.append(f"{_group(row)} ({row['excluded']:,} of {row['excluded'] + row['n']:,})")

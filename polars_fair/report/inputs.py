@@ -12,9 +12,10 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from polars_fair.comparing.changes import baseline_of, changes
-from polars_fair.counting.counts import count, count_patients
+from polars_fair.counting.counts import count
 from polars_fair.counting.joint import count_jointly
 from polars_fair.counting.score_counts import count_scores
+from polars_fair.counting.tally import read
 from polars_fair.errors import InputError, arg, bad_argument
 from polars_fair.formats.comparison import COMPARISON_COLUMNS
 from polars_fair.formats.opening import open_scores, open_table
@@ -114,7 +115,7 @@ def from_rows(request: Request, options: ReportOptions) -> ReportInputs:
     )
     has_name_clash = any(column.name in SCORES.columns for column in strata)
     clustered = request.sampling.cluster is not None
-    first_counts, patients = None, count_patients(request) if clustered else None
+    first_counts = None
     if clustered or not scored or has_extreme_cut or has_name_clash or (strata and not compared):
         first_counts = count(request).collected()
     if first_counts is not None:
@@ -125,6 +126,8 @@ def from_rows(request: Request, options: ReportOptions) -> ReportInputs:
         )
         strata = () if too_many_strata or has_name_clash else strata_without_period
     planners: dict[str, _Planner] = {}
+    if clustered:
+        planners["patients"] = _patients
     if scored:
         planners["scores"] = lambda scan_request: count_scores(
             binned_like(_within(scan_request, strata))
@@ -145,7 +148,7 @@ def from_rows(request: Request, options: ReportOptions) -> ReportInputs:
         counts,
         scores,
         changed,
-        patients,
+        counted["patients"].item() if clustered else None,
         order=_orders(request),
         same_score=same_scores(request.models),
     )
@@ -164,6 +167,16 @@ def _counted(
     shared = replace(request, source=InputFrame(request.source.plan.cache()))
     tables = collect_together([plan(shared) for plan in planners.values()])
     return dict(zip(planners, tables, strict=True))
+
+
+def _patients(request: Request) -> pl.LazyFrame:
+    """How many patients have a row that is not excluded."""
+    patient, inputs = request.sampling.cluster, request.inputs()
+    complete = pl.all_horizontal(inputs[key].is_not_null() for key in request.readings())
+    if request.sampling.frequency:
+        complete &= inputs["frequency"] > 0
+    ids = read(request.source, {"id": patient.expr if patient else pl.lit(0), "complete": complete})
+    return ids.filter("complete").select(pl.col("id").n_unique())
 
 
 def _changes(request: Request, options: ReportOptions) -> pl.LazyFrame:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_fair.display import tidy
+from polars_fair.formats.counts import EXCLUDED_CASES
 from polars_fair.formats.results import LIMITS
 from polars_fair.metrics import CELLS, RATES, Rate
 from polars_fair.privacy.hidden import (
@@ -32,7 +33,7 @@ def with_fractions(groups: pl.DataFrame) -> pl.DataFrame:
 
 
 def blanked_groups(groups: pl.DataFrame, marks: pl.DataFrame) -> pl.DataFrame:
-    """Blank the hidden numbers in a table of rates, and drop its four cells.
+    """Blank the hidden numbers in a table of rates, and drop its cells and excluded cases.
 
     The new columns `<rate>_hidden` tell a hidden rate from an undefined one, since both are null.
     """
@@ -41,7 +42,7 @@ def blanked_groups(groups: pl.DataFrame, marks: pl.DataFrame) -> pl.DataFrame:
         columns = (rate.name + suffix for suffix in (*LIMITS, "_hits", "_rows"))
         groups = blank(groups, columns, hidden).with_columns(hidden.alias(f"{rate.name}_hidden"))
     groups = blank(blank(groups, ["n"], size_is_hidden(marks)), ["excluded"], marks["excluded"])
-    return groups.drop(CELLS, strict=False)
+    return groups.drop(*CELLS, EXCLUDED_CASES, strict=False)
 
 
 def with_rough_numbers(groups: pl.DataFrame, hidden: HiddenMarks, min_count: int) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from polars_fair.comparing.comparison import compared
 from polars_fair.comparing.rates import rates_of
 from polars_fair.display import tidy
 from polars_fair.formats.comparison import COMPARISON_COLUMNS, GATE_MODEL
-from polars_fair.formats.counts import COUNTS
+from polars_fair.formats.counts import COUNTS, EXCLUDED_CASES
 from polars_fair.formats.opening import open_counts
 from polars_fair.formats.pools import Pools, pools_in
 from polars_fair.formats.results import RATE_COLUMNS
@@ -45,7 +45,8 @@ class ReportTables:
             the `diff` with its limits, `clear`, and the columns that `with_ranks` adds.
         pairs: A row for each pair and metric. It has `value` with its limits, `tolerance`,
             `verdict`, `standing` and `rank`.
-        heavily_excluded: The groups that lost too many rows to exclusion.
+        heavily_excluded: The groups that lost too many rows to exclusion or, where `only_cases`
+            is true, too many of their cases.
         hidden: What is hidden of each group.
         disclosure: The rules that decided what is hidden.
         design: Tells whether the rows are weighted or clustered.
@@ -132,18 +133,23 @@ def _heavily_excluded(
     too_many = is_too_many(left_out, counted, options.gate.max_excluded)
     # Saying that a tiny group lost most of its rows would reveal a small count. So that is added
     # only when the report hides nothing.
-    rows = groups.filter(too_many if options.protected else too_many | (left_out > counted))
+    too_many = too_many if options.protected else too_many | (left_out > counted)
+    cases = pl.col("tp") + pl.col("fn")
+    too_many_cases = is_too_many(pl.col(EXCLUDED_CASES), cases, options.gate.max_excluded)
+    rows = groups.filter(too_many | too_many_cases).with_columns(only_cases=~too_many)
     rows = rows.sort("excluded", descending=True, maintain_order=True)
     rows = rows.unique([*tidy.BLOCK, "group"], keep="first", maintain_order=True)
     marks = hidden.of_groups(rows)
-    rows = rows.select(*tidy.BLOCK, "group", "n", "excluded")
+    rows = rows.select(*tidy.BLOCK, "group", "n", "excluded", "only_cases")
     return blank(rows, ["n", "excluded"], size_is_hidden(marks) | marks["excluded"])
 
 
 def _with_cells(counts: Collected, options: ReportOptions, *, overall: bool) -> pl.DataFrame:
     table = open_counts(counts, [] if overall else None, overall=overall, exact_labels=True)
     shares = collect(rates_of(table, options.confidence), "in-memory")
-    both = shares.hstack(collect(with_design(table).plan.select(CELLS), "in-memory"))
+    lost = pl.col(EXCLUDED_CASES) if EXCLUDED_CASES in table.values else pl.lit(None, pl.Int64)
+    cells = with_design(table).plan.select(*CELLS, lost.alias(EXCLUDED_CASES))
+    both = shares.hstack(collect(cells, "in-memory"))
     both = both.filter(pl.col("attribute").is_null()) if overall else both
     return protection.with_fractions(tidy.tidy(both, [*RATE_COLUMNS, *COUNTS.columns]))
 

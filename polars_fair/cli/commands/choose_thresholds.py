@@ -21,6 +21,7 @@ from polars_fair.options.declaring import Option
 from polars_fair.options.tables import Checking, Choosing, Comparing
 from polars_fair.privacy.results import blanked_choice
 from polars_fair.remedies.constraints import resolve_goal
+from polars_fair.request.grid import bucket_edges
 from polars_fair.request.scores import PROBABILITIES
 
 _MARGIN = Option(
@@ -42,7 +43,9 @@ def _run(arguments: Arguments) -> int:
         arguments = {**arguments, "threshold": _hundredths(*ends)}
     sweep = counts_table(arguments, needs_outcomes=True)
     if sweep.kind is SCORES and sweep.frame.height:
-        cuts = _hundredths(*sweep.frame["range_low", "range_high"].row(0))
+        low, high = sweep.frame["range_low", "range_high"].row(0)
+        # A clustered score table can be cut only at the edges of its coarse bins.
+        cuts = bucket_edges((low, high)) if sweep.bucketed else _hundredths(low, high)
         sweep = counts_of_scores(sweep, cuts, arguments)
     # The search needs NumPy, which the other commands can start without.
     from polars_fair.remedies.choice import choose
