@@ -61,10 +61,3 @@ def test_a_missing_value_is_matched_after_trimming(call, tmp_path):
     for spelling in ("NA", "na"):
         _, out, err = call("counts", *FLAGS, "--missing", spelling, "--format", "json")
         assert ([row["group"] for row in json.loads(out)], err) == (["a", None], "")
-
-
-def test_pooling_clustered_months_is_noted(call, tmp_path):
-    ROWS.with_columns(patient=ROW % 20, m=ROW // 100).write_csv(tmp_path / "x.csv")
-    call("counts", *FLAGS, "--cluster", "patient", "--by", "m", "--output", "c.csv")
-    out = call("audit", "--counts", "c.csv", "--by", "--confidence", 0.95, "--format", "json")[1]
-    assert ["too narrow" in row["note"] for row in json.loads(out)] == [True]

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from polars_fair import InputError
 from tests import frames, oracle
 from tests.frames import refused, run
+from tests.visits import bucket_of_each
 
 ROWS = pl.DataFrame(
     {"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "q": [1, 0, 1, 0], "s": 0.5, "g": [*"aabb"]}
@@ -53,23 +54,34 @@ def test_each_gap_is_that_of_a_plain_loop(cohort, attributes, by, way, versus, m
 
 
 def plain_interval(rows, weight, cluster):
-    """The limits for equalized odds, from each patient's own influence on the four rates."""
+    """The limits for equalized odds, from each row's or bucket's influence on the four rates."""
     differences, covariance, sizes = np.zeros(4), np.zeros((4, 4)), []
-    cells = np.array([*product((0, 1), repeat=3)])
+    cells, pulls = np.array([*product((0, 1), repeat=3)]), np.zeros((4, rows.height))
+    unit = (
+        pl.col(cluster).replace_strict(bucket_of_each(rows[cluster])) if cluster else pl.row_index()
+    )
     for sign, group in ((1, "a"), (-1, "b")):
-        own = rows.filter(g=group)
+        own = rows.with_columns(unit=unit).filter(g=group)
         w = own[weight].to_numpy() if weight else np.ones(own.height)
-        patient = own[cluster].to_numpy() if cluster else np.arange(own.height)
-        y, influences, halves = own["y"].to_numpy(), [], []
+        y, halves = own["y"].to_numpy(), []
         for index, (model, outcome) in enumerate(product("pq", (1, 0))):
             mass, flag = w * (y == outcome), own[model].to_numpy()
             rate = (mass * flag).sum() / mass.sum()
             differences[index] += sign * rate
-            influences.append(np.bincount(patient, mass * (flag - rate)) / mass.sum())
-            sizes.append(mass.sum() ** 2 / (np.bincount(patient, mass) ** 2).sum())
-            halves.append((cells[:, 0] == outcome) * (cells[:, 1 + index // 2] - rate) / sizes[-1])
-        for vectors, share in ((influences, 1), (halves, 0.5)):
-            covariance += share * np.array(vectors) @ np.array(vectors).T
+            pull = np.bincount(own["unit"], mass * (flag - rate), rows.height) / mass.sum()
+            size = clusters = mass.sum() ** 2 / (mass**2).sum()
+            if cluster:
+                shares = np.bincount(own["unit"], mass, 256) / mass.sum()
+                per_patient = max(256 * shares.var(ddof=1), 1 / size)
+                clusters = 1 / (per_patient + (1 - per_patient) / 256)
+                pull *= (256 / 255) ** 0.5
+                size = 1 / np.clip(pull @ pull / (rate * (1 - rate)), 1 / size, per_patient)
+                pull *= (clusters / (clusters - 1)) ** 0.5
+            pulls[index] += sign * pull
+            sizes.append(clusters)
+            halves.append((cells[:, 0] == outcome) * (cells[:, 1 + index // 2] - rate) / size)
+        covariance += 0.5 * np.array(halves) @ np.array(halves).T
+    covariance += pulls @ pulls.T
     z = NormalDist().inv_cdf(1 - 0.05 / 4)
     reach, signs = z * (1 + (z * z + 1) / (4 * min(sizes))), [*product((1, -1), repeat=2)]
     vectors = np.array([[[-old[0], -old[1], *new] for old in signs] for new in signs])
@@ -82,7 +94,7 @@ def plain_interval(rows, weight, cluster):
 
 
 @pytest.mark.parametrize(("weight", "cluster"), [*product((None, "w"), (None, "patient"))])
-def test_the_interval_is_that_of_each_patients_influence(way, weight, cluster):
+def test_the_interval_is_that_of_each_rows_or_buckets_influence(way, weight, cluster):
     random = np.random.default_rng(0)
     common = random.random(600)
     rows = pl.DataFrame(

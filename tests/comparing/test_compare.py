@@ -89,6 +89,10 @@ def test_parts_and_ratios_are_signed_and_follow_the_metrics(way):
         "excluded_1": 0,
         "excluded_2": 0,
         "note": None,
+        "gate_cases_1": 1,
+        "gate_cases_2": 2,
+        "gate_lost_cases_1": 0,
+        "gate_lost_cases_2": 0,
     }
 
 
@@ -101,7 +105,8 @@ def test_a_ratio_to_zero_is_null_with_a_note(way):
 
 def test_a_group_with_only_excluded_rows_is_still_reported(way):
     data = pl.DataFrame({"g": ["a", "b"], "y": [1, None], "p": 1})
-    row = run(way, data, metrics="independence", incomplete="drop").row(0)
+    result = run(way, data, metrics="independence", incomplete="drop")
+    row = result.drop(pl.col("^gate_(lost_)?cases_.$")).row(0)
     assert row == (
         "g",
         "a",

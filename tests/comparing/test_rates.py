@@ -8,6 +8,7 @@ from sklearn import metrics as sklearn
 from statsmodels.stats.proportion import proportion_confint
 
 from polars_fair import InputError
+from tests.visits import as_format_1
 
 PEERS = {
     "selection_rate": fairlearn.selection_rate,
@@ -91,12 +92,16 @@ def test_weighted_counts_do_not_merge_with_unweighted(patients):
         pl.concat(tables, how="diagonal").fair.rates()
 
 
-@pytest.mark.parametrize(
-    "damage", [{"w2_tp": 0.0}, {"c2_fn_fn": 0.0}, {"tp": 0, "fp": pl.col("tp") + pl.col("fp")}]
-)
-def test_moments_that_no_rows_could_give_are_refused(patients, damage):
-    counts = patients.fair.counts(
-        y_true="y", y_pred="p", sensitive="race", weight="age", cluster="age"
-    )
+@pytest.mark.parametrize("damage", [{"w2_tp": 0.0}, {"tp": 0, "fp": pl.col("tp") + pl.col("fp")}])
+def test_weights_that_no_rows_could_give_are_refused(patients, damage):
+    counts = patients.fair.counts(y_true="y", y_pred="p", sensitive="race", weight="age")
     with pytest.raises(InputError, match="does not fit its cell in 4 rows"):
         counts.with_columns(**damage).fair.rates()
+
+
+def test_a_moment_of_format_1_that_no_rows_could_give_is_refused(patients):
+    counts = patients.fair.counts(y_true="y", y_pred="p", sensitive="race")
+    old = as_format_1(counts)
+    assert old.fair.rates().equals(counts.fair.rates())
+    with pytest.raises(InputError, match="does not fit its cell in 4 rows"):
+        old.with_columns(c2_fn_fn=0.0).fair.rates()

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from polars_fair import FairnessError, InputError, InputWarning
+from polars_fair import FairnessError, InputError
 from tests.frames import run
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -89,16 +89,6 @@ def test_max_excluded_is_refused_where_it_could_not_work(most, dropped):
     with pytest.raises(InputError) as caught:
         result.fair.check(tolerance=0.1, max_excluded=most)
     assert caught.value.argument == "max_excluded"
-
-
-def test_pooling_clustered_strata_says_that_the_interval_may_be_too_narrow():
-    rows = ROWS.with_columns(patient=pl.int_range(200) % 20, month=pl.int_range(200) // 100)
-    counts = run("eager", rows, "counts", y_score="s", threshold=0.5, cluster="patient", by="month")
-    assert "too narrow if patients return" in counts.fair.compare(by=[], confidence=0.95)["note"][0]
-    assert counts.fair.compare(by=[])["note"].is_null().all()
-    assert counts.fair.compare(confidence=0.95)["note"].is_null().all()
-    with pytest.warns(InputWarning, match="too narrow"):
-        counts.fair.rates(by=[], confidence=0.95)
 
 
 @pytest.mark.parametrize("size", [3, 300])

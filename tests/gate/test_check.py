@@ -23,6 +23,10 @@ def bounded(*rows):
         n_2=100,
         excluded_1=0,
         excluded_2=0,
+        gate_cases_1=50,
+        gate_cases_2=50,
+        gate_lost_cases_1=0,
+        gate_lost_cases_2=0,
         gate_model=pl.lit("useful"),
         gate_level=0.95,
         gate_family=len(rows),
@@ -52,7 +56,15 @@ def test_a_comparison_without_intervals_is_refused_even_among_others():
 
 
 @pytest.mark.parametrize(
-    "lost", ["independence_high", "gate_model", "gate_level", "gate_independence_low", "excluded_1"]
+    "lost",
+    [
+        "independence_high",
+        "gate_model",
+        "gate_level",
+        "gate_independence_low",
+        "excluded_1",
+        "gate_lost_cases_2",
+    ],
 )
 def test_a_comparison_that_has_lost_a_column_is_refused(lost):
     with pytest.raises(InputError, match=f"has lost '{lost}'"):

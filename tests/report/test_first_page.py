@@ -234,11 +234,6 @@ def test_a_real_group_named_all_known_is_worded_like_any_other(report):
     assert said("all known") == said("any other").replace("any other", "all known")
 
 
-def test_pooled_clustered_strata_get_a_notice(report, glaucoma):
-    counts = glaucoma.fair.counts(**SCORED, cluster="patient_id", by="site")
-    assert "too narrow if patients return" in report(counts, by=[])["unknown"]
-
-
 def test_the_worst_served_group_is_told_of_after_the_best_served(report):
     counts = table(
         {

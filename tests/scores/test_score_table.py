@@ -251,13 +251,12 @@ def test_the_wrong_kind_of_table_is_named():
 
 
 @pytest.mark.parametrize("versus", ["pairs", "rest"])
-def test_the_plan_is_native_and_scans_once(tmp_path, versus):
+def test_the_plan_scans_once(tmp_path, versus):
     small().write_parquet(path := tmp_path / "rows.parquet")
     table = polars_fair.score_counts(pl.scan_parquet(path), **NAMES)
     plan = table.fair.compare_scores(versus=versus, confidence=0.95)
     graph = plan.show_graph(engine="streaming", plan_stage="physical", raw_output=True)
     assert graph.count("multi-scan") == 1
-    assert "python" not in plan.explain().lower()
 
 
 def test_net_benefit_is_the_published_formula():

@@ -1,7 +1,6 @@
 """Weights and repeated patients."""
 
-from collections import defaultdict
-from itertools import combinations_with_replacement
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -11,59 +10,88 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from polars_fair.formats.opening import open_counts
+from polars_fair.formats.stored import recognise
+from polars_fair.metrics import TPR
+from polars_fair.stats.design import GroupTotals, with_design
 from tests import oracle
 from tests.frames import attributes, cohorts, run, ways
+from tests.visits import VISITS, bucket_of_each
 
 INTERVALS = {"confidence": 0.95, "parts": True, "incomplete": "drop"}
 
 
 @given(cohorts(), attributes, ways)
-def test_moments_match_a_loop(frame, sensitive, way):
+def test_each_buckets_totals_match_a_loop(frame, sensitive, way):
     frame = frame.with_columns(w2=pl.col("w") ** 2)
     options = {"sensitive": sensitive, "missing": ["Unknown"], "incomplete": "drop"}
     counts = run(way, frame, "counts", weight="w", cluster="patient", **options)
-
-    def loop(rows, times=None):
-        return oracle.counts(rows.to_dicts(), sensitive, missing=["Unknown"], times=times)
-
-    assert oracle.as_counts(counts) == loop(frame)
-    expected = defaultdict(lambda: defaultdict(float))
-    for name in ("w", "w2"):
-        for key, cells in loop(frame, name).items():
-            expected[key] |= {f"{name}_{cell}": cells[cell] for cell in oracle.CELLS.values()}
-    for visits in frame.partition_by("patient"):
-        for key, cells in loop(visits, "w").items():
-            for a, b in combinations_with_replacement(oracle.CELLS.values(), 2):
-                expected[key][f"c2_{a}_{b}"] += cells[a] * cells[b]
-    for row in counts.to_dicts():
-        moments = expected["p", row["attribute"], row["group"]]
-        assert {name: row[name] for name in counts.columns[8:]} == pytest.approx(dict(moments))
+    buckets = bucket_of_each(frame["patient"])
+    assert set(counts["cluster_bucket"]) == set(buckets.values())
+    for (bucket,), found in counts.partition_by("cluster_bucket", as_dict=True).items():
+        rows = [row for row in frame.to_dicts() if buckets[row["patient"]] == bucket]
+        assert oracle.as_counts(found) == oracle.counts(rows, sensitive, missing=["Unknown"])
+        for name in ("w", "w2"):
+            sums = oracle.counts(rows, sensitive, missing=["Unknown"], times=name)
+            for row, cell in product(found.to_dicts(), oracle.CELLS.values()):
+                expected = sums["p", row["attribute"], row["group"]][cell]
+                assert row[f"{name}_{cell}"] == pytest.approx(expected)
 
 
 @given(cohorts(), st.sampled_from([["g"], ["h", ("g", "k")]]), ways)
-def test_a_sweeps_moments_by_stratum_match_a_loop(frame, sensitive, way):
+def test_a_sweeps_buckets_by_stratum_are_the_sums_of_their_patients(frame, sensitive, way):
     options = {"y_score": ["s", "w"], "threshold": [0.1, 0.5, 1], "by": "f", "incomplete": "drop"}
     counts = run(way, frame, "counts", sensitive=sensitive, cluster="patient", **options)
-    keys, squares = ["f", "model", "threshold", "attribute", "group"], defaultdict(int)
     each = run("eager", frame, "counts", sensitive=sensitive, **options | {"by": ["f", "patient"]})
-    for row in each.to_dicts():
-        for a, b in combinations_with_replacement(oracle.CELLS.values(), 2):
-            squares[str([row[key] for key in keys]).replace("-0.0", "0.0"), a, b] += row[a] * row[b]
-    for row in counts.to_dicts():
-        key = str([row[key] for key in keys]).replace("-0.0", "0.0")
-        for a, b in combinations_with_replacement(oracle.CELLS.values(), 2):
-            assert row[f"c2_{a}_{b}"] == squares[key, a, b]
+    bucket = pl.col("patient").replace_strict(
+        bucket_of_each(frame["patient"]), return_dtype=pl.Int64
+    )
+    keys = ["f", "model", "threshold", "attribute", "group", "cluster_bucket"]
+    expected = each.with_columns(cluster_bucket=bucket).drop("patient").group_by(keys).sum()
+    assert_frame_equal(counts, expected, check_row_order=False, check_dtypes=False)
 
 
-@pytest.mark.parametrize("option", [{"weight": pl.lit(250.0)}, {"cluster": "patient_id"}])
-def test_equal_weights_and_single_visits_change_no_interval(glaucoma, option):
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_a_rates_variance_is_that_of_its_buckets(weight):
+    rows = VISITS.rename({"id": "patient"}).with_columns(p=pl.col("s") >= 0.5)
+    counts = run("eager", rows, "counts", cluster="patient", weight=weight, by="month")
+    table = with_design(open_counts(recognise(counts), [], exact_labels=True))
+    columns = GroupTotals(pl.col, table.values).columns([TPR], precise=True)
+    found = table.plan.select("group", columns["tpr_variance"]).collect()
+    rows = rows.with_columns(
+        bucket=pl.col("patient").replace_strict(bucket_of_each(rows["patient"]))
+    )
+    assert found.height == 3
+    for group, variance in found.rows():
+        cases = rows.filter("y", g=group)
+        mass = cases["w"].to_numpy() if weight else np.ones(cases.height)
+        hits = np.bincount(cases["bucket"], mass * cases["p"].to_numpy(), 256)
+        sizes = np.bincount(cases["bucket"], mass, 256)
+        influence = (hits - hits.sum() / sizes.sum() * sizes) / sizes.sum()
+        assert variance == pytest.approx(256 * influence.var(ddof=1))
+
+
+def test_equal_weights_change_no_interval(glaucoma):
     options = {"y_true": "surgery", "y_score": "risk_b", "threshold": 0.2, "sensitive": "race"}
     few = glaucoma.head(300)
     assert_frame_equal(
-        few.fair.audit(**options, **option, **INTERVALS).drop("note"),
+        few.fair.audit(**options, weight=pl.lit(250.0), **INTERVALS).drop("note"),
         few.fair.audit(**options, **INTERVALS).drop("note"),
         abs_tol=1e-9,
     )
+
+
+def test_single_visits_change_an_interval_only_by_the_noise_of_buckets(glaucoma):
+    options = {"y_true": "surgery", "y_score": "risk_b", "threshold": 0.2, "sensitive": "race"}
+
+    def widths(**more):
+        rates = glaucoma.fair.counts(**options, **more).fair.rates(confidence=0.95)
+        return rates.select(pl.col("^.*_high$")).to_numpy() - rates.select("^.*_low$").to_numpy()
+
+    # A standard error from 256 buckets is itself uncertain by 4.4%.
+    ratios = widths(cluster="patient_id") / widths()
+    assert 0.97 < ratios.mean() < 1.06
+    np.testing.assert_allclose(ratios, 1, atol=0.18)
 
 
 @given(cohorts())
@@ -82,8 +110,13 @@ def test_copying_every_visit_adds_no_certainty(glaucoma):
     copied = pl.concat([glaucoma.head(3000)] * 5).fair.audit(
         cluster="patient_id", **options, **INTERVALS
     )
-    limits = pl.col("^.*_(low|high)$")
-    np.testing.assert_allclose(copied.select(limits), once.select(limits), atol=5e-4)
+    widths = [
+        own.select("^.*_diff_high$").to_numpy() - own.select("^.*_diff_low$").to_numpy()
+        for own in (copied, once)
+    ]
+    # Taken for patients, the copies would more than halve a width. Buckets add a little noise.
+    assert widths[0].size
+    np.testing.assert_allclose(*widths, rtol=0.15)
 
 
 def test_large_samples_get_the_cluster_robust_standard_error():
@@ -93,9 +126,12 @@ def test_large_samples_get_the_cluster_robust_standard_error():
     w = random.uniform(0.5, 3, 20_000)[patient]
     data = pl.DataFrame({"patient": patient, "p": p, "w": w, "y": 1, "g": "a"})
     counts = run("eager", data, "counts", weight="w", cluster="patient")
-    fit = sm.WLS(p * 1.0, np.ones(p.size), w).fit(cov_type="cluster", cov_kwds={"groups": patient})
+    bucket = data["patient"].replace_strict(bucket_of_each(data["patient"])).to_numpy()
     limits = counts.fair.rates(confidence=0.95).select("tpr_low", "tpr_high")
-    np.testing.assert_allclose(np.diff(limits), np.diff(fit.conf_int()), rtol=1e-3)
+    model = sm.WLS(p * 1.0, np.ones(p.size), w)
+    for groups, tolerance in ((bucket, 5e-3), (patient, 0.1)):
+        fit = model.fit(cov_type="cluster", cov_kwds={"groups": groups}, use_t=True)
+        np.testing.assert_allclose(np.diff(limits), np.diff(fit.conf_int()), rtol=tolerance)
 
 
 def test_one_patients_many_visits_count_as_one():

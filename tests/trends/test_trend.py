@@ -159,7 +159,7 @@ def test_a_shift_in_both_groups_while_one_grows_is_no_change():
 def test_an_old_change_stays_in_sight_past_the_horizon():
     result = stepped(range(100), 6).fair.trend(**ONE)
     assert result.select("alarm", "since").row(-1) == (True, 6)
-    assert result["note"].str.contains("past the horizon").sum() == 70
+    assert result["alarm"].tail(70).all()
 
 
 def test_a_late_group_cannot_be_judged_at_first_and_pooling_is_noted():
