@@ -21,7 +21,8 @@ from polars_fair.options.values import Number
 PRIME = 2**31 - 1
 PIECE_BYTES, PIECE_STEP = 7, 1_000_000_007
 # Text that matches this, once the spaces around it are gone, is the whole number in group 1.
-WHOLE_NUMBER = r"^([+-]?[0-9]{1,38})(\.0*)?$"
+# It does not end in $, which in Java also matches before a last line break.
+WHOLE_NUMBER = r"^([+-]?[0-9]{1,38})(\.0*)?\z"
 
 
 def scrambled(number: Number) -> Number:

@@ -13,19 +13,24 @@ def id_number(value: Column, dtype: pl.DataType) -> Column:
     if dtype.is_integer():
         return _reduced(value.cast("long"))
     if isinstance(dtype, pl.Datetime):
-        epoch = sql.lit("1970-01-01").cast("timestamp_ntz")
-        in_zone = dtype.time_zone is not None
-        return _reduced(
-            sql.unix_micros(value) if in_zone else sql.timestamp_diff("MICROSECOND", epoch, value)
-        )
+        if dtype.time_zone is not None:
+            return _reduced(sql.unix_micros(value))
+        # timestamp_diff would move a time that the session's zone skips in spring.
+        elapsed = value - sql.lit("1970-01-01").cast("timestamp_ntz")
+        return _reduced(elapsed.cast("decimal(20, 6)") * 1_000_000)
     text = sql.lower(sql.hex(value)) if dtype == pl.Binary else value.cast("string")
-    if isinstance(dtype, pl.Decimal):
+    if dtype.is_float():
+        # Java writes an exponent from 1e7 up and below 1e-3, where Polars still writes digits.
+        digits = text.try_cast("decimal(38, 22)").cast("string")
+        text = sql.coalesce(sql.when(sql.abs(value) >= 1e-5, digits), text)
+    if dtype.is_float() or isinstance(dtype, pl.Decimal):
         text = sql.regexp_replace(text, r"(\.[0-9]*[1-9])0+$", "$1")
     text = sql.trim(text)
     whole = sql.regexp_extract(text, WHOLE_NUMBER, 1).try_cast("decimal(38, 0)")
     numbers = [_reduced(whole), _sum_of_pieces(text)]
     if dtype.is_float():
-        numbers.insert(0, sql.when(value % 1 == 0, _reduced(value.try_cast("long"))))
+        # The remainder of a double is exact, even beyond the range of a long.
+        numbers.insert(0, sql.when(value % 1 == 0, _reduced(value.cast("double"))))
     return sql.coalesce(*numbers)
 
 
