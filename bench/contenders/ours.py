@@ -83,7 +83,7 @@ def encounters(files: list[str], method: str = "audit", **job: Any) -> Task:
         value = pl.col("mean_score") * pl.col("n")
         if method == "audit":
             result = call("counts").filter(threshold=0.2)
-            value = pl.col(next(name for name in ("c2_tp_fn", "w_tp", "tp") if name in result))
+            value = pl.col("w_tp" if "w_tp" in result else "tp")
         totals = result.group_by("attribute", "group").agg(
             pl.col("n").sum(), value=value.sum().cast(pl.Float64)
         )

@@ -102,7 +102,7 @@ def _totals(rows: list[dict[str, Any]], job: dict[str, Any]) -> list[list[Any]]:
         if any(row[name] is None for name in own):
             continue
         if "cluster" in job:
-            n, value = row["tp"] + row["fp"] + row["fn"] + row["tn"], row["c2_tp_fn"]
+            n, value = row["tp"] + row["fp"] + row["fn"] + row["tn"], row["tp"]
         elif "weight" in job:
             n, value = row["n"], row["w"] * row["outcome"] * row["level"]
         elif "threshold" in job:
