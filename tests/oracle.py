@@ -1,6 +1,7 @@
 """The audit as plain Python loops. It shares no code with the package."""
 
 import math
+import re
 from collections import defaultdict
 from itertools import combinations
 
@@ -142,3 +143,19 @@ def assert_comparison(frame, expected, by=()):
     for key, columns in expected.items():
         assert {name: rows[key][name] for name in columns} == pytest.approx(columns, abs=1e-12)
         assert (rows[key]["note"] is not None) == any(columns[name] is None for name in METRICS)
+
+
+def bucket(patient):
+    """The bucket of a whole number or a text, as `request/patient_ids.py` describes it."""
+    prime = 2**31 - 1
+
+    def scrambled(number):
+        return (number * 1_583_458_089 + 784_588_716) ** 2 % prime
+
+    text = str(patient).strip(" ")
+    if whole := re.fullmatch(r"([+-]?[0-9]{1,38})(\.0*)?", text):
+        return scrambled(int(whole[1])) % 256
+    data = text.encode()
+    pieces = [int.from_bytes(data[start : start + 7], "big") for start in range(0, len(data), 7)]
+    total = sum(scrambled(piece + j * 1_000_000_007) for j, piece in enumerate(pieces))
+    return scrambled(total) % 256

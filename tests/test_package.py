@@ -40,7 +40,7 @@ def test_help_describes_every_option_and_all_are_keyword_only(name):
 def test_a_metrics_own_function_is_the_audit_for_that_metric(glaucoma, name):
     options = {"y_true": "surgery", "y_score": "risk_b", "threshold": 0.2, "sensitive": "race"}
     single = getattr(polars_fair, name)(glaucoma, versus="rest", **options)
-    assert single.width == 11
+    assert single.width == 15
     assert single.equals(glaucoma.fair.audit(versus="rest", **options).select(single.columns))
 
 

@@ -144,7 +144,7 @@ def test_a_score_at_the_threshold_is_positive(way, score, threshold, flagged):
 def test_one_group_gets_a_row_with_a_note(way, versus):
     result = run(way, frame(g=["a"] * 4), versus=versus)
     assert result.drop("note", "gate_model").rows() == [
-        ("g", "a", None, 4, 0, None, None, None, None, 0, 0)
+        ("g", "a", None, 4, 0, None, None, None, None, 0, 0, 2, None, 0, None)
     ]
     assert "to compare with" in result["note"].item()
 

@@ -28,6 +28,9 @@ CALLS = {
     "score metrics": ("score_metrics", {**SCORED, "y_score": ["s", "p0"], "confidence": 0.95}),
 }
 
+# Buckets and bins of scores are counted by NumPy kernels.
+WITH_KERNELS = {"weights", "calibration", "calibration pairs", "score metrics"}
+
 
 def cohort(dtype):
     return pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.1, 0.2, 0.6, 0.9], "year": 2020}).with_columns(
@@ -43,11 +46,12 @@ def scan(request, tmp_path_factory):
     return pl.scan_parquet(path)
 
 
-@pytest.mark.parametrize(("method", "options"), CALLS.values(), ids=CALLS)
-def test_the_physical_plan_is_native_and_scans_once(scan, method, options):
+@pytest.mark.parametrize("name", CALLS)
+def test_the_physical_plan_scans_once_and_is_native_but_for_its_kernels(scan, name):
+    method, options = CALLS[name]
     plan = getattr(polars_fair, method)(scan, y_true="y", **options)
     assert scans(plan) == 1
-    assert "python" not in physical_plan(plan).lower()
+    assert name in WITH_KERNELS or "python" not in physical_plan(plan).lower()
     assert plan.collect().schema == plan.collect_schema()
 
 

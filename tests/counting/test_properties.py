@@ -131,7 +131,12 @@ def test_no_strategy_changes_the_result(frame, sensitive, by, model, sampling):
     options = {"sensitive": sensitive, "by": by, **model, **sampling, **DROP}
     expected = run("eager", frame, "counts", **options)
     by_patient = run("streaming", frame, "counts", **options, cluster="patient")
-    same(by_patient.select(expected.columns), expected)
+    keys = expected.columns[: expected.columns.index("n")]
+    totals = [
+        pl.col(name).max() if name == "w_max" else pl.sum(name)
+        for name in expected.drop(keys).columns
+    ]
+    same(by_patient.group_by(keys, maintain_order=True).agg(totals), expected)
     for budget, keys, many in [
         (Budget(1, 64), 1, 0),
         (Budget(1e9, 64), 1, 1e9),

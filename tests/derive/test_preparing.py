@@ -185,7 +185,8 @@ def test_independence_is_the_same_without_outcomes(cohort, way, design):
     }
     unknown = run(way, cohort, "independence", y_true=None, **options, **asked)
     for result in (unknown, counts.fair.compare(metrics="independence", **asked)):
-        found, expected = (own.drop("gate_model").rows() for own in (result, known))
+        of_outcomes = "^gate_(model|cases_.|lost_cases_.)$"
+        found, expected = (own.select(pl.exclude(of_outcomes)).rows() for own in (result, known))
         assert found == [pytest.approx(row, abs=1e-6) for row in expected]
 
 

@@ -25,7 +25,9 @@ def test_a_stored_table_opens_with_the_same_results(path):
 @pytest.mark.parametrize("name", probes.SCORED)
 def test_the_same_rows_are_still_counted_into_the_same_table(name):
     stored = polars_fair.read_counts(FOLDER / f"{name}.parquet")
-    assert_frame_equal(probes.scored(name), stored, rel_tol=1e-12, abs_tol=0)
+    added_in_format_2 = ["excluded_positives", "w_max"]
+    counted = probes.scored(name).drop(added_in_format_2, strict=False)
+    assert_frame_equal(counted, stored, rel_tol=1e-12, abs_tol=0)
 
 
 @pytest.mark.parametrize(

@@ -29,15 +29,16 @@ def attributes(way, **options):
     return run(way, DATA, "counts", **options)["attribute"].unique(maintain_order=True).to_list()
 
 
-def test_the_counts_table_has_stored_format_1(way):
+def test_the_counts_table_has_stored_format_2(way):
     counts = run(
         way, DATA, "counts", y_score=["s"], threshold=0.5, by=pl.col("k").cast(pl.Int8), weight="s"
     )
     assert counts.schema == pl.Schema(
         {"k": pl.Int8, "model": pl.String, "threshold": pl.Float64}
         | dict.fromkeys(["attribute", "group"], pl.String)
-        | dict.fromkeys(["n", "tp", "fp", "fn", "tn", "excluded"], pl.Int64)
+        | dict.fromkeys(["n", "tp", "fp", "fn", "tn", "excluded", "excluded_positives"], pl.Int64)
         | {f"{w}_{cell}": pl.Float64 for w in ("w", "w2") for cell in ("tp", "fp", "fn", "tn")}
+        | {"w_max": pl.Float64}
     )
 
 

@@ -73,13 +73,13 @@ def test_every_type_of_stratum_keeps_its_type(spark):
     assert agreed(spark, TYPED, by=TYPES).select(TYPES).schema == TYPED.select(TYPES).schema
 
 
-def test_missing_values_of_every_type_are_one_group_before_totals_are_squared(spark):
+def test_missing_values_of_every_type_are_one_group_in_a_patients_bucket(spark):
     twice = pl.concat([TYPED, BASE], how="diagonal").with_columns(patient=1)
     missing = [*TYPED.select(TYPES).row(0), "None", "0.7", "02", "2.0", "TRUE"]
     table = agreed(spark, twice, sensitive=TYPES, missing=missing, cluster="patient")
     unknown = table.filter(pl.col("group").is_null())
     assert unknown["n"].to_list() == [6, 6, 8, 5, 7, 7, 7, 6, 6, 8]
-    assert (unknown["c2_tp_tp"] == 4).all()
+    assert (unknown["tp"] == 2).all()
 
 
 def test_unknown_people_are_in_no_rest(spark):

@@ -10,6 +10,7 @@ from pyspark.sql import functions as sql
 import polars_fair
 import polars_fair.spark
 from polars_fair import InputError
+from tests import oracle
 from tests.spark.conftest import MASTER
 from tests.spark.engines import on_spark
 
@@ -57,7 +58,7 @@ def test_one_native_scan_sends_only_totals_to_the_driver(spark, fetched, tmp_pat
     assert "Python" not in plan
     assert "RDD" not in plan
     assert "id:bigint" not in plan
-    assert table.num_rows <= 4 * (5 + 10)
+    assert table.num_rows <= 4 * (5 + 10) * (256 if cluster else 1)
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
@@ -93,7 +94,11 @@ def test_a_collation_merges_no_groups_strata_patients_or_labels(spark):
     folded = frame.withColumns({n: sql.collate(n, "UTF8_LCASE") for n in ("y", "g", "patient")})
     options = NAMES | {"labels": {"Died": True, "died": False}, "cluster": "patient"}
     table = polars_fair.spark.counts(folded, **options, exact_labels=True)
-    assert table.select("group", "tp", "fp", "c2_tp_tp").rows() == [("A", 2, 2, 2), ("a", 2, 2, 2)]
+    assert set(table.select("group", "cluster_bucket", "tp", "fp").rows()) == {
+        (group, oracle.bucket(patient), *cells)
+        for group in "Aa"
+        for patient, cells in {"x": (1, 2), "X": (1, 0)}.items()
+    }
 
 
 def test_a_failure_in_the_callers_own_column_quotes_no_cell(spark, configure):

@@ -25,8 +25,9 @@ def rows():
         {"y_score": ["s", "narrow"], "sensitive": ["g", ("g", "people")], "by": "site"},
         {"y_score": "s", "weight": "w", "frequency": "people", "score_range": (0, 0.5)},
         {"y_score": "points", "frequency": "people", "score_range": (0, 24), "missing": 2},
+        {"y_score": ["s", "narrow"], "weight": "w", "frequency": "people", "cluster": "points"},
     ],
-    ids=["models", "weighted", "points"],
+    ids=["models", "weighted", "points", "clustered"],
 )
 def test_the_table_is_that_of_polars(spark, rows, options):
     assert agreed(spark, rows, "score_counts", incomplete="drop", **options)["excluded"].sum()

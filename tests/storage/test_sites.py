@@ -65,8 +65,7 @@ def test_seven_sites_counted_apart_give_the_audit_of_the_whole(glaucoma, sampled
     assert whole["equalized_odds_low"].max() > 0
     merged = read_counts(files)
     pooled = merged.fair.compare(by=[], **intervals)
-    assert_frame_equal(pooled.drop("note"), whole.drop("note"), check_exact=not sampled)
-    assert pooled["note"].equals(whole["note"]) == ("c2_tp_tp" not in merged)
+    assert_frame_equal(pooled, whole, check_exact=not sampled)
     same(read_counts([*reversed(files.values())]).fair.compare(**intervals), whole)
     apart = cohort.fair.audit(by=pl.col("site").alias("source"), **options, **intervals)
     same(merged.fair.compare(**intervals), apart)
