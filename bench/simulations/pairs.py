@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import combinations_with_replacement
 from statistics import NormalDist
 
 import numpy as np
@@ -58,9 +59,13 @@ def population(design: str, prevalence: float, gap: str) -> tuple[pl.DataFrame, 
         sensitive="kind",
         frequency="people",
         weight="weight" if len(weights) > 1 else None,
-        cluster="kind" if clustered else None,
         max_groups=len(kinds),
     )
+    if clustered:
+        # Each patient's own products, as format 1 held them. `returning.py` simulates buckets.
+        mass = {c: pl.col(f"w_{c}" if len(weights) > 1 else c).cast(pl.Float64) for c in CELLS}
+        pairs = combinations_with_replacement(CELLS, 2)
+        counts = counts.with_columns((mass[a] * mass[b]).alias(f"c2_{a}_{b}") for a, b in pairs)
     return counts.drop("attribute", "group"), people / _POPULATION
 
 
@@ -123,8 +128,11 @@ def _samples(scenario: Scenario, runs: int) -> tuple[pl.DataFrame, list[dict[Rat
     samples, truths = [], []
     for group, size, gap in zip("ab", scenario.sizes, ("none", scenario.gap), strict=True):
         kinds, shares = population(scenario.design, scenario.prevalence, gap)
-        drawn = random.multinomial(size, shares, runs).astype(float) @ kinds.to_numpy()
+        people = random.multinomial(size, shares, runs)
+        drawn = people.astype(float) @ kinds.to_numpy()
         sample = pl.DataFrame(drawn, schema=kinds.columns, orient="row").cast(kinds.schema)
+        if "w_max" in kinds:
+            sample = sample.with_columns(w_max=((people > 0) * kinds["w_max"].to_numpy()).max(1))
         samples.append(sample.with_row_index("run").with_columns(group=pl.lit(group)))
         mean = dict(zip(kinds.columns, shares @ kinds.to_numpy(), strict=True))
         truths.append({r: _mass(mean, r.numerator) / _mass(mean, r.denominator) for r in RATES})

@@ -21,8 +21,8 @@ class Months:
 
     From then on, too, the model keeps only the share `skill` of its tpr - fpr, in every group.
     With `season`, every group's rates swing by so much, while the first group triples in size.
-    The `design` is "plain", "weights", or "panel" for the same patients every month, with two visits
-    each.
+    The `design` is "plain", "weights", or "panel" for the same patients every month, with two
+    visits each.
     """
 
     sizes: tuple[int, ...]

@@ -16,7 +16,6 @@ from polars_fair.formats.counts import (
 )
 from polars_fair.formats.packed import PACKED, RecordLayout, added
 from polars_fair.formats.table import Table, in_order
-from polars_fair.lazy.collecting import collect
 from polars_fair.lazy.expressions import lookup
 from polars_fair.metrics import CELLS
 from polars_fair.request.resolve import Request
@@ -40,17 +39,6 @@ def to_counts(request: Request, tallied: pl.LazyFrame) -> Table:
     groups = groups.with_columns(added(pl.col(PACKED), RecordLayout.of(values)))
     thresholds = [model.reading.levels - 1 for model in request.models]
     return _finished(request, cells_by_bucket(groups, thresholds, values))
-
-
-def count_patients(request: Request) -> int:
-    """How many patients have a row that is not excluded. The rows are read during the call."""
-    patient, inputs = request.sampling.cluster, request.inputs()
-    complete = pl.all_horizontal(inputs[key].is_not_null() for key in request.readings())
-    if request.sampling.frequency:
-        complete &= inputs["frequency"] > 0
-    ids = read(request.source, {"id": patient.expr if patient else pl.lit(0), "complete": complete})
-    patients: int = collect(ids.filter("complete").select(pl.col("id").n_unique())).item()
-    return patients
 
 
 def _finished(request: Request, cells: pl.LazyFrame) -> Table:
