@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 import polars_fair
-from polars_fair.metrics import METRICS, RATES, Rate
+from polars_fair.metrics import CELLS, METRICS, RATES, Rate
 
 DESIGNS = ("plain", "weights", "clusters", "both")
 # Group 2's recall and false positive rate, roughly. Group 1 has the first of them.
