@@ -7,9 +7,9 @@ import polars as pl
 from polars_fair.counting.job import total_of
 from polars_fair.counting.states import Family, decoded
 from polars_fair.errors import arg
-from polars_fair.formats.counts import COUNTS, EXCLUDED_CASES
+from polars_fair.formats.counts import COUNTS, EXCLUDED_CASES, EXCLUDED_SOURCES
 from polars_fair.formats.cutting import cut_at
-from polars_fair.formats.packed import BUCKETS, EXCLUDED_CASE, PACKED, RecordLayout
+from polars_fair.formats.packed import BUCKETS, EXCLUDED_CASE, PACKED, RecordLayout, state_number
 from polars_fair.formats.spreading import Spread
 from polars_fair.lazy.arrays import MAXIMUM
 from polars_fair.lazy.expressions import lookup, sum_where
@@ -135,6 +135,31 @@ def accumulate(
         .explode("step", empty_as_null=False)
         .select(*keys, "step", *shared, **cells)
     )
+
+
+def cells_of_sweep(
+    tallied: pl.LazyFrame, thresholds: Sequence[int], keys: Sequence[str], measures: tuple[str, ...]
+) -> pl.LazyFrame:
+    """What `to_cells` gives, from `tally_packed`, where each model is a family of its own."""
+    prefixes = {
+        name: "" if name == "people" else f"{name}_" for name in measures if name != MAXIMUM
+    }
+    shared = dict(EXCLUDED_SOURCES)
+    if MAXIMUM in measures:
+        shared[MAXIMUM] = (MAXIMUM, (state_number(0, 0), state_number(1, 0)))
+    sources = shared | {
+        f"{prefix}y{y}": (name, (state_number(y, 0),))
+        for name, prefix in prefixes.items()
+        for y in (0, 1)
+    }
+    groups = tallied.select(*keys, model="family", levels=PACKED)
+    binned = (
+        Spread(RecordLayout(measures, 1), sources, level="level")
+        .of(groups, "levels")
+        .group_by(*keys, "model", pl.col("level").fill_null(0))
+        .agg(total_of(name, pl.col(name)) for name in sources)
+    )
+    return accumulate(binned, thresholds, [*keys, "model"], sides(prefixes.values()), [*shared])
 
 
 def whole_total(name: str) -> pl.Expr:

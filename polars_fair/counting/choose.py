@@ -14,6 +14,7 @@ from polars_fair.counting.strategies import Reducer
 from polars_fair.counting.strategies.batches import in_batches
 from polars_fair.counting.strategies.dense import in_arrays
 from polars_fair.counting.strategies.masks import with_masks
+from polars_fair.formats.packed import BUCKETS
 from polars_fair.lazy.collecting import collect
 from polars_fair.request.attributes import Grouping
 
@@ -22,6 +23,8 @@ from polars_fair.request.attributes import Grouping
 # many small blocks that they would otherwise need.
 _BUDGETS = {Budget(50_000, 64): 1.0, Budget(14_000, 128): 1.7}
 _FOR_INTERSECTIONS = {Budget(5_000_000, 128): 2.5}
+# Attributes share an array if it is expected to have at most this many cells.
+_CELLS_PER_ARRAY = 250_000
 # Counting one block by hashing costs about as much as this many masks.
 _MASKS_PER_BLOCK = 220
 # Up to this many rows, a group-by on the frame's columns takes no longer than planning the masks.
@@ -64,8 +67,10 @@ def choose(rows: pl.LazyFrame, job: Job, height: int | None) -> Keyed | pl.DataF
 
 def choose_packed(job: Job) -> Keyed:
     """How to count a job whose totals are to be packed."""
-    separate = packer(job.grouping, job.families, len(job.checks))(None)
-    return Keyed(separate, in_arrays)
+    buckets = BUCKETS if any(family.bucketed for family in job.families) else 1
+    # Scores are listed for each attribute apart.
+    budget = None if job.ranked_by else Budget(_CELLS_PER_ARRAY / buckets, 128)
+    return Keyed(packer(job.grouping, job.families, len(job.checks))(budget), in_arrays)
 
 
 def packer(

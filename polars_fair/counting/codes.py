@@ -45,7 +45,9 @@ class Code:
         return max(self.null.bit_length(), 1)
 
     def encoded(self) -> pl.Expr:
-        """Each row's code."""
+        """Each row's code. A listed one keeps its type, which saves a cast on its way to a key."""
+        if self.listed:
+            return self.expr.fill_null(self.null)
         return self.expr.cast(unsigned(self.bits), wrap_numerical=True).fill_null(self.null)
 
     def decoded(self, code: pl.Expr) -> pl.Expr:
@@ -127,7 +129,7 @@ def _narrowed(value: pl.Expr, dtype: pl.DataType, room: int) -> Code:
     offset = (number - least).reinterpret(signed=False)
     first_listed = 2**bits - room
     unusual = offset.cast(unsigned(max(bits, _BITS[physical]))) >= first_listed
-    narrow = unsigned(bits)
+    wide = unsigned(max(bits, _BITS[physical]))
     listed = _listed(pl.when(unusual).then(number), physical, room)
 
     def restore(code: pl.Expr) -> pl.Expr:
@@ -135,7 +137,5 @@ def _narrowed(value: pl.Expr, dtype: pl.DataType, room: int) -> Code:
         other = listed.restore(pl.when(code >= first_listed).then(code - first_listed))
         return pl.coalesce(usual.cast(physical, wrap_numerical=True), other).cast(dtype)
 
-    code = pl.when(unusual).then(listed.expr.cast(narrow) + first_listed)
-    return Code(
-        code.otherwise(offset.cast(narrow, wrap_numerical=True)), 2**bits - 1, restore, listed=True
-    )
+    code = pl.when(unusual).then(listed.expr.cast(wide) + first_listed)
+    return Code(code.otherwise(offset.cast(wide)), 2**bits - 1, restore, listed=True)

@@ -4,7 +4,7 @@ from itertools import accumulate
 
 import polars as pl
 
-from polars_fair.counting.cells import cells_by_bucket, to_cells
+from polars_fair.counting.cells import cells_by_bucket, cells_of_sweep, to_cells
 from polars_fair.counting.job import job_of
 from polars_fair.counting.states import families_of
 from polars_fair.counting.tally import read, tally, tally_packed
@@ -19,13 +19,20 @@ from polars_fair.formats.table import Table, in_order
 from polars_fair.lazy.expressions import lookup
 from polars_fair.metrics import CELLS
 from polars_fair.request.resolve import Request
+from polars_fair.request.scores import MANY_THRESHOLDS
 
 
 def count(request: Request) -> Table:
     """The counts table, as the first steps of a plan."""
     rows, job = read(request.source, request.inputs()), job_of(request, families_of(request))
-    counted = (tally_packed if request.sampling.cluster else tally)(rows, job, request.source)
-    return to_counts(request, counted)
+    if request.sampling.cluster:
+        return to_counts(request, tally_packed(rows, job, request.source))
+    thresholds = [model.reading.levels - 1 for model in request.models]
+    if max(thresholds) <= MANY_THRESHOLDS or len(job.families) < len(thresholds):
+        return to_counts(request, tally(rows, job, request.source))
+    keys = [*request.grouping.strata_keys, "attribute", "group"]
+    tallied = tally_packed(rows, job, request.source)
+    return _finished(request, cells_of_sweep(tallied, thresholds, keys, job.layout.measures))
 
 
 def to_counts(request: Request, tallied: pl.LazyFrame) -> Table:

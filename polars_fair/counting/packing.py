@@ -11,7 +11,7 @@ margin's key is its block's key with the attribute's slot number, and with the o
 out. A key that is too long for one integer continues in further integers, called *words*.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -19,6 +19,7 @@ import polars as pl
 
 from polars_fair.counting.codes import Code, unsigned
 from polars_fair.counting.job import States
+from polars_fair.lazy.arrays import Numbers
 from polars_fair.lazy.expressions import lookup
 from polars_fair.request.attributes import Attribute
 
@@ -173,19 +174,33 @@ class Packing:
 
     def key(self, block: Block) -> pl.Expr:
         """Each row's key in a block."""
-        return self._key(block, pl.col(f"state{block.family}"))
-
-    def stateless_key(self, block: Block) -> pl.Expr:
-        """Each row's key in a block, with a state of 0."""
-        return self._key(block, pl.lit(0))
-
-    def _key(self, block: Block, state: pl.Expr) -> pl.Expr:
-        state = state.cast(unsigned(self.tag.bits))
+        state = pl.col(f"state{block.family}").cast(unsigned(self.tag.bits))
         words: list[list[tuple[pl.Expr, int]]] = [[] for _ in self.words]
         words[0].append((state + self.slot_key(block.slot), self.tag.bits))
         for value, _, place in self.fields(block):
             words[place.word].append((value, place.bits))
         return self._from_words([_joined(word)[0] if word else pl.lit(0) for word in words])
+
+    def stateless_keys(self, block: Block, slot: int, codes: Mapping[str, Numbers]) -> Numbers:
+        """Keys with a state of 0, as Python's integers, from arrays of codes that are those too."""
+        places = {f"stratum{index}": place for index, place in enumerate(self.strata_places)}
+        places |= {f"column{column}": place for column, place in block.places.items()}
+        shifted = (
+            code << places[n].word * _WIDEST_WORD + places[n].shift for n, code in codes.items()
+        )
+        return sum(shifted, self.slot_key(slot))
+
+    def key_column(self, keys: Sequence[int]) -> pl.Series:
+        """The column `key`, from some `stateless_keys`."""
+        if len(self.words) == 1:
+            return pl.Series("key", keys, self.dtype)
+        words = (
+            pl.Series(
+                name, [key >> word * _WIDEST_WORD & 2**_WIDEST_WORD - 1 for key in keys], self.dtype
+            )
+            for word, name in enumerate(self.words)
+        )
+        return pl.DataFrame([*words]).to_struct("key")
 
     def keys(self) -> dict[str, pl.Expr]:
         """Each block's key, by the name of its column."""
@@ -302,4 +317,5 @@ def _joined(fields: Sequence[tuple[pl.Expr, int]]) -> tuple[pl.Expr, int]:
     low, low_bits = _joined(fields[: len(fields) // 2])
     high, high_bits = _joined(fields[len(fields) // 2 :])
     dtype = unsigned(low_bits + high_bits)
-    return high.cast(dtype) * pl.lit(1 << low_bits, dtype) + low.cast(dtype), low_bits + high_bits
+    low, high = (field.cast(dtype, wrap_numerical=True) for field in (low, high))
+    return high * pl.lit(1 << low_bits, dtype) + low, low_bits + high_bits

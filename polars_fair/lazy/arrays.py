@@ -29,6 +29,15 @@ _DENSE_PER_ROW, _ALWAYS_DENSE = 16, 2**16
 _ITEMS_IN_CACHE = 2**15
 
 
+def keep_freed_memory() -> None:
+    """Let the C library reuse the arrays of one batch for the next.
+
+    Linux's allocator hands freed memory back to the system unless the program has once freed a
+    larger block. Fetching it again for every batch would take as long as counting.
+    """
+    np.empty(30 * 2**20, np.uint8)
+
+
 def is_dense(rows: int, size: int) -> bool:
     """Whether an array of this size is a cheap way to add up so many rows."""
     return size <= _DENSE_PER_ROW * rows + _ALWAYS_DENSE

@@ -5,13 +5,19 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_fair.errors import arg, bad_argument
+from polars_fair.lazy.expressions import total
 from polars_fair.options.values import ScoreRange, numbers_in
 from polars_fair.request.columns import Column
+from polars_fair.request.levels import levels_reached
 from polars_fair.request.outcomes import Range, Reading
 
 PROBABILITIES = (0.0, 1.0)
 # Arithmetic, even in Float32, can leave a score this share of its range beyond either end.
 _ROUNDING = 1e-6
+# Up to this many edges, each is compared with every score.
+_FEW_EDGES = 3
+# With more thresholds than this, a sweep is a dense table, and NumPy kernels count it.
+MANY_THRESHOLDS = 15
 
 
 def resolve_range(given: ScoreRange | None) -> Range | None:
@@ -56,8 +62,8 @@ def edges_reached(score: pl.Expr, dtype: pl.DataType, edges: Sequence[float]) ->
     """How many of the ascending `edges` a score is at or above, compared in its own type."""
     if not edges:
         return pl.when(score.is_not_null()).then(pl.lit(0, pl.UInt8))
-    if len(edges) == 1:
-        return (score >= pl.lit(edges[0]).cast(dtype)).cast(pl.UInt8)
+    if len(edges) <= _FEW_EDGES:
+        return total((score >= pl.lit(edge).cast(dtype)).cast(pl.UInt8) for edge in edges)
     rounded = pl.Series(edges, dtype=pl.Float64).cast(dtype).cast(pl.Float64)
     # Edges that differ as Float64 can be one Float32, and the binning wants them distinct.
     runs = rounded.rle().struct.unnest()
@@ -90,5 +96,10 @@ def reaches(value: pl.Expr, cut: pl.Expr) -> pl.Expr:
 
 def read_score(column: Column, thresholds: Sequence[float], limits: Range | None) -> Reading:
     """Read one `y_score` column as the number of thresholds that it reaches."""
-    reached = edges_reached(*score_values(column, limits), thresholds)
+    score, dtype = score_values(column, limits)
+    if len(thresholds) > MANY_THRESHOLDS:
+        rounded = pl.Series(thresholds, dtype=pl.Float64).cast(dtype).cast(pl.Float64)
+        reached = levels_reached(score.cast(pl.Float64), rounded.to_list())
+    else:
+        reached = edges_reached(score, dtype, thresholds)
     return Reading(column, reached, len(thresholds) + 1, limits=limits)

@@ -1,27 +1,38 @@
 """Count into arrays, for tables with thousands of cells for each group: bins, sweeps and buckets.
 
-Hashing is the cost of such a table, so a NumPy kernel counts each batch by position instead. It
-gives one row for each group, with the occupied cells in `packed` (see `formats/packed.py`). The
-kernel keeps nothing between calls, so the batches' rows are added up afterwards, a few at a time.
+Hashing is the cost of such a table, so a NumPy kernel adds each batch to an array, by position. The
+result has one row for each group, with the occupied cells in `packed` (see `formats/packed.py`).
+
+A plan can run many times, even at once, so each run draws a number and has arrays of its own. The
+kernel passes on a *receipt* for each batch, with that number. The last step collects the arrays
+that its receipts name, and checks that they hold just those rows. A group that the arrays have no
+room for is passed on with each batch, and added up a few batches at a time.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from math import prod
 
 import polars as pl
 
 from polars_fair.counting.groups import without_ids
 from polars_fair.counting.job import Job
-from polars_fair.counting.packing import Block, Packing
+from polars_fair.counting.packing import Packing
 from polars_fair.counting.strategies.batches import numbered_batches
+from polars_fair.counting.strategies.grid import Grid, Totals
 from polars_fair.counting.strategies.listing import list_columns, listed
-from polars_fair.counting.strategies.numbering import Numbering, combined, null_first, numberings
-from polars_fair.formats.packed import BUCKETS, PACKED, add_lists, added, pack
-from polars_fair.lazy.arrays import Numbers, add_up_grid, np
+from polars_fair.counting.strategies.numbering import Numbering, combined, null_first
+from polars_fair.formats.packed import BUCKETS, PACKED, add_lists, added
+from polars_fair.lazy.arrays import Numbers, keep_freed_memory, np
 
-# A batch's totals take less room than its rows only if it has several rows for each cell.
-_ROWS, _ROWS_WITH_STRATA = 2**19, 2**20
-# The totals of this many batches are added up at a time, and then those of as many such sums.
-_AT_A_TIME, _ROUNDS = 8, 2
+_MOST_BYTES = 2**28
+# A batch is cut to this length, so that its temporary arrays stay in the processor's cache.
+_MOST_ROWS = 2**17
+# What is passed on is added up in rounds, this many rows at a time.
+_ROUNDS = (2**16, 2**18, 2**20)
+# The attributes of a block are counted together if a batch has at most this many combinations.
+_MOST_TOGETHER = 2_048
 
 
 def in_arrays(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:
@@ -30,52 +41,39 @@ def in_arrays(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:
     If the job is `ranked_by` scores, each key also gets lists of the `list_columns`.
     """
     kernel = _Kernel(packing, job)
-    length = _ROWS_WITH_STRATA if packing.strata else _ROWS
-    batches = numbered_batches(rows.select(**kernel.inputs), length).agg(pl.all())
-    totals = _each_batch(batches, kernel.count, kernel.schema)
-    totals = without_ids(packing.split(totals), packing, job.grouping)
-
-    def add(batch: pl.DataFrame) -> pl.DataFrame:
-        merged = batch.group_by("key").agg(pl.col("rows").sum(), PACKED)
-        return merged.with_columns(add_lists(merged[PACKED], job.layout))
-
-    for _ in range(0 if job.ranked_by else _ROUNDS):
-        runs = totals.select(pl.col("batch") // _AT_A_TIME, *kernel.schema).set_sorted("batch")
-        totals = _each_batch(runs.group_by("batch").agg(pl.all()), add, kernel.schema)
-    merged = totals.group_by("key").agg(pl.col("rows").sum(), PACKED, *kernel.lists)
-    return packing.split(merged.with_columns(added(pl.col(PACKED), job.layout)))
+    run = pl.lit(0, pl.Int64).map_batches(kernel.new_run, pl.Int64, returns_scalar=True)
+    batches = rows.select(**kernel.inputs, run=run)
+    totals = batches.map_batches(kernel.count, schema=kernel.schema, streamable=True)
+    totals = without_ids(packing.split(totals), packing, job.grouping).select(*kernel.schema)
+    for length in () if job.ranked_by else _ROUNDS:
+        lists = numbered_batches(totals, length).agg(pl.all()).drop("batch")
+        totals = lists.map_batches(kernel.add_up, schema=kernel.schema, streamable=True)
+    totals = totals.map_batches(kernel.finish, schema=kernel.schema)
+    totals = packing.attribute_totals(without_ids(packing.split(totals), packing, job.grouping))
+    merged = totals.group_by(packing.words).agg(pl.col("rows").sum(), PACKED, *kernel.lists)
+    return merged.with_columns(added(pl.col(PACKED), job.layout))
 
 
-def _each_batch(
-    batches: pl.LazyFrame, function: Callable[[pl.DataFrame], pl.DataFrame], columns: pl.Schema
-) -> pl.LazyFrame:
-    """Stream a function over batches, each of which is one row of lists."""
-    schema = pl.Schema({**columns, "batch": pl.UInt32()})
+@dataclass
+class _Run:
+    """One run of a plan: a grid for each family, and the length of each batch that it has had."""
 
-    def apply(frame: pl.DataFrame) -> pl.DataFrame:
-        results = [schema.to_frame()]
-        for index, number in enumerate(frame["batch"]):
-            batch = pl.DataFrame({name: frame[name][index] for name in frame.columns[1:]})
-            result = function(batch)
-            results.append(
-                result.hstack([pl.Series("batch", np.full(result.height, number, np.uint32))])
-            )
-        return pl.concat(results)
-
-    return batches.map_batches(apply, schema=schema, streamable=True)
+    grids: Sequence[Grid]
+    batches: list[int] = field(default_factory=list)
 
 
 class _Kernel:
-    """Counts one batch. Its expressions are built once, since that takes longer than running them.
+    """The steps of the plan that are in Python.
 
     Attributes:
         inputs: The columns that `count` takes. A bad value, which a check refuses later, is 0.
-        schema: The columns that it gives.
+        schema: The columns that each step gives. Only a receipt has a `run`.
         lists: Those of them that list scores.
     """
 
     def __init__(self, packing: Packing, job: Job) -> None:
         self._packing, self._job = packing, job
+        self._numbers, self._runs = count(), dict[int, _Run]()
         self.inputs = {name: null_first(code) for name, code in packing.codes.items()}
         self._measures: list[dict[str, str]] = []
         for index, family in enumerate(job.families):
@@ -85,11 +83,11 @@ class _Kernel:
         if job.clustered:
             self.inputs["cluster"] = pl.col("cluster").fill_null(0)
         self.inputs |= {f"check{index}": check.rows for index, check in enumerate(job.checks)}
-        self._keys = [packing.stateless_key(block).alias("key") for block in packing.blocks]
         self.lists = list_columns(clustered=job.clustered) if job.ranked_by else ()
         key = pl.LazyFrame().select(packing.check_key(0)).collect_schema().dtypes()[0]
-        binary = dict.fromkeys((PACKED, *self.lists), pl.Binary())
-        self.schema = pl.Schema({"key": key, "rows": pl.Int64()} | binary)
+        columns = {"run": pl.Int64(), "key": key, "rows": pl.Int64()}
+        self.schema = pl.Schema(columns | dict.fromkeys((PACKED, *self.lists), pl.Binary()))
+        self._nothing = self.schema.to_frame()
 
     def _input(self, value: pl.Expr) -> str:
         """The name of a column of floats. Equal expressions share one."""
@@ -99,49 +97,91 @@ class _Kernel:
         self.inputs[name] = value
         return name
 
+    def new_run(self, _: pl.Series) -> int:
+        """Set up the arrays of a run, and give its number."""
+        keep_freed_memory()
+        number, families = next(self._numbers), self._job.families
+        widths = [f.values.stop * (BUCKETS if f.bucketed else 1) for f in families]
+        measures = len(self._job.layout.measures)
+        self._runs[number] = _Run(
+            [Grid(w, measures, _MOST_BYTES * w // sum(widths)) for w in widths]
+        )
+        return number
+
     def count(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """Each group's `key`, `rows` and `packed`, and the `rows` of each check that finds any."""
-        parts = [self.schema.to_frame(), *self._groups(batch)]
+        """Add a batch to its run. It gives a receipt, each check's rows, and what had no room."""
+        if batch.is_empty():
+            return self._nothing
+        run = self._runs[batch["run"][0]]
+        run.batches.append(batch.height)
+        parts = [pl.DataFrame({"run": batch["run"][:1], "rows": [batch.height]})]
+        for rows in batch.iter_slices(_MOST_ROWS):
+            parts += self._add(rows, run)
         for index in range(len(self._job.checks)):
             if found := batch[f"check{index}"].sum():
                 key = self._packing.check_key(index)
                 parts.append(pl.select(key=key, rows=pl.lit(found, pl.Int64)))
-        return pl.concat(parts, how="diagonal")
+        return pl.concat([self._nothing, *parts], how="diagonal")
 
-    def _groups(self, batch: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    def _add(self, rows: pl.DataFrame, run: _Run) -> Iterator[pl.DataFrame]:
         packing, job = self._packing, self._job
-        numbered = numberings(batch, packing.codes)
-        strata = [numbered[f"stratum{index}"] for index in range(len(packing.strata))]
-        shared = [combined(strata)] if strata else []
-        states = [batch[f"state{family}"].to_numpy() for family in range(len(job.families))]
-        buckets = batch["cluster"].to_numpy() if job.clustered else None
-        positions = [
-            state.astype(np.uint32) * BUCKETS + buckets if family.bucketed else state
-            for state, family in zip(states, job.families, strict=True)
-        ]
-        for block, key in zip(packing.blocks, self._keys, strict=True):
-            groups = combined([*shared, *(numbered[f"column{c}"] for c in block.places)])
-            present, rows = self._block(batch, block, groups, positions[block.family])
-            rows.insert_column(0, groups.codes[present].select(key).to_series())
-            if job.ranked_by:
-                scores = batch[self._scores[block.family]].to_numpy()
-                count, state = groups.codes.height, states[block.family]
-                rows = rows.hstack(listed(groups.numbers, count, state, scores, buckets)[present])
-            yield rows
-
-    def _block(
-        self, batch: pl.DataFrame, block: Block, groups: Numbering, position: Numbers
-    ) -> tuple[Numbers, pl.DataFrame]:
-        """The numbers of the groups that have anybody, and their `rows` and `packed`."""
-        measures: dict[str, Numbers | None] = {"people": None}
-        measures |= {
-            name: batch[key].to_numpy() for name, key in self._measures[block.family].items()
+        numbered = {
+            name: Numbering.of(name, rows[name], code) for name, code in packing.codes.items()
         }
-        number, position, totals = add_up_grid(
-            groups.numbers, groups.codes.height, position, measures
-        )
-        starts = np.searchsorted(number, np.arange(groups.codes.height + 1))
-        present = np.flatnonzero(np.diff(starts))
-        people = pl.Series("rows", np.add.reduceat(totals[0], starts[present]))
-        packed = pack(position, totals, np.append(starts[present], len(number)))
-        return present, pl.DataFrame([people.cast(pl.Int64, strict=False), packed])
+        strata = [numbered[f"stratum{index}"] for index in range(len(packing.strata))]
+        strata = [combined(strata)] if strata else []
+        buckets: Numbers = rows["cluster"].to_numpy() if job.clustered else None
+        for family, (states, grid) in enumerate(zip(job.families, run.grids, strict=True)):
+            state = rows[f"state{family}"].to_numpy()
+            position = state.astype(np.intp)
+            if states.bucketed:
+                position *= BUCKETS
+                position += buckets
+            measures: dict[str, Numbers | None] = {"people": None}
+            measures |= {name: rows[key].to_numpy() for name, key in self._measures[family].items()}
+            for keys, groups in self._groups(family, strata, numbered):
+                if spilled := grid.add(keys, groups.numbers, position, measures):
+                    yield self._rows(spilled)
+                if job.ranked_by:
+                    scores = rows[self._scores[family]].to_numpy()
+                    present, lists = listed(groups.numbers, groups.size, state, scores, buckets)
+                    yield lists.hstack([packing.key_column([keys[place] for place in present])])
+
+    def _groups(
+        self, family: int, strata: Sequence[Numbering], numbered: Mapping[str, Numbering]
+    ) -> Iterator[tuple[list[int], Numbering]]:
+        """The keys and the numbering of each of a family's blocks, or of each of its attributes."""
+        packing = self._packing
+        for block in (block for block in packing.blocks if block.family == family):
+            slots = {block.slot: [*block.places]}
+            sizes = (
+                part.size for part in (*strata, *(numbered[f"column{c}"] for c in block.places))
+            )
+            if prod(sizes) > _MOST_TOGETHER:
+                members = enumerate(block.attributes, block.first_slot)
+                slots = {slot: [*packing.attributes[member].parts] for slot, member in members}
+            for slot, columns in slots.items():
+                groups = combined([*strata, *(numbered[f"column{c}"] for c in columns)])
+                yield packing.stateless_keys(block, slot, groups.codes).tolist(), groups
+
+    def _rows(self, totals: Totals) -> pl.DataFrame:
+        keys, people, packed = totals
+        counts = pl.Series("rows", people).cast(pl.Int64, strict=False)
+        return pl.DataFrame([self._packing.key_column(keys), counts, packed])
+
+    def add_up(self, batches: pl.DataFrame) -> pl.DataFrame:
+        """Add up what was passed on. Each row of `batches` has lists of that."""
+        rows = batches.explode(pl.selectors.all(), empty_as_null=False)
+        merged = rows.group_by("run", "key").agg(pl.col("rows").sum(), PACKED)
+        return merged.with_columns(add_lists(merged[PACKED], self._job.layout))
+
+    def finish(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Replace the receipts by the totals in their runs' arrays."""
+        receipts = rows.drop_nulls("run").group_by("run").agg(pl.col("rows").sum())
+        parts = [rows.filter(pl.col("run").is_null())]
+        for number, received in receipts.iter_rows():
+            run = self._runs.pop(number, None)
+            if run is None or sum(run.batches) != received:
+                raise RuntimeError("This plan must run within one process. Use a local engine.")
+            parts += (self._rows(totals) for grid in run.grids for totals in grid.totals())
+        return pl.concat(parts, how="diagonal")

@@ -18,8 +18,8 @@ def list_columns(*, clustered: bool) -> tuple[str, ...]:
 
 def listed(
     groups: Numbers, count: int, state: Numbers, scores: Numbers, buckets: Numbers | None
-) -> pl.DataFrame:
-    """A row for each of `count` groups, with the `list_columns` of its complete rows in a batch."""
+) -> tuple[Numbers, pl.DataFrame]:
+    """Those of `count` groups that have a complete row in a batch, and their `list_columns`."""
     # A stable sort of narrow numbers is a radix sort.
     narrow = np.min_scalar_type(3 * count)
     kind = np.where(state < FIRST_COMPLETE, 2, state & 1).astype(narrow)
@@ -31,4 +31,5 @@ def listed(
         if values is not None:
             lists = to_binary(values[order[: starts[-1]]], starts)
             columns |= {names[0]: lists[:count], names[1]: lists[count:]}
-    return pl.DataFrame(columns)
+    present = np.flatnonzero(np.diff(starts).reshape(2, count).any(0))
+    return present, pl.DataFrame(columns)[present]

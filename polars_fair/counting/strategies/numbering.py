@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import polars as pl
 
@@ -9,11 +10,11 @@ from polars_fair.counting.codes import Code, unsigned
 from polars_fair.lazy.arrays import Numbers, np, renumbered
 
 # Codes below this are their own numbers, even if some of those do not occur.
-_FEW = 64
-# Codes that lie within this span are numbered through a table, and any others by hashing.
+_FEW = 32
+# Codes below this are numbered through a table, and any others by hashing.
 _NARROW = 2**20
 # Up to this many combinations are all given numbers, whether or not they occur.
-_MOST_UNSEEN = 4_096
+_MOST_UNSEEN = 2_048
 
 
 @dataclass(frozen=True)
@@ -22,23 +23,52 @@ class Numbering:
 
     Attributes:
         numbers: Each row's number.
-        codes: For each number, in order, the codes that it stands for.
+        codes: For each column, the code that each number stands for. These are Python's integers,
+            since a code can need more than 64 bits.
     """
 
     numbers: Numbers
-    codes: pl.DataFrame
+    codes: Mapping[str, Numbers]
+
+    @property
+    def size(self) -> int:
+        return len(next(iter(self.codes.values())))
+
+    @staticmethod
+    def of(name: str, column: pl.Series, code: Code) -> "Numbering":
+        """Number one column of `null_first`."""
+        highest: int = column.max()  # type: ignore[assignment]
+        present: Numbers
+        if highest >= _NARROW:
+            distinct = column.unique()
+            places = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
+            numbers, present = (
+                column.replace_strict(distinct, places).to_numpy(),
+                distinct.to_list(),
+            )
+        else:
+            narrow = column if column.dtype in (pl.UInt8, pl.UInt16) else column.cast(pl.UInt32)
+            numbers, present = narrow.to_numpy(), np.arange(highest + 1)
+            if highest >= _FEW:
+                present, numbers = renumbered(numbers, highest + 1)
+        codes = np.array(present, object) - 1
+        codes[codes < 0] = code.null
+        return Numbering(numbers, {name: codes})
 
     def joined(self, other: "Numbering") -> "Numbering":
         """Number the combinations of both."""
-        width = other.codes.height
-        numbers, size = self.numbers.astype(np.intp), self.codes.height * width
-        numbers *= width
-        numbers += other.numbers
-        present = np.arange(size) if size <= _MOST_UNSEEN else None
-        if present is None:
-            present, numbers = renumbered(numbers, size)
-        first, second = np.divmod(present, width)
-        return Numbering(numbers, self.codes[first].hstack(other.codes[second]))
+        size = self.size * other.size
+        # Arithmetic is the fastest in a narrow type.
+        numbers = self.numbers.astype(np.uint16 if size < 2**16 else np.intp)
+        numbers *= other.size
+        np.add(numbers, other.numbers, out=numbers, casting="unsafe")
+        present, numbers = (
+            renumbered(numbers, size) if size > _MOST_UNSEEN else (np.arange(size), numbers)
+        )
+        sides = zip((self, other), np.divmod(present, other.size), strict=True)
+        return Numbering(
+            numbers, {n: c[chosen] for side, chosen in sides for n, c in side.codes.items()}
+        )
 
 
 def null_first(code: Code) -> pl.Expr:
@@ -46,36 +76,6 @@ def null_first(code: Code) -> pl.Expr:
     return (code.expr.cast(unsigned(code.bits), wrap_numerical=True) + 1).fill_null(0)
 
 
-def numberings(batch: pl.DataFrame, codes: Mapping[str, Code]) -> dict[str, Numbering]:
-    """Number each of some columns, which hold their codes in the form of `null_first`."""
-    found = {}
-    for name, code in codes.items():
-        numbers, present = _numbered(batch[name])
-        null = pl.Series(name, [code.null], present.dtype)
-        # A Series of UInt128 cannot subtract a plain int.
-        one = pl.Series([1], dtype=present.dtype)
-        # The values ascend, so only the first can stand for null.
-        restored = null.append(present[1:] - one) if present[0] == 0 else present - one
-        found[name] = Numbering(numbers, restored.alias(name).to_frame())
-    return found
-
-
 def combined(parts: Sequence[Numbering]) -> Numbering:
     """Number the combinations of one or more numberings."""
-    whole = parts[0]
-    for part in parts[1:]:
-        whole = whole.joined(part)
-    return whole
-
-
-def _numbered(column: pl.Series) -> tuple[Numbers, pl.Series]:
-    """Each row's number, and the value that each number stands for."""
-    highest: int = column.max()  # type: ignore[assignment]
-    if highest < _FEW and column.dtype in (pl.UInt8, pl.UInt16, pl.UInt32):
-        return column.to_numpy(), pl.Series(np.arange(highest + 1)).cast(column.dtype)
-    if highest < _NARROW:
-        present, numbers = renumbered(column.cast(pl.UInt32).to_numpy(), highest + 1)
-        return numbers, pl.Series(present).cast(column.dtype)
-    distinct = column.unique().sort()
-    places = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
-    return column.replace_strict(distinct, places).to_numpy(), distinct
+    return reduce(Numbering.joined, parts)
