@@ -3,6 +3,8 @@
 import json
 import math
 import os
+import platform
+import re
 import statistics
 import subprocess
 import sys
@@ -18,13 +20,14 @@ WORK = Path(os.environ.get("POLARS_FAIR_BENCH_DIR", ROOT / "bench" / ".work"))
 
 # Each peer gets the versions that it asks for: faircare, for one, needs an older Polars.
 ENVIRONMENTS = {
-    "duckdb": ["duckdb"],
+    "duckdb": ["duckdb", "polars", "pyarrow"],
     "pandas": ["pandas", "pyarrow", "fairlearn", "scikit-learn"],
     "faircare": ["faircare"],
     "plugins": ["polars_ds", "rapidstats", "pyarrow", "numpy", "scikit-learn"],
     "remedies": ["fairlearn", "error-parity", "oxonfair", "aif360", "pyarrow"],
 }
 _QUICK_SHARE = 500
+_MEASURED = ("seconds", "megabytes", "processor_seconds")
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,17 @@ class Entry:
 
 @dataclass(frozen=True)
 class Result:
-    """The medians of a contender's runs."""
+    """The medians of a contender's runs, and each run's seconds."""
 
     seconds: float
     megabytes: float
+    processor_seconds: float = 0.0
+    rounds: Sequence[float] = ()
+
+    def speed_over(self, peer: "Result") -> str:
+        """The median of the peer's time over ours in each round, with the range."""
+        ratios = [theirs / ours for theirs, ours in zip(peer.rounds, self.rounds, strict=True)]
+        return f"{times(statistics.median(ratios))} ({min(ratios):.2f} to {max(ratios):.2f})"
 
     @property
     def time(self) -> str:
@@ -78,7 +88,8 @@ class Bench:
             _check_agreement(entries, [own[0]["answer"] for own in runs])
         return [
             Result(
-                *(statistics.median(run[key] for run in own) for key in ("seconds", "megabytes"))
+                *(statistics.median(run[key] for run in own) for key in _MEASURED),
+                [run["seconds"] for run in own],
             )
             for own in runs
         ]
@@ -151,3 +162,20 @@ def _close(first: Any, second: Any) -> bool:
     if isinstance(first, float) and isinstance(second, float):
         return math.isclose(first, second, rel_tol=1e-8, abs_tol=1e-9)
     return bool(first == second)
+
+
+def machine(packages: Sequence[tuple[str | None, str]]) -> str:
+    """A sentence on the hardware, and on the version of each package in its environment."""
+    cpu = Path("/proc/cpuinfo")
+    names = re.findall(r"model name\s*: (.*)", cpu.read_text()) if cpu.exists() else []
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    versions = []
+    for environment, package in packages:
+        code = f"from importlib.metadata import version; print(version({package!r}))"
+        found = subprocess.check_output([python_of(environment), "-c", code], text=True)
+        versions.append(f"{package} {found.strip()}")
+    return (
+        f"Measured on {os.cpu_count()} cores ({names[0] if names else platform.machine()}) with "
+        f"{memory:.0f} GiB, {platform.system()}, Python {platform.python_version()}, "
+        f"{', '.join(versions)}."
+    )

@@ -45,14 +45,16 @@ def main(target: str, options: str, answer: str, output: str) -> None:
     task = contender(**json.loads(options))
     if task.repeats > 1:
         task.run()
-    seconds = []
+    seconds, processor_start = [], time.process_time()
     for _ in range(task.repeats):
         start = time.perf_counter()
         result = task.run()
         seconds.append(time.perf_counter() - start)
+    processor_seconds = (time.process_time() - processor_start) / task.repeats
     children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * _RSS_UNIT / 1e6
     memory = children if task.in_child else peak_megabytes()
     measured = {"seconds": statistics.median(seconds), "megabytes": memory}
+    measured["processor_seconds"] = processor_seconds
     measured["answer"] = task.answer(result) if task.answer and answer == "yes" else None
     Path(output).write_text(json.dumps(measured))
 

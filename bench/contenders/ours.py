@@ -72,15 +72,22 @@ def read(files: list[str], attributes: list[str]) -> Task:
     return Task(run)
 
 
-def encounters(files: list[str], method: str = "audit", **job: Any) -> Task:
+def encounters(
+    files: list[str], method: str = "audit", in_memory: bool = False, **job: Any
+) -> Task:
     """A whole call on the encounter workload. The answer is one total that suits the job."""
+
+    rows = pl.scan_parquet(files)
+    frame = rows.select(*job["sensitive"], "outcome", "risk").collect() if in_memory else rows
 
     def call(name: str) -> pl.DataFrame:
         options = {"y_true": "outcome", "y_score": "risk"} | job
-        return getattr(polars_fair, name)(pl.scan_parquet(files), **options).collect()
+        return getattr(polars_fair, name)(frame, **options).lazy().collect()
 
     def answer(result: pl.DataFrame) -> list[list[Any]]:
         value = pl.col("mean_score") * pl.col("n")
+        if method == "score_counts":
+            value = pl.col("score_positives") + pl.col("score_negatives")
         if method == "audit":
             result = call("counts").filter(threshold=0.2)
             value = pl.col("w_tp" if "w_tp" in result else "tp")

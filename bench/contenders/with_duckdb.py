@@ -28,7 +28,7 @@ def grouping_sets(files: list[str], attributes: list[str]) -> Task:
     return Task(lambda: connection.execute(query, {"files": files}).fetchall(), answer)
 
 
-def encounters(files: list[str], staged: bool, **job: Any) -> Task:
+def encounters(files: list[str], staged: bool, in_memory: bool = False, **job: Any) -> Task:
     """A job of `bench.suites.encounters`. If `staged`, it groups by every column first."""
     attributes, strata = job["sensitive"], job.get("by", [])
     sets = [(name,) for name in attributes]
@@ -38,6 +38,9 @@ def encounters(files: list[str], staged: bool, **job: Any) -> Task:
     everything = ", ".join([*attributes, *shared])
     reader = "read_csv" if files[0].endswith(".csv") else "read_parquet"
     rows = f"(SELECT *, {_level(job)} AS level FROM {reader}($files))"
+    parameters = {"files": files}
+    if in_memory:
+        rows, parameters = f"(SELECT *, {_level(job)} AS level FROM frame)", {}
 
     def added(values: dict[str, str]) -> str:
         return ", ".join(f"{value} AS {name}" for name, value in values.items())
@@ -61,17 +64,24 @@ def encounters(files: list[str], staged: bool, **job: Any) -> Task:
     connection = duckdb.connect()
     connection.execute("SET enable_progress_bar = false")
 
+    if in_memory:
+        import polars as pl
+
+        connection.register(
+            "frame", pl.read_parquet(files, columns=[*attributes, "outcome", "risk"])
+        )
+
     def answer(rows: list[Any]) -> list[list[Any]]:
         names = [column[0] for column in connection.description]
         return _totals([dict(zip(names, row, strict=True)) for row in rows], job)
 
-    return Task(lambda: connection.execute(query, {"files": files}).fetchall(), answer)
+    return Task(lambda: connection.execute(query, parameters).fetchall(), answer)
 
 
 def _level(job: dict[str, Any]) -> str:
     if isinstance(threshold := job.get("threshold"), float):
         return f"(risk >= {threshold})::TINYINT"
-    return f"floor(risk * {len(threshold) if threshold else job.get('bins', 10)})::TINYINT"
+    return f"floor(risk * {len(threshold) if threshold else job.get('bins', 10)})::SMALLINT"
 
 
 def _counted(job: dict[str, Any]) -> tuple[list[str], dict[str, str]]:

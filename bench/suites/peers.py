@@ -1,15 +1,11 @@
 """The whole audit against other tools."""
 
-import os
-import platform
-import re
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from bench.harness import ROOT, WORK, Bench, Entry, Result, python_of, table, times
+from bench.harness import ROOT, WORK, Bench, Entry, Result, machine, table, times
 from bench.workload import Workload
 
 PAGE = "performance.md"
@@ -38,7 +34,13 @@ class Line:
         return self.theirs.seconds / self.ours.seconds
 
     def cells(self) -> list[str]:
-        return [self.work, self.peer, self.theirs.time, self.ours.time, times(self.ratio)]
+        return [
+            self.work,
+            self.peer,
+            self.theirs.time,
+            self.ours.time,
+            self.ours.speed_over(self.theirs),
+        ]
 
 
 def run(bench: Bench) -> str:
@@ -49,7 +51,7 @@ def run(bench: Bench) -> str:
     ]
     _chart(lines, WORK / "performance.svg" if bench.quick else ROOT / "docs/images/performance.svg")
     header = ["Work", "Against", "Its time", "Ours", "Our speed"]
-    return f"{table(header, [line.cells() for line in lines])}\n\n{_machine()}"
+    return f"{table(header, [line.cells() for line in lines])}\n\n{machine(_PACKAGES)}"
 
 
 def _from_parquet(bench: Bench, *, enum: bool) -> list[Line]:
@@ -99,22 +101,6 @@ def _in_memory(bench: Bench) -> list[Line]:
         Line(work, "faircare", faircare, ours),
         Line(work.replace("1M", "39,090"), "pandas", pandas_small, ours_small),
     ]
-
-
-def _machine() -> str:
-    cpu = Path("/proc/cpuinfo")
-    names = re.findall(r"model name\s*: (.*)", cpu.read_text()) if cpu.exists() else []
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    versions = []
-    for environment, package in _PACKAGES:
-        code = f"from importlib.metadata import version; print(version({package!r}))"
-        found = subprocess.check_output([python_of(environment), "-c", code], text=True)
-        versions.append(f"{package} {found.strip()}")
-    return (
-        f"Measured on {os.cpu_count()} cores ({names[0] if names else platform.machine()}) with "
-        f"{memory:.0f} GiB, {platform.system()}, Python {platform.python_version()}, "
-        f"{', '.join(versions)}."
-    )
 
 
 def _chart(lines: list[Line], path: Path) -> None:

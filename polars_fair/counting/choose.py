@@ -68,8 +68,7 @@ def choose(rows: pl.LazyFrame, job: Job, height: int | None) -> Keyed | pl.DataF
 def choose_packed(job: Job) -> Keyed:
     """How to count a job whose totals are to be packed."""
     buckets = BUCKETS if any(family.bucketed for family in job.families) else 1
-    # Scores are listed for each attribute apart.
-    budget = None if job.ranked_by else Budget(_CELLS_PER_ARRAY / buckets, 128)
+    budget = Budget(_CELLS_PER_ARRAY / buckets, 128)
     return Keyed(packer(job.grouping, job.families, len(job.checks))(budget), in_arrays)
 
 

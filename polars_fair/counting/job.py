@@ -2,11 +2,12 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from polars_fair.counting.codes import unsigned
+from polars_fair.counting.shelf import Shelf
 from polars_fair.counting.states import Engine, Family, measures_of, state_of
 from polars_fair.formats.packed import EXCLUDED, FIRST_COMPLETE, RecordLayout
 from polars_fair.lazy.arrays import MAXIMUM
@@ -71,7 +72,8 @@ class Job:
         families: The states of each family of models.
         checks: The rows to refuse.
         measures: For each family, what to add up. Every family has the same names.
-        ranked_by: For each family, the score whose values are listed. Usually empty.
+        ranked_by: For each family, the score to put on the `shelf`. Usually empty.
+        shelf: Where those scores wait.
         clustered: Whether the rows have a bucket, in `cluster`.
     """
 
@@ -80,6 +82,7 @@ class Job:
     checks: Sequence[Check]
     measures: Sequence[Mapping[str, pl.Expr]]
     ranked_by: Sequence[str] = ()
+    shelf: Shelf = field(default_factory=Shelf)
     clustered: bool = False
 
     @property

@@ -36,7 +36,9 @@ def by_model(request: ScoreRequest, tallied: pl.LazyFrame, *more: str) -> pl.Laz
         model=family % models,
     )
     keys = [*request.grouping.strata_keys, "model", "attribute", "group"]
-    return parts.group_by(keys).agg("fine", PACKED, *(pl.col(name).explode() for name in more))
+    return parts.group_by(keys).agg(
+        "fine", PACKED, *(pl.col(name).explode(empty_as_null=False) for name in more)
+    )
 
 
 def to_bins(

@@ -8,8 +8,8 @@ from polars_fair.counting.choose import Keyed, choose, choose_packed
 from polars_fair.counting.groups import name_groups
 from polars_fair.counting.job import Job
 from polars_fair.counting.packing import Packing
+from polars_fair.counting.shelf import PIECES
 from polars_fair.counting.strategies.distinct import stack_attributes
-from polars_fair.counting.strategies.listing import list_columns
 from polars_fair.formats.labels import label
 from polars_fair.formats.packed import PACKED
 from polars_fair.lazy.collecting import collect
@@ -44,11 +44,11 @@ def tally(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
 
 
 def tally_packed(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
-    """As `tally`, but a group's states and measures are all in `packed`. Scores may be listed."""
+    """As `tally`, but a group's states and measures are all in `packed`. It may have `pieces`."""
     labelled = _through_keys(rows, job, choose_packed(job), eager=source.eager)
     keys = [*job.grouping.strata_keys, "attribute", "group", "family"]
-    lists = list_columns(clustered=job.clustered) if job.ranked_by else ()
-    return name_groups(labelled, job.grouping, pl.col("rows")).select(*keys, PACKED, *lists)
+    pieces = [PIECES] if job.ranked_by else []
+    return name_groups(labelled, job.grouping, pl.col("rows")).select(*keys, PACKED, *pieces)
 
 
 def _through_keys(rows: pl.LazyFrame, job: Job, strategy: Keyed, *, eager: bool) -> pl.LazyFrame:

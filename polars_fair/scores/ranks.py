@@ -1,19 +1,19 @@
 """Exact AUROC, DeLong's variance and average precision, from every score."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from typing import Literal
 
 import polars as pl
 
 from polars_fair.counting.job import job_of
 from polars_fair.counting.score_counts import by_model, to_bins
+from polars_fair.counting.shelf import PIECES, Shelf
 from polars_fair.counting.states import families_of
-from polars_fair.counting.strategies.listing import BUCKET_LISTS, SCORE_LISTS, list_columns
 from polars_fair.counting.tally import read, tally_packed
-from polars_fair.formats.packed import BUCKETS, CHUNK_BYTES, from_binary, row_by_row
+from polars_fair.formats.packed import BUCKETS, CHUNK_BYTES
 from polars_fair.formats.table import ScoreTable
 from polars_fair.lazy.arrays import Numbers, chunks, np
 from polars_fair.request.calibration import CalibrationRequest
@@ -22,11 +22,13 @@ from polars_fair.stats.score_design import AUROC_DESIGN, design_from, ratio
 
 # With `cluster`, the struct in which `ranked_scores` puts what `auroc_design` would give.
 EXACT_DESIGN = "exact_design"
-# Each attribute has its own copy of the scores, so several models are ranked in turns.
+# Every few attributes have their own copy of the scores, so several models are ranked in turns.
 _MOST_TURNS = 6
 # A group with this many rows is ranked alone. Smaller ones are ranked together, which is slower for
 # each row, but saves a call for each group.
 _LARGE = 2_000
+_MOST_THREADS = 4
+_SEARCHED_AT_ONCE = 4_096
 
 
 def exact_column(statistic: str) -> str:
@@ -43,17 +45,18 @@ def ranked_scores(request: CalibrationRequest, statistics: Sequence[str]) -> Sco
     fields: dict[str, pl.DataType] = {exact_column(name): pl.Float64() for name in statistics}
     if clustered and "variance" in statistics:
         fields[EXACT_DESIGN] = AUROC_DESIGN
-    kernel, lists = partial(_statistics, wanted=[*fields]), list_columns(clustered=clustered)
-    exact = row_by_row(pl.struct(lists), kernel, pl.Struct(fields))
-    # The scores are dropped after each turn, which frees their memory.
-    turns = (
-        by_model(request, turn, *lists).with_columns(exact=exact).drop(lists).unnest("exact")
-        for turn in _in_turns(request)
-    )
+    shelf = Shelf()
+
+    def with_statistics(turn: pl.LazyFrame) -> pl.LazyFrame:
+        groups = by_model(request, turn, PIECES)
+        schema = {**groups.drop(PIECES).collect_schema(), **fields}
+        return groups.map_batches(partial(_statistics, shelf, fields), schema=schema)
+
+    turns = map(with_statistics, _in_turns(request, shelf))
     return to_bins(request, pl.concat(turns), [*fields], buckets=False)
 
 
-def _in_turns(request: CalibrationRequest) -> Iterator[pl.LazyFrame]:
+def _in_turns(request: CalibrationRequest, shelf: Shelf) -> Iterator[pl.LazyFrame]:
     """What `tally_packed` gives, for a few models at a time. They share one cached scan."""
     families, source = families_of(request)[: len(request.models)], request.source
     rows = read(source, request.inputs())
@@ -62,7 +65,7 @@ def _in_turns(request: CalibrationRequest) -> Iterator[pl.LazyFrame]:
     for first in range(0, len(families), step):
         ranked = families[first : first + step]
         scores = [f"score{family.digits[0].model}" for family in ranked]
-        job = replace(job_of(request, ranked), ranked_by=scores)
+        job = replace(job_of(request, ranked), ranked_by=scores, shelf=shelf)
         if first:
             # The first turn has checked every model's rows.
             job, source = replace(job, checks=[]), InputFrame(rows)
@@ -81,24 +84,27 @@ class _Class:
         start: The place of each group's first row.
     """
 
-    def __init__(self, scores: pl.Series, buckets: pl.Series | None) -> None:
-        listed, lengths = from_binary(scores.explode(empty_as_null=False), "float64")
-        owners = np.repeat(np.arange(len(scores)), scores.list.len().to_numpy())
-        self.size = np.bincount(owners, lengths, len(scores)).astype(np.intp)
+    def __init__(
+        self, shelf: Shelf, pieces: Sequence[Numbers], outcome: int, *, buckets: bool
+    ) -> None:
+        """`pieces` has an array of them for each group."""
+        self.size = np.array(
+            [(each[:, 2 + outcome] - each[:, 1 + outcome]).sum() for each in pieces]
+        )
         self.start = np.cumsum(self.size) - self.size
         self.group: Numbers = 0
-        key = listed.ravel()
-        if len(scores) > 1:
-            self.group = np.repeat(np.arange(len(scores)), self.size)
-            key = self.group.astype(complex)
-            key.imag = listed.ravel()
+        every = np.concatenate(pieces)
+        self.key = scores = shelf.scores(every, outcome)
+        if len(pieces) > 1:
+            self.group = np.repeat(np.arange(len(pieces)), self.size)
+            self.key = self.group.astype(complex)
+            self.key.imag = scores
         self.bucket: Numbers = None
-        if buckets is None:
-            self.key = np.sort(key)
+        if buckets:
+            order = np.argsort(self.key)
+            self.key, self.bucket = self.key[order], shelf.buckets(every, outcome)[order]
         else:
-            order = np.argsort(key)
-            self.key = key[order]
-            self.bucket = from_binary(buckets.explode(empty_as_null=False), "uint8")[0][order, 0]
+            self.key.sort()
 
     def total(self, values: Numbers) -> Numbers:
         """The sum of some values in each group."""
@@ -106,34 +112,53 @@ class _Class:
             return np.array([values.sum(dtype=float)])
         return np.bincount(self.group, values, len(self.size))
 
-    def below(self, others: "_Class", side: Literal["left", "right"]) -> Numbers:
-        """How many of each other row's group are below it. On the right, ties count too."""
-        found = np.searchsorted(self.key, others.key, side)
+    def below(self, others: "_Class") -> Numbers:
+        """How many of each other row's group are below it."""
+        found = np.empty(len(others.key), np.intp)
+        # The others ascend too, so each run of them is searched in a part that fits the cache.
+        for first in range(0, len(found), _SEARCHED_AT_ONCE):
+            some = others.key[first : first + _SEARCHED_AT_ONCE]
+            low, high = np.searchsorted(self.key, some[[0, -1]])
+            found[first : first + len(some)] = low + np.searchsorted(self.key[low:high], some)
         found -= self.start[others.group]
         return found
 
     def placed_among(self, others: "_Class") -> Numbers:
         """Each row's share of the others in its group that are below it, a tie counting half."""
-        beaten = others.below(self, "left")
-        beaten += others.below(self, "right")
-        return beaten * ratio(0.5, others.size)[self.group]
+        below = others.below(self)
+        beaten = below.astype(float)
+        if len(others.key):
+            below += others.start[self.group]
+            tied = np.flatnonzero(others.key.take(below, mode="clip") == self.key)
+            beaten[tied] += (np.searchsorted(others.key, self.key[tied], "right") - below[tied]) / 2
+        beaten *= ratio(1.0, others.size)[self.group]
+        return beaten
 
 
-def _statistics(rows: pl.Series, wanted: Sequence[str]) -> pl.Series:
-    lists = rows.struct.unnest()
-    sizes = pl.col(SCORE_LISTS).list.eval(pl.element().bin.size().cast(pl.Int64)).list.sum()
-    counts = lists.select(pl.sum_horizontal(sizes) // 8).to_series().to_numpy()
+def _statistics(
+    shelf: Shelf, fields: Mapping[str, pl.DataType], groups: pl.DataFrame
+) -> pl.DataFrame:
+    """Replace each group's pieces by its statistics."""
+    rest = groups.drop(PIECES)
+    if groups.is_empty():
+        return rest.hstack(pl.DataFrame(schema=fields))
+    every = groups[PIECES].explode(empty_as_null=False).to_numpy().reshape(-1, 4)
+    ends = np.cumsum(groups[PIECES].list.len().to_numpy(), dtype=np.intp)
+    pieces = np.split(every, ends[:-1])
+    counts = np.diff(np.append(0, np.cumsum(every[:, 3] - every[:, 1]))[ends], prepend=0)
     large, small = np.flatnonzero(counts >= _LARGE), np.flatnonzero(counts < _LARGE)
     together = [small[run] for run in chunks(counts[small] + BUCKETS, CHUNK_BYTES // 16)]
-    parts = []
-    for groups in (*large[:, None], *(together if len(small) else ())):
-        chosen = lists[groups]
-        controls, cases = (
-            _Class(chosen[scores], chosen[buckets] if EXACT_DESIGN in wanted else None)
-            for scores, buckets in zip(SCORE_LISTS, BUCKET_LISTS, strict=True)
-        )
-        parts.append(_of_groups(cases, controls, wanted).select(wanted))
-    return pl.concat(parts).to_struct().gather(np.argsort(np.concatenate([large, small])))
+
+    def of(chosen: Numbers) -> pl.DataFrame:
+        theirs, buckets = [pieces[place] for place in chosen], EXACT_DESIGN in fields
+        controls, cases = (_Class(shelf, theirs, outcome, buckets=buckets) for outcome in (0, 1))
+        return _of_groups(cases, controls, [*fields])[[*fields]]
+
+    # NumPy sorts without Python's lock. Each thread holds a copy of one group's scores.
+    with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_THREADS)) as pool:
+        parts = [*pool.map(of, [*large[:, None], *(together if len(small) else ())])]
+    shelf.release(every)
+    return rest.hstack(pl.concat(parts)[np.argsort(np.concatenate([large, small]))])
 
 
 def _of_groups(cases: _Class, controls: _Class, wanted: Sequence[str]) -> pl.DataFrame:
@@ -142,7 +167,7 @@ def _of_groups(cases: _Class, controls: _Class, wanted: Sequence[str]) -> pl.Dat
     area = ratio(cases.total(placements), cases.size)
     found = {exact_column("auroc"): area}
     if exact_column("average_precision") in wanted:
-        hits, misses = (c.size[cases.group] - c.below(cases, "left") for c in (cases, controls))
+        hits, misses = (c.size[cases.group] - c.below(cases) for c in (cases, controls))
         found[exact_column("average_precision")] = ratio(
             cases.total(hits / (hits + misses)), cases.size
         )

@@ -19,9 +19,9 @@ import polars as pl
 from polars_fair.counting.groups import without_ids
 from polars_fair.counting.job import Job
 from polars_fair.counting.packing import Packing
+from polars_fair.counting.shelf import PIECE, PIECES
 from polars_fair.counting.strategies.batches import numbered_batches
 from polars_fair.counting.strategies.grid import Grid, Totals
-from polars_fair.counting.strategies.listing import list_columns, listed
 from polars_fair.counting.strategies.numbering import Numbering, combined, null_first
 from polars_fair.formats.packed import BUCKETS, PACKED, add_lists, added
 from polars_fair.lazy.arrays import Numbers, keep_freed_memory, np
@@ -38,7 +38,7 @@ _MOST_TOGETHER = 2_048
 def in_arrays(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:
     """Give each key, with a state of 0, its `rows` and its `packed` totals.
 
-    If the job is `ranked_by` scores, each key also gets lists of the `list_columns`.
+    If the job is `ranked_by` scores, each key also gets a list of its `pieces` on the job's shelf.
     """
     kernel = _Kernel(packing, job)
     run = pl.lit(0, pl.Int64).map_batches(kernel.new_run, pl.Int64, returns_scalar=True)
@@ -50,7 +50,8 @@ def in_arrays(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:
         totals = lists.map_batches(kernel.add_up, schema=kernel.schema, streamable=True)
     totals = totals.map_batches(kernel.finish, schema=kernel.schema)
     totals = packing.attribute_totals(without_ids(packing.split(totals), packing, job.grouping))
-    merged = totals.group_by(packing.words).agg(pl.col("rows").sum(), PACKED, *kernel.lists)
+    pieces = [pl.col(PIECES).drop_nulls()] if job.ranked_by else []
+    merged = totals.group_by(packing.words).agg(pl.col("rows").sum(), PACKED, *pieces)
     return merged.with_columns(added(pl.col(PACKED), job.layout))
 
 
@@ -68,7 +69,6 @@ class _Kernel:
     Attributes:
         inputs: The columns that `count` takes. A bad value, which a check refuses later, is 0.
         schema: The columns that each step gives. Only a receipt has a `run`.
-        lists: Those of them that list scores.
     """
 
     def __init__(self, packing: Packing, job: Job) -> None:
@@ -83,10 +83,11 @@ class _Kernel:
         if job.clustered:
             self.inputs["cluster"] = pl.col("cluster").fill_null(0)
         self.inputs |= {f"check{index}": check.rows for index, check in enumerate(job.checks)}
-        self.lists = list_columns(clustered=job.clustered) if job.ranked_by else ()
         key = pl.LazyFrame().select(packing.check_key(0)).collect_schema().dtypes()[0]
         columns = {"run": pl.Int64(), "key": key, "rows": pl.Int64()}
-        self.schema = pl.Schema(columns | dict.fromkeys((PACKED, *self.lists), pl.Binary()))
+        self.schema = pl.Schema(
+            columns | {PACKED: pl.Binary()} | ({PIECES: PIECE} if job.ranked_by else {})
+        )
         self._nothing = self.schema.to_frame()
 
     def _input(self, value: pl.Expr) -> str:
@@ -139,18 +140,20 @@ class _Kernel:
                 position += buckets
             measures: dict[str, Numbers | None] = {"people": None}
             measures |= {name: rows[key].to_numpy() for name, key in self._measures[family].items()}
-            for keys, groups in self._groups(family, strata, numbered):
-                if spilled := grid.add(keys, groups.numbers, position, measures):
+            for slot, keys, groups in self._groups(family, strata, numbered):
+                if spilled := grid.add(slot, keys, groups.numbers, position, measures):
                     yield self._rows(spilled)
                 if job.ranked_by:
                     scores = rows[self._scores[family]].to_numpy()
-                    present, lists = listed(groups.numbers, groups.size, state, scores, buckets)
-                    yield lists.hstack([packing.key_column([keys[place] for place in present])])
+                    present, pieces = job.shelf.put(
+                        groups.numbers, groups.size, state, scores, buckets
+                    )
+                    yield pl.DataFrame([packing.key_column([keys[at] for at in present]), pieces])
 
     def _groups(
         self, family: int, strata: Sequence[Numbering], numbered: Mapping[str, Numbering]
-    ) -> Iterator[tuple[list[int], Numbering]]:
-        """The keys and the numbering of each of a family's blocks, or of each of its attributes."""
+    ) -> Iterator[tuple[int, list[int], Numbering]]:
+        """The slot, keys and numbering of each of a family's blocks, or of each attribute."""
         packing = self._packing
         for block in (block for block in packing.blocks if block.family == family):
             slots = {block.slot: [*block.places]}
@@ -162,7 +165,7 @@ class _Kernel:
                 slots = {slot: [*packing.attributes[member].parts] for slot, member in members}
             for slot, columns in slots.items():
                 groups = combined([*strata, *(numbered[f"column{c}"] for c in columns)])
-                yield packing.stateless_keys(block, slot, groups.codes).tolist(), groups
+                yield slot, packing.stateless_keys(block, slot, groups.codes).tolist(), groups
 
     def _rows(self, totals: Totals) -> pl.DataFrame:
         keys, people, packed = totals

@@ -25,10 +25,13 @@ class Grid:
         self._width, self._lock = width, Lock()
         self._capacity = min(budget // (8 * width * measures), _MOST_GROUPS)
         self._lines: dict[int, int] = {}
-        self._planes = [np.zeros(self._capacity * width) for _ in range(measures)]
+        # A cell's measures lie side by side, so that one read from memory brings them all.
+        self._planes = np.zeros((self._capacity * width, measures)).T
+        self._slot_locks: dict[int, Lock] = {}
 
     def add(
         self,
+        slot: int,
         keys: Sequence[int],
         group: Numbers,
         position: Numbers,
@@ -37,6 +40,7 @@ class Grid:
         """Add a batch, and give back the totals of any groups for which there is no room.
 
         Args:
+            slot: The slot in the keys. Threads can add to different slots at once.
             keys: The key of each group.
             group: Each row's group, as a place among the keys.
             position: Each row's position.
@@ -44,6 +48,7 @@ class Grid:
         """
         with self._lock:
             lines = np.array([self._line(key) for key in keys])
+            lock = self._slot_locks.setdefault(slot, Lock())
         spilled = None
         if lines.min() < 0:
             fits = lines.take(group) >= 0
@@ -53,7 +58,7 @@ class Grid:
             measures = {n: None if v is None else v[fits] for n, v in measures.items()}
         cells = (lines * self._width).take(group)
         cells += position
-        with self._lock:
+        with lock:
             for plane, (name, values) in zip(self._planes, measures.items(), strict=True):
                 (np.maximum if name == MAXIMUM else np.add).at(
                     plane, cells, 1.0 if values is None else values
