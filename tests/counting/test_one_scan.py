@@ -28,8 +28,8 @@ CALLS = {
     "score metrics": ("score_metrics", {**SCORED, "y_score": ["s", "p0"], "confidence": 0.95}),
 }
 
-# Buckets and bins of scores are counted by NumPy kernels.
-WITH_KERNELS = {"weights", "calibration", "calibration pairs", "score metrics"}
+# Buckets, sweeps and bins of scores are counted by NumPy kernels.
+WITH_KERNELS = {"weights", "sweep", "calibration", "calibration pairs", "score metrics"}
 
 
 def cohort(dtype):
@@ -75,6 +75,8 @@ def test_no_step_holds_the_rows_before_they_are_counted(scan, name):
             kinds[node] = rest[8:].replace('"', "\\").split("\\")[0]
     node = next(node for node, kind in kinds.items() if kind.startswith("multi-scan"))
     passing = {"select", "with-columns", "with-row-index", "map", "filter"}
+    # A kernel's run number is one value, which is set beside each batch.
+    passing |= {"zip", "zip-broadcast", "zip-strict"} if name in WITH_KERNELS else set()
     while kinds[node := targets[node][0]] in passing:
         assert len(targets[node]) == 1
     assert kinds[node] in {"reduce", "sorted-group-by", "group-by"}
