@@ -8,7 +8,7 @@ theme:
 
 nav:
   - index.md
-  - Learn: [getting-started.md, metrics.md, uncertainty.md, tutorial.md]
+  - Learn: [getting-started.md, metrics.md, uncertainty.md, validation.md, tutorial.md]
   - Scores and decisions: [scores.md, score-table.md, models.md, thresholds.md]
   - Run: [command.md, input-files.md, gate.md, pipelines.md, monitoring.md, scale.md, performance.md]
   - Share: [report.md, small-groups.md]
