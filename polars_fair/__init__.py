@@ -26,6 +26,7 @@ from polars_fair.api.scores import (
 )
 from polars_fair.api.showing import style, write_report
 from polars_fair.api.tables import compare, net_benefit, pool_small, rates, trend, worst
+from polars_fair.api.validation import find_subgroups, heterogeneity, performance
 from polars_fair.errors import FairnessError, InputError, InputWarning
 
 __version__ = "0.2.0"
@@ -50,10 +51,13 @@ __all__ = [
     "datasets",
     "enforce",
     "equalized_odds",
+    "find_subgroups",
+    "heterogeneity",
     "independence",
     "net_benefit",
     "one_of",
     "overall_accuracy_equality",
+    "performance",
     "plots",
     "pool_small",
     "rates",

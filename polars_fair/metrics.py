@@ -42,6 +42,8 @@ class Rate:
         meaning: Its definition in plain words.
         clinical: The name that clinicians know it by, if that is not the title.
         harm: How the report's findings describe a gap in it.
+        aliases: Other names that the caller may use.
+        better: Which way is better for patients, if either is.
     """
 
     name: str
@@ -52,6 +54,8 @@ class Rate:
     meaning: str = ""
     clinical: str = ""
     harm: Harm | None = None
+    aliases: tuple[str, ...] = ()
+    better: Literal["higher", "lower"] | None = None
 
     @property
     def plain_title(self) -> str:
@@ -110,6 +114,8 @@ TPR = Rate(
     "no positive outcomes",
     meaning="Flagged, of those with the outcome",
     clinical="Sensitivity",
+    aliases=("sensitivity", "recall"),
+    better="higher",
     harm=Harm(
         "Of those who {outcome}, {model} missed {shares}.",
         "missed {unit}s",
@@ -125,6 +131,7 @@ FPR = Rate(
     "no negative outcomes",
     meaning="Flagged, of those without the outcome",
     clinical="False alarm rate",
+    better="lower",
     harm=Harm(
         "Of those without the outcome, {model} flagged {shares}.",
         "false alarms",
@@ -138,6 +145,8 @@ TNR = Rate(
     ("fp", "tn"),
     "no negative outcomes",
     meaning="Not flagged, of those without the outcome",
+    aliases=("specificity",),
+    better="higher",
 )
 FNR = Rate(
     "fnr",
@@ -146,6 +155,7 @@ FNR = Rate(
     ("tp", "fn"),
     "no positive outcomes",
     meaning="Not flagged, of those with the outcome",
+    better="lower",
 )
 PPV = Rate(
     "ppv",
@@ -155,6 +165,8 @@ PPV = Rate(
     "no positive predictions",
     meaning="Had the outcome, of those flagged",
     clinical="Positive predictive value",
+    aliases=("precision",),
+    better="higher",
     harm=Harm("A flag from {model} was a false alarm for {shares}.", "false alarms", when_low=True),
 )
 NPV = Rate(
@@ -164,6 +176,7 @@ NPV = Rate(
     ("fn", "tn"),
     "no negative predictions",
     meaning="Without the outcome, of those not flagged",
+    better="higher",
 )
 FALSE_OMISSION_RATE = Rate(
     "false_omission_rate",
@@ -172,6 +185,7 @@ FALSE_OMISSION_RATE = Rate(
     ("fn", "tn"),
     "no negative predictions",
     meaning="Had the outcome, of those not flagged",
+    better="lower",
     harm=Harm("Of those that {model} did not flag, {shares} {outcome}.", "missed {unit}s"),
 )
 ACCURACY = Rate(
@@ -179,6 +193,7 @@ ACCURACY = Rate(
     "Accuracy",
     ("tp", "tn"),
     meaning="Predicted correctly, of all patients",
+    better="higher",
     harm=Harm("{model} was wrong for {shares}.", "errors", when_low=True),
 )
 
@@ -248,13 +263,34 @@ def metric_named(name: object, argument: str = "metrics") -> Metric:
     """Look a metric up by its name or an alias."""
     known = {spelling: m for m in METRICS for spelling in (m.name, *m.aliases)}
     if not isinstance(name, str) or name not in known:
+        if metric := _metric_of_rate(name):
+            fault = (
+                f"takes metrics, and {name!r} is a rate. For the gap in it, use {metric.name!r}."
+            )
+            raise bad_argument(argument, fault)
         raise unknown_name("metric", name, known, argument)
     return known[name]
 
 
+def _metric_of_rate(name: object) -> Metric | None:
+    """The simplest metric that holds the gap in a rate, or in one minus that rate."""
+    named = (r for r in RATES if str(name).casefold() in (r.name, *r.aliases))
+    if (rate := next(named, None)) is None:
+        return None
+    opposite = {*rate.denominator} - {*rate.numerator}
+    holders = [
+        metric
+        for metric in METRICS
+        for part in metric.parts
+        if part.denominator == rate.denominator
+        and {*part.numerator} in ({*rate.numerator}, opposite)
+    ]
+    return min(holders, key=lambda metric: len(metric.parts), default=None)
+
+
 def rate_named(name: object, argument: str) -> Rate:
-    """Look a rate up by its column's name."""
-    known = {rate.name: rate for rate in RATES}
+    """Look a rate up by its column's name or an alias."""
+    known = {spelling: rate for rate in RATES for spelling in (rate.name, *rate.aliases)}
     if not isinstance(name, str) or name not in known:
         titled = {t.casefold(): r.name for r in RATES for t in (r.title, r.plain_title)}
         if column := titled.get(str(name).casefold().replace("_", " ")):

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_fair import plots
 from polars_fair.api import counts as rows
-from polars_fair.api import gate, remedies, scores, showing, tables
+from polars_fair.api import gate, remedies, scores, showing, tables, validation
 from polars_fair.errors import refuse_keywords
 
 
@@ -82,5 +82,8 @@ class FairNamespace:
     compare_scores = _method(scores.compare_scores)
     at_thresholds = _method(scores.at_thresholds)
     net_benefit = _method(tables.net_benefit)
+    performance = _method(validation.performance)
+    find_subgroups = _method(validation.find_subgroups)
+    heterogeneity = _method(validation.heterogeneity)
     compare_models = _method(remedies.compare_models)
     choose_thresholds = _method(remedies.choose_thresholds)

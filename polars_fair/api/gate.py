@@ -1,6 +1,6 @@
 """The functions that hold gaps to a tolerance."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from polars_fair.formats.text import printable
 from polars_fair.gate.check import checked
 from polars_fair.gate.enforce import allowed_verdicts, objections
 from polars_fair.lazy.collecting import Frame, collect, collect_if_eager, lazy
-from polars_fair.options import documented
+from polars_fair.options import Bounding, documented
 from polars_fair.options.tables import Checking, Comparing
 from polars_fair.options.values import Adjust, Allowed, Groups, Tolerance, Versus
 
@@ -20,7 +20,9 @@ from polars_fair.options.values import Adjust, Allowed, Groups, Tolerance, Versu
 def check(
     frame: Frame,
     *,
-    tolerance: Tolerance,
+    tolerance: Tolerance | None = None,
+    at_least: Mapping[str, float] | None = None,
+    at_most: Mapping[str, float] | None = None,
     confidence: float | None = 0.95,
     max_excluded: float | None = None,
     by: str | Sequence[str] | None = None,
@@ -39,6 +41,10 @@ def check(
     It is "pass" if the gap is clearly within the tolerance, "fail" if it is clearly beyond, and
     otherwise "inconclusive". A null gap is "undefined". So is one that cannot be trusted: that of
     a model no better than chance, or of a group with over a tenth of its rows excluded.
+
+    On a counts table, `at_least` and `at_most` add a row for each group and limit, with the rate in
+    `metric` and the limit in `tolerance`. An inconclusive row's `sample_multiple` says how many
+    times as many patients would settle it, four times in five.
 
     Args:
         confidence: If every true gap is within the tolerance, the chance that no row fails. With
@@ -71,7 +77,9 @@ def check(
         │ null     ┆ White   ┆ pass    │
         └──────────┴─────────┴─────────┘
     """
-    plan = checked(_recognised(frame), by, Comparing.of(locals()), Checking.of(locals()))
+    plan = checked(
+        _recognised(frame), by, Comparing.of(locals()), Checking.of(locals()), Bounding.of(locals())
+    )
     return collect_if_eager(frame, plan)
 
 
@@ -79,7 +87,9 @@ def check(
 def enforce(
     frame: pl.DataFrame | pl.LazyFrame,
     *,
-    tolerance: Tolerance,
+    tolerance: Tolerance | None = None,
+    at_least: Mapping[str, float] | None = None,
+    at_most: Mapping[str, float] | None = None,
     allow: Allowed | Sequence[Allowed] = (),
     confidence: float | None = 0.95,
     max_excluded: float | None = None,
@@ -123,7 +133,15 @@ def enforce(
         Nothing can pass for threshold 20.0: the model flags nobody. Is the threshold on ...
     """
     allowed = allowed_verdicts(allow)
-    table = collect(checked(_recognised(frame), by, Comparing.of(locals()), Checking.of(locals())))
+    table = collect(
+        checked(
+            _recognised(frame),
+            by,
+            Comparing.of(locals()),
+            Checking.of(locals()),
+            Bounding.of(locals()),
+        )
+    )
     if lines := objections(table, allowed):
         raise FairnessError("\n".join(map(printable, lines)), table)
     return table

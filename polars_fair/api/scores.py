@@ -156,6 +156,7 @@ def calibration(
     max_groups: int = 1_000,
     max_strata: int = 100_000,
     bins: Bins = 10,
+    quantiles: int | None = None,
     confidence: float | None = None,
 ) -> Frame:
     """From probabilities or a score table, each group's mean score and observed rate by bin.
@@ -166,6 +167,7 @@ def calibration(
     Args:
         bins: How many equal bins to make of 0 to 1, or their edges. A bin holds its lower edge,
             and the last holds its upper edge too.
+        quantiles: In place of `bins`, cuts at the whole cohort's quantiles: 10 for deciles.
         confidence: Adds a Wilson interval, `observed_rate_low` and `observed_rate_high`.
         ...
 
@@ -184,8 +186,8 @@ def calibration(
         └─────────┴──────────┴─────┴────────────┴───────────────┘
     """
     frame = without_pandas(frame)
-    table = sources.scores_for_calibration(frame, Counting.of(locals()), bins)
-    return collect_if_eager(frame, curves(calibration_bins(table, bins), confidence))
+    table = sources.scores_for_calibration(frame, Counting.of(locals()), bins, quantiles)
+    return collect_if_eager(frame, curves(calibration_bins(table, bins, quantiles), confidence))
 
 
 @documented
@@ -206,6 +208,7 @@ def compare_calibration(
     max_groups: int = 1_000,
     max_strata: int = 100_000,
     bins: Bins = 10,
+    quantiles: int | None = None,
     versus: Versus = "pairs",
     groups: Groups | None = None,
     confidence: float | None = None,
@@ -220,6 +223,7 @@ def compare_calibration(
 
     Args:
         bins: As in `calibration`.
+        quantiles: As in `calibration`.
         confidence: Adds `calibration_gap_p`, the p-value for "equally calibrated".
         ...
 
@@ -238,8 +242,10 @@ def compare_calibration(
     """
     frame = without_pandas(frame)
     comparing = Comparing.of(locals())
-    table = sources.scores_for_calibration(frame, Counting.of(locals()), bins, comparing)
-    return collect_if_eager(frame, calibration_gaps(calibration_bins(table, bins), comparing))
+    table = sources.scores_for_calibration(frame, Counting.of(locals()), bins, quantiles, comparing)
+    return collect_if_eager(
+        frame, calibration_gaps(calibration_bins(table, bins, quantiles), comparing)
+    )
 
 
 @documented
@@ -272,8 +278,10 @@ def score_metrics(
 
     Args:
         bins: The bins of the expected calibration error: a count, or edges from 0 to 1.
-        confidence: Adds an interval, `auroc_low` and `auroc_high`.
-        metrics: Some of those four and `average_precision`. By default the four.
+        confidence: Adds an interval, such as `auroc_low` and `auroc_high`, to AUROC, the slope and
+            the intercept.
+        metrics: Some of those four, `average_precision`, `calibration_slope` and
+            `calibration_intercept`. By default the four.
         overall: Adds a row for the whole cohort, with a null `attribute` and `group`.
         ...
 

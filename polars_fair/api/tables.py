@@ -193,6 +193,7 @@ def trend(
     baseline: int = 6,
     horizon: int = 24,
     min_change: float = 0.0,
+    levels: bool = False,
     confidence: float = 0.95,
     by: str | Sequence[str] | None = None,
     versus: Versus = "pairs",
@@ -208,6 +209,9 @@ def trend(
 
     Every row of a period has an alarm if the model has stopped working, and `model_state` then says
     how. `absent_1` and `absent_2` mark a group of some size that has vanished.
+
+    With `levels=True`, each row is one group, in `group_1`, or the whole cohort, with a null
+    `attribute`. Its own rate is then in `value`, and in `diff` with the limits.
 
     Args:
         confidence: With nothing changing, the chance of no alarm in the whole call. It is also the

@@ -20,6 +20,8 @@ from polars_fair.formats.comparison import (
     case_columns,
     gate_coverage,
     gate_low,
+    gate_noise,
+    gate_other,
 )
 from polars_fair.formats.labels import group_name
 from polars_fair.formats.model_states import state_note
@@ -38,7 +40,8 @@ from polars_fair.stats.gap_intervals import add_gap_intervals, correlations
 from polars_fair.stats.multiplicity import adjusted, check_adjust, with_family
 from polars_fair.stats.normal import alpha_of
 from polars_fair.stats.p_values import add_p_values
-from polars_fair.stats.pairing import add_pair_sizes
+from polars_fair.stats.pairing import add_pair_sizes, joint_margin_squared, shared
+from polars_fair.stats.patients_needed import smoothed_variance
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class CompareRequest:
         alpha: One minus the confidence level, or None for no intervals.
         options: The arguments as they were given.
         mix: The strata named in `standardize`.
+        for_gate: Whether to add the columns from which the gate works out the patients needed.
     """
 
     pairing: Pairing
@@ -58,6 +62,7 @@ class CompareRequest:
     alpha: float | None
     options: Comparing
     mix: tuple[str, ...] = ()
+    for_gate: bool = False
 
     @property
     def rates(self) -> list[Rate]:
@@ -92,23 +97,34 @@ class CompareRequest:
             *((GATE_LEVEL, GATE_FAMILY) if limits else ()),
             *(gate_low(metric.name) for metric in self.metrics if limits),
             *(gate_coverage(metric.name) for metric in self.metrics if self.mix),
+            *(
+                c(m.name)
+                for m in self.metrics
+                for c in (gate_noise, gate_other)
+                if limits and self.for_gate
+            ),
         ]
 
 
 def compared_counts(stored: AnyStored, by: Strata, options: Comparing) -> pl.LazyFrame:
     """The plan of `compare`."""
     comparison = resolve_comparison(options)
+    return compared(opened_for(stored, by, comparison), comparison)
+
+
+def opened_for(stored: AnyStored, by: Strata, comparison: CompareRequest) -> Table:
+    """Open a counts table with the strata that a comparison needs."""
+    options = comparison.options
     for name in comparison.mix:
         stored.require_stratum(name, "standardize")
     kept = None if by is None else [*as_list(by), *comparison.mix]
-    table = open_counts(
+    return open_counts(
         stored,
         kept,
         needs_outcomes=comparison.needs_outcomes,
         exact_labels=options.exact_labels,
         known_parts=True,
     )
-    return compared(table, comparison)
 
 
 def resolve_comparison(options: Comparing) -> CompareRequest:
@@ -176,6 +192,10 @@ def _with_uncertainty(
         plan = plan.with_columns(**{f"{name}_low": gate_low(name) for name in names})
     plan = add_p_values(plan, metrics, design)
     plan = adjusted(plan, [f"{metric.name}_p" for metric in metrics], options.adjust)
+    if comparison.for_gate:
+        plan = plan.with_columns(
+            c for metric in metrics for c in _for_patients_needed(metric, design)
+        )
     if options.parts or options.ratios:
         plan = gaps.add_part_intervals(plan, comparison.rates, alpha, design)
     return plan
@@ -214,3 +234,16 @@ def _describe(
 def _no_ratio(rate: Rate) -> pl.Expr:
     reason = sentence(f"{rate.name} is 0 in ", group_name(pl.col("group_2")))
     return pl.when(pl.col(f"{rate.name}_2") == 0).then(reason)
+
+
+def _for_patients_needed(metric: Metric, design: GroupTotals) -> list[pl.Expr]:
+    """A metric's `gate_noise` and `gate_other`."""
+
+    def variance(rate: Rate) -> pl.Expr:
+        one, two = (smoothed_variance(s.value, s.size()).sqrt() for s in design.sides([rate]))
+        return joint_margin_squared(one, two, shared(rate, design))
+
+    sizes = [gaps.difference(rate).abs() for rate in metric.parts]
+    other = (sizes[0] - sizes[1]).abs() if len(sizes) > 1 else pl.lit(None, pl.Float64)
+    noise = total(map(variance, metric.parts)).sqrt()
+    return [noise.alias(gate_noise(metric.name)), other.alias(gate_other(metric.name))]

@@ -72,7 +72,7 @@ class Job:
         families: The states of each family of models.
         checks: The rows to refuse.
         measures: For each family, what to add up. Every family has the same names.
-        ranked_by: For each family, the score to put on the `shelf`. Usually empty.
+        ranked_by: For each of the first families, the score to put on the `shelf`. Usually empty.
         shelf: Where those scores wait.
         clustered: Whether the rows have a bucket, in `cluster`.
     """

@@ -31,6 +31,16 @@ def tally(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
     `state`, `rows` and the measures. Equal keys may repeat, since different values can
     share a label. An eager source is read during the call.
     """
+    keys = [*job.grouping.strata_keys, "attribute", "group", "family", "state"]
+    return _by_state(rows, job, source).select(*keys, "rows", *job.sums)
+
+
+def tally_by_parts(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
+    """As `tally` or, with clusters, `tally_packed`, with the label of each `part<j>` kept too."""
+    return (_packed if job.clustered else _by_state)(rows, job, source)
+
+
+def _by_state(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
     grouping, strategy = job.grouping, choose(rows, job, source.height)
     if isinstance(strategy, Keyed):
         labelled = _through_keys(rows, job, strategy, eager=source.eager)
@@ -38,17 +48,19 @@ def tally(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
         found = [sum_where("rows", check.rows) for check in job.checks]
         validated = guard(strategy.lazy(), faults_of(job.checks, found))
         labelled = stack_attributes(validated, grouping, job.families)
-    keys = [*grouping.strata_keys, "attribute", "group", "family", "state"]
-    people = pl.col("people" if "people" in job.sums else "rows")
-    return name_groups(labelled, grouping, people).select(*keys, "rows", *job.sums)
+    return name_groups(labelled, grouping, pl.col("people" if "people" in job.sums else "rows"))
 
 
 def tally_packed(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
     """As `tally`, but a group's states and measures are all in `packed`. It may have `pieces`."""
-    labelled = _through_keys(rows, job, choose_packed(job), eager=source.eager)
     keys = [*job.grouping.strata_keys, "attribute", "group", "family"]
     pieces = [PIECES] if job.ranked_by else []
-    return name_groups(labelled, job.grouping, pl.col("rows")).select(*keys, PACKED, *pieces)
+    return _packed(rows, job, source).select(*keys, PACKED, *pieces)
+
+
+def _packed(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
+    labelled = _through_keys(rows, job, choose_packed(job), eager=source.eager)
+    return name_groups(labelled, job.grouping, pl.col("rows"))
 
 
 def _through_keys(rows: pl.LazyFrame, job: Job, strategy: Keyed, *, eager: bool) -> pl.LazyFrame:

@@ -52,9 +52,19 @@ def gate_coverage(gap: str) -> str:
     return f"gate_{gap}_coverage"
 
 
+def gate_noise(gap: str) -> str:
+    """The column with a gap's standard error. Only a comparison made by the gate has it."""
+    return f"gate_{gap}_noise"
+
+
+def gate_other(gap: str) -> str:
+    """Likewise, for a gap of two parts, the larger of their sizes less the smaller."""
+    return f"gate_{gap}_other"
+
+
 GATE_COLUMNS = (
     *(GATE_MODEL, GATE_LEVEL, GATE_FAMILY, GATE_CAUSE, GATE_EFFECT, *CASE_COLUMNS),
-    *(column(gap) for column in (gate_low, gate_coverage) for gap in GAPS),
+    *(column(gap) for column in (gate_low, gate_coverage, gate_noise, gate_other) for gap in GAPS),
 )
 COMPARISON_COLUMNS = (
     *VARIANT_COLUMNS,
@@ -122,9 +132,9 @@ def open_comparison(frame: pl.DataFrame | pl.LazyFrame, metrics: Sequence[str]) 
     Its values are the pair's columns, `metric`, `value`, any limits, and any note. A column that no
     comparison has is taken for a stratum.
 
-    The plan also has the metric's `p`, `gate_low` and `gate_coverage`, as well as `gate_model` and
-    the `_EVIDENCE_COLUMNS`. Each is null if the comparison lacks it. `members_1` and `members_2`
-    list the members of a group that is a pool.
+    The plan also has the metric's `p`, `gate_low`, `gate_coverage`, `noise` and `other`, as well as
+    `gate_model` and the `_EVIDENCE_COLUMNS`. Each is null if the comparison lacks it. `members_1`
+    and `members_2` list the members of a group that is a pool.
     """
     schema = lazy(frame).collect_schema()
     strata = tuple(name for name in schema if name not in COMPARISON_COLUMNS)
@@ -141,6 +151,7 @@ def open_comparison(frame: pl.DataFrame | pl.LazyFrame, metrics: Sequence[str]) 
     def metric_columns(metric: str) -> pl.Expr:
         names = {"value": metric, **{end: f"{metric}_{end}" for end in ("low", "high", "p")}}
         names |= {"gate_low": gate_low(metric), "gate_coverage": gate_coverage(metric)}
+        names |= {"noise": gate_noise(metric), "other": gate_other(metric)}
         numbers = (number(name).alias(field) for field, name in names.items())
         return pl.struct(pl.lit(metric).alias("metric"), *numbers)
 

@@ -11,10 +11,12 @@ from polars_fair.formats.comparison import COMPARISON_COLUMNS, GATE_CAUSE, has_n
 from polars_fair.formats.counts import VARIANT_COLUMNS
 from polars_fair.formats.numbers import interval, with_interval
 from polars_fair.formats.verdicts import (
+    BOUND,
     EXCLUDED,
     FAIL,
     NEVER_ALLOWED,
     PASS,
+    SAMPLE_MULTIPLE,
     UNDEFINED,
     VERDICT_COLUMNS,
 )
@@ -41,14 +43,17 @@ def _lines_not_passed(table: pl.DataFrame, allowed: Sequence[str]) -> list[str]:
     verdict = pl.col("verdict")
     # The strata are left out. Their values come from patients' rows, and their names could clash
     # with the columns added here.
-    known = [name for name in table.columns if name in (*COMPARISON_COLUMNS, *VERDICT_COLUMNS)]
+    known = [
+        name for name in table.columns if name in (*COMPARISON_COLUMNS, *VERDICT_COLUMNS, BOUND)
+    ]
+    is_floor = pl.col(BOUND) == "at_least" if BOUND in known else pl.lit(False)
     not_passed = (
         table.select(known)
         .with_columns(row=pl.int_range(pl.len()), alone=has_no_partner(known))
         .filter(~verdict.is_in([PASS, *allowed]) | _CAUSE.is_in(NEVER_ALLOWED))
         .sort(
             verdict == FAIL,
-            pl.col("value") - pl.col("tolerance"),
+            (pl.col("value") - pl.col("tolerance")) * pl.when(is_floor).then(-1).otherwise(1),
             descending=True,
             nulls_last=True,
             maintain_order=True,
@@ -105,16 +110,20 @@ def _line(row: Mapping[str, Any]) -> str:
     )
     if row["alone"]:
         second = "nobody"
+    who = first if row.get(BOUND) else f"{first} against {second}"
+    limit = {"at_least": "floor", "at_most": "ceiling"}.get(row.get(BOUND) or "", "tolerance")
     head = (
         f"  row {row['row']}, {row['verdict']}: "
-        f"{', '.join([*where, str(row['attribute'])])}, {first} against {second}: {row['metric']}"
+        f"{', '.join([*where, str(row['attribute'])])}, {who}: {row['metric']}"
     )
     note = f" ({row['note']})" if row.get("note") else ""
     if row["value"] is None or row["verdict"] == UNDEFINED:
         return head + note
     limits = interval(row.get("low"), row.get("high"), "{:.3g}".format)
+    multiple = row.get(SAMPLE_MULTIPLE)
+    needed = f". About {multiple:g} times as many patients would settle it" if multiple else ""
     excess = row["value"] - row["tolerance"]
     return (
         f"{head} {with_interval(format(row['value'], '.3g'), limits)} is {abs(excess):.3g} "
-        f"{'over' if excess > 0 else 'under'} the tolerance of {row['tolerance']:g}{note}"
+        f"{'over' if excess > 0 else 'under'} the {limit} of {row['tolerance']:g}{note}{needed}"
     )

@@ -27,9 +27,11 @@ _VALUE = pl.col("value")
 
 
 def with_limits(plan: pl.LazyFrame, gaps: Sequence[str], alpha: float) -> pl.LazyFrame:
-    """Add the lower limit `least` and the upper limit `most`.
+    """Add the lower limit `least` and the upper limit `most`, and `z_pass` and `z_fail`.
 
-    Their level is the stricter of `alpha` and the level at which the comparison was made.
+    Their level is the stricter of `alpha` and the level at which the comparison was made. The
+    plan's column `bounds` has the number of limits on single groups that share `alpha` with these
+    gaps.
     """
     is_calibration = pl.col("metric") == CALIBRATION_GAP
     lacks_evidence = pl.col(GATE_LEVEL).is_null() | (pl.col(GATE_MODEL).is_null() & ~is_calibration)
@@ -40,13 +42,19 @@ def with_limits(plan: pl.LazyFrame, gaps: Sequence[str], alpha: float) -> pl.Laz
     parts = pl.col("metric").replace_strict({gap: float(parts_in(gap)) for gap in gaps})
     comparison_alpha, sign_choices = 1 - pl.col(GATE_LEVEL), 3**parts - 1
     strictest = comparison_alpha.clip(upper_bound=alpha)
-    beyond = (_VALUE > pl.col("tolerance") + ROUNDING).sum().clip(1)
+    is_beyond = _VALUE > pl.col("tolerance") + ROUNDING
+    beyond = (is_beyond.sum() + pl.col("bounds")).clip(1)
     plan = plan.with_columns(
         z_plain=z_above(comparison_alpha / 2**parts),
         z_carried=z_above(comparison_alpha / sign_choices / pl.col(GATE_FAMILY).clip(1)),
         z_needed=z_above(strictest / sign_choices / beyond),
         stretch=(z_above(strictest / 2) / z_above(comparison_alpha / 2)) ** 2,
         z_one_sided=z_above(strictest),
+        z_pass=z_above(strictest / 2),
+        # With more patients, this gap too may be among those beyond the tolerance.
+        z_fail=z_above(
+            strictest / sign_choices / (is_beyond.sum() + ~is_beyond + pl.col("bounds"))
+        ),
     )
     effect = pl.col(GATE_EFFECT).fill_null(1)
     shared = [pl.col(f"n_{side}") * pl.col(f"coverage_{side}") / effect for side in (1, 2)]

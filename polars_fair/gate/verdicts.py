@@ -11,6 +11,7 @@ from polars_fair.formats.comparison import (
     PAIR_COLUMNS,
     ROUNDING,
     gaps_in,
+    gate_noise,
     open_comparison,
     require_evidence,
     require_sizes,
@@ -23,6 +24,7 @@ from polars_fair.formats.verdicts import (
     MERGED,
     NEVER_ALLOWED,
     PASS,
+    SAMPLE_MULTIPLE,
     UNDEFINED,
     VERDICT_COLUMNS,
 )
@@ -32,8 +34,10 @@ from polars_fair.lazy.expressions import note_of
 from polars_fair.metrics import CALIBRATION_GAP
 from polars_fair.options import Checking
 from polars_fair.stats.normal import alpha_of
+from polars_fair.stats.patients_needed import MOST_MULTIPLE, with_multiple
 
 _UNSURE = "too few patients to tell the calibration gap from the tolerance"
+_NEVER_SETTLED = f"even {MOST_MULTIPLE} times as many patients are not likely to settle this"
 # The model's states that a verdict adds a note for. The comparison has already noted the others.
 _NOTED = (
     *(states.UNPROVEN, states.TOO_FEW, states.FLAGS_NEARLY_ALL),
@@ -43,9 +47,15 @@ _CAUSE = pl.col(GATE_CAUSE)
 
 
 def judged(
-    comparison: pl.DataFrame | pl.LazyFrame, options: Checking, confidence: float | None
+    comparison: pl.DataFrame | pl.LazyFrame,
+    options: Checking,
+    confidence: float | None,
+    bounds: pl.LazyFrame | None = None,
 ) -> pl.LazyFrame:
-    """The plan of `check`. With no `confidence`, verdicts rest on the estimates alone."""
+    """The plan of `check` on pairs. With no `confidence`, verdicts rest on the estimates alone.
+
+    `bounds` has a row for each limit on a single group that is checked in the same call.
+    """
     limits, alpha = tolerances(options.tolerance, gaps_in(comparison)), alpha_of(confidence)
     schema, max_excluded = comparison.collect_schema(), options.max_excluded
     excluded.check_limit(max_excluded)
@@ -53,32 +63,68 @@ def judged(
         require_sizes(schema)
     table = open_comparison(comparison, list(limits))
     tolerance = pl.col("metric").replace_strict(limits, return_dtype=pl.Float64)
-    plan = table.plan.with_columns(
-        tolerance=tolerance, too_many_excluded=excluded.in_either_group(max_excluded)
-    )
+    plan = table.plan.with_columns(tolerance=tolerance, limit=tolerance)
     if alpha is None:
         plan = plan.with_columns(least="value", most="value")
     else:
         require_evidence(schema, list(limits))
+        plan = with_count(plan, bounds, "bounds")
         plan = with_limits(plan, list(limits), alpha).with_columns(low="least", high="most")
-    verdict = _verdict()
-    if max_excluded is not None:
-        verdict = pl.when("too_many_excluded").then(pl.lit(FAIL)).otherwise(verdict)
+    value, other = pl.col("value"), pl.col("other")
     note = pl.col("note").cast(pl.String) if "note" in table.values else pl.lit(None, pl.String)
-    unsure = pl.when(metric=CALIBRATION_GAP, verdict=INCONCLUSIVE).then(pl.lit(_UNSURE))
-    merged = pl.when(_CAUSE == MERGED).then(pl.lit("merging small groups can hide their gaps"))
-    plan = (
-        plan.with_columns(_cause(by_value=alpha is None).alias(GATE_CAUSE))
-        .with_columns(verdict=verdict)
-        .with_columns(
-            note=note_of(
-                states.state_note(_CAUSE, _NOTED), note, excluded.note(max_excluded), unsure, merged
-            )
-        )
+    plan = plan.with_columns(
+        signed_1=value, signed_2=-value, signed_3=other, signed_4=-other, note=note
     )
+    has_noise = any(gate_noise(gap) in schema for gap in limits)
+    plan = with_verdicts(plan, max_excluded, by_value=alpha is None, has_noise=has_noise)
     pair = [name for name in PAIR_COLUMNS if name in table.values]
     absent = () if "low" in table.values else ("low", "high")
     return table.publish(plan, [*pair, *(name for name in VERDICT_COLUMNS if name not in absent)])
+
+
+def with_count(plan: pl.LazyFrame, counted: pl.LazyFrame | None, name: str) -> pl.LazyFrame:
+    """Add a column with the number of rows in another plan, or 0 if there is none."""
+    if counted is None:
+        return plan.with_columns(pl.lit(0, pl.UInt32).alias(name))
+    return plan.join(counted.select(pl.len().alias(name)), how="cross", maintain_order="left")
+
+
+def with_verdicts(
+    plan: pl.LazyFrame, max_excluded: float | None, *, by_value: bool, has_noise: bool
+) -> pl.LazyFrame:
+    """Add `verdict`, `gate_cause` and `sample_multiple`, and the reasons to `note`.
+
+    Args:
+        plan: Has what an opened comparison has. A row fails if `least` is above `limit`, and passes
+            if `most` is not.
+        max_excluded: The largest share of a group that may be excluded.
+        by_value: Whether the estimates alone decide.
+        has_noise: Whether the plan has what `with_multiple` takes.
+    """
+    verdict = _verdict()
+    if max_excluded is not None:
+        verdict = pl.when("too_many_excluded").then(pl.lit(FAIL)).otherwise(verdict)
+    plan = (
+        plan.with_columns(too_many_excluded=excluded.in_either_group(max_excluded))
+        .with_columns(_cause(by_value=by_value).alias(GATE_CAUSE))
+        .with_columns(verdict=verdict)
+    )
+    reasons = [
+        states.state_note(_CAUSE, _NOTED),
+        pl.col("note"),
+        excluded.note(max_excluded),
+        pl.when(metric=CALIBRATION_GAP, verdict=INCONCLUSIVE).then(pl.lit(_UNSURE)),
+        pl.when(_CAUSE == MERGED).then(pl.lit("merging small groups can hide their gaps")),
+    ]
+    multiple = pl.lit(None, pl.Float64)
+    if has_noise and not by_value:
+        # More patients do nothing for merged groups, or for strata that two groups do not share.
+        is_open = (pl.col("verdict") == INCONCLUSIVE) & ~_CAUSE.is_in([MERGED, CASE_MIX]).fill_null(
+            False
+        )
+        plan, multiple = with_multiple(plan, "needed"), pl.when(is_open).then("needed")
+        reasons.append(pl.when(is_open, pl.col("needed").is_null()).then(pl.lit(_NEVER_SETTLED)))
+    return plan.with_columns(multiple.alias(SAMPLE_MULTIPLE), note=note_of(*reasons))
 
 
 def _cause(*, by_value: bool) -> pl.Expr:
@@ -100,7 +146,7 @@ def _cause(*, by_value: bool) -> pl.Expr:
 
 
 def _verdict() -> pl.Expr:
-    limit = pl.col("tolerance") + ROUNDING
+    limit = pl.col("limit") + ROUNDING
     within = pl.col("most") <= limit
     return (
         pl.when(pl.col("value").is_null())

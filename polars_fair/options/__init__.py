@@ -19,11 +19,20 @@ from polars_fair.options.rows import (
     Preparing,
     ReadOptions,
 )
-from polars_fair.options.tables import Checking, Choosing, Comparing, Reporting, Watching
+from polars_fair.options.tables import (
+    Bounding,
+    Checking,
+    Choosing,
+    Comparing,
+    Reporting,
+    Searching,
+    Watching,
+)
 
 __all__ = [
     "ON_TABLES_TOO",
     "OPTIONS",
+    "Bounding",
     "Checking",
     "Choosing",
     "Comparing",
@@ -33,13 +42,14 @@ __all__ = [
     "Preparing",
     "ReadOptions",
     "Reporting",
+    "Searching",
     "Watching",
     "documented",
 ]
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-SECTIONS = (Counting, Comparing, Checking, Choosing, Watching, Reporting, ReadOptions)
+SECTIONS = (Counting, Comparing, Checking, Choosing, Watching, Searching, Reporting, ReadOptions)
 OPTIONS = {option.name: option for section in SECTIONS for option in section.options()}
 
 

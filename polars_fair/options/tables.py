@@ -95,7 +95,24 @@ class Checking(Section):
 
 
 @dataclass(frozen=True, eq=False)
-class Choosing(Section):
+class Bounding(Section):
+    """The limits on each group's own rates, for a check or a choice of thresholds."""
+
+    heading = "what every group must get"
+
+    at_least: Mapping[str, float] | None = option(
+        None,
+        "Rates that every group must reach.",
+        command_line.BOUNDS,
+        'Such as `{"sensitivity": 0.8}`.',
+    )
+    at_most: Mapping[str, float] | None = option(
+        None, "Rates that no group may exceed.", command_line.BOUNDS, 'Such as `{"fpr": 0.2}`.'
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Choosing(Bounding):
     """The options on a choice of thresholds, besides the tolerance and its margin."""
 
     heading = "what to choose"
@@ -105,12 +122,6 @@ class Choosing(Section):
         "How many false alarms one missed case is worth. There is no default: it is a clinical "
         "decision.",
         one("COST", float),
-    )
-    at_least: Mapping[str, float] | None = option(
-        None, "Rates that every group must reach.", command_line.BOUNDS, 'Such as `{"tpr": 0.8}`.'
-    )
-    at_most: Mapping[str, float] | None = option(
-        None, "Rates that no group may exceed.", command_line.BOUNDS, 'Such as `{"fpr": 0.2}`.'
     )
     capacity: float | None = option(
         None,
@@ -144,8 +155,28 @@ class Watching(Section):
         "the time watched gets half of the rest.",
         one("N", int),
     )
+    levels: bool = option(
+        False,
+        "Watches each group's own rates, and the cohort's, in place of the differences.",
+        SWITCH,
+    )
     min_change: float = option(
         0.0, "The smallest change worth an alarm, such as 0.05.", one("SHARE", float)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Searching(Section):
+    """The options on a search for subgroups, besides its confidence level."""
+
+    heading = "what to search"
+
+    depth: int = option(3, "The most attributes in one subgroup.", one("N", int))
+    rates: str | Sequence[str] = option(
+        ("fnr", "fpr"), "The rates in which a subgroup may be worse off.", many("RATE")
+    )
+    min_size: int = option(
+        20, "The fewest patients that a subgroup must have in a rate's denominator.", one("N", int)
     )
 
 

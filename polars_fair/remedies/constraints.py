@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Literal
 
+from polars_fair.comparing.bounds import resolve_bounds, share_in
 from polars_fair.comparing.comparison import resolve_comparison
 from polars_fair.comparing.pairs import groups_named
 from polars_fair.comparing.tolerances import tolerances
 from polars_fair.errors import arg, bad_argument
 from polars_fair.formats.intersections import INTERSECTION
-from polars_fair.metrics import Metric, Rate, metric_named, rate_named
+from polars_fair.metrics import Metric, Rate, metric_named
 from polars_fair.options import Choosing, Comparing
 from polars_fair.options.values import Tolerance
 from polars_fair.stats.normal import alpha_of
@@ -89,9 +90,8 @@ def resolve_goal(
         meaning = "4 says that a missed case is as bad as four false alarms"
         raise bad_argument("miss_cost", f"must be a number above 0: {meaning}.")
     constraints = [
-        Constraint(argument, _share(value, argument), name, (rate_named(name, argument),))
-        for argument in ("at_least", "at_most")
-        for name, value in _bounds(getattr(options, argument), argument).items()
+        Constraint(bound.argument, bound.value, bound.key, (bound.rate,))
+        for bound in resolve_bounds(options)
     ]
     per_group = options.per_group
     if isinstance(per_group, tuple) and all(isinstance(part, str) for part in per_group):
@@ -102,24 +102,12 @@ def resolve_goal(
         if options.per_group is not None:
             remedy = f"Limit each group with {arg('at_most', {'selection_rate': 0.1})} instead."
             raise bad_argument("capacity", f"needs a shared threshold. {remedy}")
-        constraints.append(Constraint("capacity", _share(options.capacity, "capacity")))
+        constraints.append(Constraint("capacity", share_in(options.capacity, "capacity")))
     if (alpha := alpha_of(confidence)) is not None and alpha > 0.5:
         raise bad_argument("confidence", "must be 0.5 or more, such as 0.95.")
     constraints += _tolerances(tolerance, metrics)
     exempt = groups_named(options.exempt, "exempt")
     return Goal(float(cost), tuple(constraints), alpha, per_group, exempt)
-
-
-def _bounds(given: object, argument: str) -> Mapping[str, float]:
-    if not isinstance(given, Mapping | None):
-        raise bad_argument(argument, "takes a dict of rate to share, such as {'tpr': 0.8}.")
-    return given or {}
-
-
-def _share(value: object, argument: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise bad_argument(argument, "takes shares from 0 to 1: 0.1 is 10%.")
-    return float(value)
 
 
 def _tolerances(

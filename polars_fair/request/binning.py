@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import polars as pl
@@ -136,3 +136,17 @@ def binned_like(request: Request) -> ScoreRequest:
         edges=[-FARTHEST, *inner, FARTHEST],
         coarse_edges=sorted({*open_bucket_edges(limits), *(tenth / 10 for tenth in range(1, 10))}),
     )
+
+
+def with_edges(request: ScoreRequest, thresholds: Sequence[float]) -> ScoreRequest:
+    """A request whose fine and coarse bins also have an edge at some thresholds."""
+    if not thresholds:
+        return request
+    inside = [cut for cut in thresholds if request.edges[0] < cut < request.edges[-1]]
+    edges = sorted({*request.edges, *inside})
+    models = tuple(
+        Model(m.name, read_score(m.reading.column, edges[1:-1], m.reading.limits), (*edges[1:-1],))
+        for m in request.models
+    )
+    coarse = sorted({*request.coarse_edges, *(cut for cut in thresholds if cut > edges[0])})
+    return replace(request, models=models, edges=edges, coarse_edges=coarse)

@@ -14,6 +14,7 @@ from polars_fair.options.rows import Counting
 from polars_fair.options.values import Bins, is_whole, numbers_in
 from polars_fair.request.binning import FARTHEST, ScoreRequest
 from polars_fair.request.columns import Column, InputFrame
+from polars_fair.request.grid import bucket_edges, edges_of
 from polars_fair.request.models import Model, model_columns
 from polars_fair.request.resolve import resolve_cohort
 from polars_fair.request.sampling import resolve_sampling
@@ -57,13 +58,20 @@ class CalibrationRequest(ScoreRequest):
 
 
 def resolve_calibration(
-    frame: pl.DataFrame | pl.LazyFrame, options: Counting, bins: Bins, *, ranked: bool = False
+    frame: pl.DataFrame | pl.LazyFrame,
+    options: Counting,
+    bins: Bins,
+    *,
+    ranked: bool = False,
+    fine: bool = False,
 ) -> CalibrationRequest:
-    """Check the arguments against the schema."""
+    """Check the arguments against the schema. `fine` adds the edges of a stored score table."""
     options.require("scores")
     cohort = resolve_cohort(InputFrame(frame), options)
     columns = model_columns(cohort.source, options.y_score, "y_score")
     limits, edges = resolve_range(options.score_range), edges_in(bins)
+    coarse = bucket_edges(PROBABILITIES) if fine else edges[1:-1]
+    edges = tuple(sorted({*edges, *edges_of(PROBABILITIES)})) if fine else edges
     if ranked:
         low, high = widened(PROBABILITIES, pl.Float64())
         edges = (-FARTHEST, low, *edges[1:-1], high, FARTHEST)
@@ -81,7 +89,7 @@ def resolve_calibration(
         limits=PROBABILITIES,
         assumed=False,
         edges=edges,
-        coarse_edges=inner,
+        coarse_edges=coarse,
         ranked=ranked,
     )
 

@@ -54,6 +54,8 @@ def curves(bins: CalibrationBins, confidence: float | None) -> pl.LazyFrame:
         "mean_score": pl.when(mass > 0).then(pl.col("total") / mass).clip(0, 1),
         "observed_rate": observed,
     }
+    if bins.by_quantile:
+        columns |= {name: pl.col(name) for name in ("bin_low", "bin_high")}
     plan = bins.plan
     if alpha is not None:
         plan = _with_limits(plan, bins.scores, alpha)

@@ -16,6 +16,7 @@ from polars_fair.counting.tally import read, tally_packed
 from polars_fair.formats.packed import BUCKETS, CHUNK_BYTES
 from polars_fair.formats.table import ScoreTable
 from polars_fair.lazy.arrays import Numbers, chunks, np
+from polars_fair.lazy.expressions import lookup
 from polars_fair.request.calibration import CalibrationRequest
 from polars_fair.request.columns import InputFrame
 from polars_fair.stats.score_design import AUROC_DESIGN, design_from, ratio
@@ -36,10 +37,13 @@ def exact_column(statistic: str) -> str:
     return f"exact_{statistic}"
 
 
-def ranked_scores(request: CalibrationRequest, statistics: Sequence[str]) -> ScoreTable:
+def ranked_scores(
+    request: CalibrationRequest, statistics: Sequence[str], *, buckets: bool
+) -> ScoreTable:
     """The score table, in which each group also has the `exact_column` of some statistics.
 
-    Those may be "auroc", "variance" and "average_precision".
+    Those may be "auroc", "variance" and "average_precision". With `cluster`, the table has
+    its buckets only if they are asked for.
     """
     clustered = request.sampling.cluster is not None
     fields: dict[str, pl.DataType] = {exact_column(name): pl.Float64() for name in statistics}
@@ -52,24 +56,30 @@ def ranked_scores(request: CalibrationRequest, statistics: Sequence[str]) -> Sco
         schema = {**groups.drop(PIECES).collect_schema(), **fields}
         return groups.map_batches(partial(_statistics, shelf, fields), schema=schema)
 
-    turns = map(with_statistics, _in_turns(request, shelf))
-    return to_bins(request, pl.concat(turns), [*fields], buckets=False)
+    turns = map(with_statistics, _in_turns(request, shelf, buckets=buckets))
+    return to_bins(request, pl.concat(turns), [*fields], buckets=buckets)
 
 
-def _in_turns(request: CalibrationRequest, shelf: Shelf) -> Iterator[pl.LazyFrame]:
+def _in_turns(
+    request: CalibrationRequest, shelf: Shelf, *, buckets: bool
+) -> Iterator[pl.LazyFrame]:
     """What `tally_packed` gives, for a few models at a time. They share one cached scan."""
-    families, source = families_of(request)[: len(request.models)], request.source
+    families, source, models = families_of(request), request.source, len(request.models)
     rows = read(source, request.inputs())
-    rows = rows.cache() if len(families) > 1 else rows
-    step = math.ceil(len(families) / _MOST_TURNS)
-    for first in range(0, len(families), step):
-        ranked = families[first : first + step]
-        scores = [f"score{family.digits[0].model}" for family in ranked]
-        job = replace(job_of(request, ranked), ranked_by=scores, shelf=shelf)
+    rows = rows.cache() if models > 1 else rows
+    step = math.ceil(models / _MOST_TURNS)
+    for first in range(0, models, step):
+        ranked = range(first, min(first + step, models))
+        coarse = [models + model for model in ranked] if buckets and len(families) > models else []
+        numbers, scores = [*ranked, *coarse], [f"score{model}" for model in ranked]
+        job = replace(
+            job_of(request, [families[n] for n in numbers]), ranked_by=scores, shelf=shelf
+        )
         if first:
             # The first turn has checked every model's rows.
             job, source = replace(job, checks=[]), InputFrame(rows)
-        yield tally_packed(rows, job, source).with_columns(pl.col("family") + first)
+        family = lookup(numbers, pl.col("family"), pl.UInt32)
+        yield tally_packed(rows, job, source).with_columns(family=family)
 
 
 class _Class:

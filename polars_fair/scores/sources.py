@@ -16,6 +16,7 @@ from polars_fair.options.tables import Comparing
 from polars_fair.options.values import Bins
 from polars_fair.request.binning import resolve_score_request
 from polars_fair.request.calibration import resolve_calibration
+from polars_fair.scores.coarse import check_quantiles
 from polars_fair.scores.ranks import ranked_scores
 from polars_fair.scores.score_metrics import SummaryRequest
 
@@ -32,12 +33,17 @@ def fine_scores(frame: Rows, options: Counting, comparing: Comparing) -> ScoreTa
 
 
 def scores_for_calibration(
-    frame: Rows, options: Counting, bins: Bins, comparing: Comparing | None = None
+    frame: Rows,
+    options: Counting,
+    bins: Bins,
+    quantiles: int | None,
+    comparing: Comparing | None = None,
 ) -> ScoreTable:
-    """The table for calibration. Rows are counted in the caller's own bins."""
+    """The table for calibration. Rows are counted in the caller's own bins, if those are known."""
+    check_quantiles(quantiles, bins)
     if table := _opened(frame, options):
         return table
-    request = resolve_calibration(frame, options, bins)
+    request = resolve_calibration(frame, options, bins, fine=quantiles is not None)
     if comparing:
         resolve_comparison(comparing).pairing.check(request.grouping)
     return count_scores(request)
@@ -49,10 +55,12 @@ def scores_for_summaries(
     """The table for `score_metrics`. Rows are ranked as well as counted."""
     if table := _opened(frame, options, overall):
         return table
-    request = resolve_calibration(frame, options, summary.edges, ranked=True)
+    request = resolve_calibration(
+        frame, options, summary.edges, ranked=True, fine=summary.needs_fine_bins
+    )
     if overall:
         request = replace(request, grouping=request.grouping.with_everyone())
-    return ranked_scores(request, summary.rank_statistics)
+    return ranked_scores(request, summary.rank_statistics, buckets=summary.needs_fine_bins)
 
 
 def _opened(frame: Rows, options: Counting, overall: bool = False) -> ScoreTable | None:

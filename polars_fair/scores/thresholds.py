@@ -26,7 +26,12 @@ _MODEL = pl.col("model")
 
 
 def counts_at(
-    table: ScoreTable, threshold: Thresholds, *, on_grid: bool = True, buckets: bool = True
+    table: ScoreTable,
+    threshold: Thresholds,
+    *,
+    on_grid: bool = True,
+    buckets: bool = True,
+    coarse_edges: Sequence[float] | None = None,
 ) -> Table:
     """The counts table at some thresholds.
 
@@ -37,6 +42,8 @@ def counts_at(
             not one of those is refused.
         buckets: With False, a table's buckets are left out. The result then takes any threshold,
             but is fit for no interval.
+        coarse_edges: The edges of the buckets' bins, if they are not those of the stored format.
+            They must include the thresholds.
     """
     plan, cuts = _numbered(table, threshold)
     values = [n for n in COUNTS.values("y_true", "weight") if _is_in_scores(n, table)]
@@ -52,7 +59,7 @@ def counts_at(
     variants = (*table.variants, "threshold")
     if PACKED in table.values and buckets:
         steps = lookup([*map(len, cuts)], _MODEL, pl.Int64)
-        cells = _from_buckets(plan, table, steps, cut(pl.col("step")), values)
+        cells = _from_buckets(plan, table, steps, cut(pl.col("step")), values, coarse_edges)
         return Table(cells, table.strata, variants, (*values, PACKED))
     shared = [name for name in ("excluded", EXCLUDED_CASES, MAXIMUM) if name in values]
     level = pl.coalesce(
@@ -97,16 +104,24 @@ def _is_in_scores(name: str, table: ScoreTable) -> bool:
 
 
 def _from_buckets(
-    plan: pl.LazyFrame, table: ScoreTable, steps: pl.Expr, threshold: pl.Expr, values: Sequence[str]
+    plan: pl.LazyFrame,
+    table: ScoreTable,
+    steps: pl.Expr,
+    threshold: pl.Expr,
+    values: Sequence[str],
+    coarse_edges: Sequence[float] | None,
 ) -> pl.LazyFrame:
     """Each group's buckets at each of its thresholds, which must be edges of the coarse bins."""
     keys = [*(key for key in table.keys if key != "model"), "name", "model", "group", "order"]
     groups = plan.filter(pl.col(PACKED).is_not_null())
     groups = groups.select(*keys, "panel", "range_low", "range_high", PACKED)
     first_flagged, off_grid = first_flagged_bin(pl.col("threshold"))
+    faults = [off_grid] if coarse_edges is None else []
+    if coarse_edges is not None:
+        first_flagged = edges_reached(pl.col("threshold"), pl.Float64(), coarse_edges)
     layout = RecordLayout.of(table.values)
     cells = cut_at(first_flagged, pl.col("group_number"), layout)
-    rows = guard(swept(groups, steps).with_columns(threshold=threshold), [off_grid])
+    rows = guard(swept(groups, steps).with_columns(threshold=threshold), faults)
     rows = rows.with_columns(cells.alias(PACKED))
     rows = rows.with_columns(keeping(pl.col(PACKED), layout, RecordLayout.of(values)))
     return (

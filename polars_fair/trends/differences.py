@@ -9,14 +9,14 @@ import polars as pl
 
 from polars_fair.comparing.comparison import CompareRequest, resolve_comparison
 from polars_fair.comparing.pairs import pair
-from polars_fair.errors import bad_argument
+from polars_fair.errors import arg, bad_argument
 from polars_fair.formats.counts import CLUSTER_MOMENTS
 from polars_fair.formats.labels import group_name
 from polars_fair.formats.model_states import UNANIMOUS_BY_CHANCE, state_note
 from polars_fair.formats.opening import as_first_seen, open_counts
 from polars_fair.formats.packed import PACKED, RecordLayout
 from polars_fair.formats.pools import MEMBERS
-from polars_fair.formats.results import MODEL_STATE, TREND_COLUMNS
+from polars_fair.formats.results import LEVEL, MODEL_STATE, TREND_COLUMNS
 from polars_fair.formats.spellings import with_usual_groups
 from polars_fair.formats.stored import AnyStored
 from polars_fair.formats.strata import stratum_keys
@@ -31,6 +31,7 @@ from polars_fair.stats.design import GroupTotals, with_design
 from polars_fair.stats.margins import HEAVIEST
 from polars_fair.stats.pairing import add_pair_sizes
 from polars_fair.trends.health import STOPPED, is_absent, with_model_state
+from polars_fair.trends.levels import alone
 from polars_fair.trends.periods import Periods
 
 LONGEST_HORIZON = 1_000
@@ -52,6 +53,7 @@ class TrendRequest:
     min_change: float
     alpha: float
     comparison: CompareRequest
+    levels: bool = False
 
 
 def resolve_trend(options: Watching, comparing: Comparing) -> TrendRequest:
@@ -72,7 +74,9 @@ def resolve_trend(options: Watching, comparing: Comparing) -> TrendRequest:
     if comparison.alpha is None:
         raise bad_argument("confidence", "must be between 0 and 1, such as 0.95.")
     numbers = int(options.baseline), int(options.horizon), float(min_change), comparison.alpha
-    return TrendRequest(options.over, *numbers, comparison)
+    if options.levels and comparison.options.versus != "pairs":
+        raise bad_argument("versus", f"pairs groups, and {arg('levels', True)} watches each alone.")
+    return TrendRequest(options.over, *numbers, comparison, bool(options.levels))
 
 
 def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | None) -> pl.LazyFrame:
@@ -80,7 +84,9 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
     stored.require_stratum(watch.over, "over")
     kept = None if by is None else [*as_list(by), watch.over]
     needs_outcomes = watch.comparison.needs_outcomes
-    table = open_counts(stored, kept, needs_outcomes=needs_outcomes, exact_labels=True)
+    table = open_counts(
+        stored, kept, overall=watch.levels, needs_outcomes=needs_outcomes, exact_labels=True
+    )
     key = stratum_keys(len(table.strata))[table.strata.index(watch.over)]
     periods = Periods(watch.over, key, stored.schema[watch.over])
     filled, rates = _filled(table, periods, watch), watch.comparison.rates
@@ -89,14 +95,18 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
         [name for name in table.keys if name != key],
     )
     pairing, describe = watch.comparison.pairing, partial(_describe, filled, rates)
-    plan = pair(filled, pairing, describe, size="at_first", max_pairs=MOST_ROWS // len(rates))
-    plan = add_pair_sizes(plan, design, rates)
-    plan = gaps.add_part_intervals(plan, rates, watch.alpha, design)
+    if watch.levels:
+        plan = alone(filled, pairing, describe(pl.col), rates, watch.alpha)
+    else:
+        plan = pair(filled, pairing, describe, size="at_first", max_pairs=MOST_ROWS // len(rates))
+        plan = gaps.add_part_intervals(
+            add_pair_sizes(plan, design, rates), rates, watch.alpha, design
+        )
+        plan = plan.with_columns(s.size().alias(s.name("size")) for s in design.sides(rates))
     series = pl.struct(*others, "group_1", "group_2", "partnered")
     plan = (
         plan.with_row_index("place")
         .with_columns(
-            *(sample.size().alias(sample.name("size")) for sample in design.sides(rates)),
             series=pl.col("place").min().over(series),
             period="period_1",
         )
@@ -126,7 +136,13 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
     )
     lags = change_points.lags_for(watch.horizon)
     plan = change_points.add_changes(plan, len(rates), lags, watch.min_change)
-    return table.publish(_with_alarms(plan, watch, key, design), TREND_COLUMNS)
+    plan = _with_alarms(plan, watch, key, design)
+    if not watch.levels:
+        return table.publish(plan, TREND_COLUMNS)
+    plan = plan.with_columns(
+        pl.when(pl.col("attribute").is_not_null()).then("group_1"), value="diff"
+    )
+    return table.publish(plan, [*TREND_COLUMNS, LEVEL])
 
 
 def _filled(table: Table, periods: Periods, watch: TrendRequest) -> Table:

@@ -113,9 +113,10 @@ class _Kernel:
         """Add a batch to its run. It gives a receipt, each check's rows, and what had no room."""
         if batch.is_empty():
             return self._nothing
-        run = self._runs[batch["run"][0]]
+        number = batch["run"][0]
+        run = self._runs[number]
         run.batches.append(batch.height)
-        parts = [pl.DataFrame({"run": batch["run"][:1], "rows": [batch.height]})]
+        parts = [pl.DataFrame({"run": [number], "rows": [batch.height]})]
         for rows in batch.iter_slices(_MOST_ROWS):
             parts += self._add(rows, run)
         for index in range(len(self._job.checks)):
@@ -143,7 +144,7 @@ class _Kernel:
             for slot, keys, groups in self._groups(family, strata, numbered):
                 if spilled := grid.add(slot, keys, groups.numbers, position, measures):
                     yield self._rows(spilled)
-                if job.ranked_by:
+                if family < len(job.ranked_by):
                     scores = rows[self._scores[family]].to_numpy()
                     present, pieces = job.shelf.put(
                         groups.numbers, groups.size, state, scores, buckets

@@ -1,0 +1,1 @@
+"""Search the combinations of attributes for patients whom a model serves worst."""

@@ -1,0 +1,152 @@
+"""The arguments of `find_subgroups`, and its table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import comb
+
+import polars as pl
+
+from polars_fair.errors import InputError, arg, bad_argument
+from polars_fair.formats.intersections import INTERSECTION, intersection_part
+from polars_fair.formats.opening import outcomes_needed
+from polars_fair.formats.results import SUBGROUP_COLUMNS
+from polars_fair.formats.strata import refuse_collisions
+from polars_fair.metrics import Rate, rate_named
+from polars_fair.options import Searching
+from polars_fair.options.values import as_list, is_whole
+from polars_fair.request.resolve import Request
+from polars_fair.stats.normal import alpha_of
+from polars_fair.subgroups.conjunctions import Conjunctions
+from polars_fair.subgroups.peeling import MOST_LISTED, Peeling
+from polars_fair.subgroups.profiles import count_profiles
+
+# The limits on a search: its combinations of attributes, those times the patients' distinct
+# profiles, and its strata times its models and thresholds.
+MOST_COMBINATIONS, MOST_WORK, MOST_SETS = 2_000, 200_000_000, 1_000
+_TEXT, _WHOLE = ("rate", "attribute", "group", "note"), ("rank", "n", "denominator", "excluded")
+_SCHEMA = {
+    n: pl.String if n in _TEXT else pl.Int64 if n in _WHOLE else pl.Float64
+    for n in SUBGROUP_COLUMNS
+}
+
+
+@dataclass(frozen=True)
+class Search:
+    """One call of `find_subgroups`, apart from the rows."""
+
+    depth: int
+    rates: Sequence[Rate]
+    min_size: int
+    alpha: float
+
+    def combinations(self, request: Request) -> int:
+        """How many sets of attributes it tries."""
+        columns = len(request.grouping.columns)
+        return sum(comb(columns, size) for size in range(1, min(self.depth, columns) + 1))
+
+    def check(self, request: Request) -> None:
+        """Before any row is read, refuse what cannot be searched."""
+        if not request.outcomes:
+            raise outcomes_needed()
+        if request.grouping.width > 1:
+            message = (
+                f"A search makes its own intersections. List single columns in {arg('sensitive')}"
+            )
+            raise InputError(f"{message}, and set {arg('depth')}.", argument="sensitive")
+        refuse_collisions((column.name for column in request.grouping.strata), SUBGROUP_COLUMNS)
+        if (count := self.combinations(request)) > MOST_COMBINATIONS:
+            raise _too_much(f"{count:,} combinations of attributes", MOST_COMBINATIONS)
+
+
+def resolve_search(options: Searching, confidence: float | None) -> Search:
+    """Check the arguments."""
+    for name in ("depth", "min_size"):
+        if not is_whole(getattr(options, name), 1):
+            raise bad_argument(name, "must be a whole number of 1 or more.")
+    rates = [*dict.fromkeys(rate_named(name, "rates") for name in as_list(options.rates))]
+    if not rates:
+        raise bad_argument("rates", "needs at least one rate.")
+    if neutral := [rate.name for rate in rates if rate.better is None]:
+        raise bad_argument(
+            "rates", f"has {neutral[0]!r}, in which neither side is worse. Try 'fnr'."
+        )
+    if (alpha := alpha_of(confidence)) is None:
+        raise bad_argument("confidence", "must be between 0 and 1, such as 0.95.")
+    return Search(int(options.depth), rates, int(options.min_size), alpha)
+
+
+def _too_much(what: str, limit: int) -> InputError:
+    advice = f"Lower {arg('depth')}, or give fewer attributes, groups or strata."
+    message = f"This search would have {what}, more than the limit of {limit:,}. {advice}"
+    return InputError(message, argument="depth")
+
+
+def searched(request: Request, search: Search) -> pl.DataFrame:
+    """The result of `find_subgroups`."""
+    search.check(request)
+    table, sets, count = count_profiles(request)
+    if count > MOST_SETS:
+        raise _too_much(f"{count:,} strata, models and thresholds", MOST_SETS)
+    names, keys = [column.name for column in request.grouping.columns], table.keys[:-1]
+    parts = [pl.LazyFrame(schema={key: table.plan.collect_schema()[key] for key in keys} | _SCHEMA)]
+    for profiles in sets:
+        if (work := profiles.counts.height * search.combinations(request)) > MOST_WORK:
+            raise _too_much(f"{work:,} pairs of a combination and a profile of values", MOST_WORK)
+        conjunctions, alpha = (
+            Conjunctions(profiles.labels, search.depth),
+            search.alpha / count / len(search.rates),
+        )
+        rows = [
+            row
+            for rate in search.rates
+            for row in _rows(
+                Peeling(profiles.counts, conjunctions, rate, search.min_size),
+                conjunctions,
+                rate,
+                names,
+                alpha,
+                search.alpha,
+            )
+        ]
+        found = pl.DataFrame(rows, _SCHEMA, orient="row")
+        parts.append(
+            found.lazy().with_columns(pl.lit(profiles.counts[key].head(1)).first() for key in keys)
+        )
+    result = pl.concat(parts, how="diagonal")
+    published = table.publish(result, [name for name in SUBGROUP_COLUMNS if name != "attribute"])
+    return published.select(pl.selectors.by_index(range(len(keys))), *SUBGROUP_COLUMNS).collect()
+
+
+def _rows(
+    peeling: Peeling,
+    conjunctions: Conjunctions,
+    rate: Rate,
+    names: Sequence[str],
+    alpha: float,
+    whole_alpha: float,
+) -> Iterator[tuple[object, ...]]:
+    """The rows of one rate. Its search has `alpha`, and the whole call has `whole_alpha`."""
+    for rank, found in enumerate(peeling.subgroups(alpha), 1):
+        facts, (columns, labels) = (
+            found.facts.row(0, named=True),
+            conjunctions.described(found.conjunction),
+        )
+        worse_by = facts["share"] - facts["rest_share"]
+        shares = (
+            facts[name] if rate.better == "lower" else 1 - facts[name]
+            for name in ("share", "rest_share")
+        )
+        if len(labels) > 1:
+            labels = [
+                pl.select(
+                    intersection_part(pl.lit(pl.Series(labels))).str.join(INTERSECTION)
+                ).item()
+            ]
+        notes = ["among the patients in no earlier row of this rate"] if rank > 1 else []
+        notes += ["the search stops here, and there may be more"] if rank == MOST_LISTED else []
+        yield (
+            *(rate.name, rank, INTERSECTION.join(names[column] for column in columns), labels[0]),
+            *(round(facts["n"]), round(facts["rows"]), *shares, worse_by, facts["diff_low"]),
+            facts["p"] / facts["chance"] * whole_alpha,
+            *(worse_by * facts["rows"], round(facts["excluded"]), "; ".join(notes) or None),
+        )
