@@ -30,9 +30,7 @@ def with_config(command: Command, given: Arguments) -> Arguments:
     path = Path(given["config"]).expanduser()
     shared, tables = _split_by_command(_read(path), path)
     command_keys = tables.get(command.name, {})
-    if refused := [name for name in command.refuses if name in shared]:
-        name = refused[0]
-        raise InputError(f"In {named(path)}: {name} {command.refuses[name]}", argument=name)
+    _check_honoured(command, shared, path)
     from_file = _arguments(command, shared | command_keys, path)
     for name in _PATH_OPTIONS:
         if name in from_file:
@@ -53,6 +51,10 @@ def with_config(command: Command, given: Arguments) -> Arguments:
     if not SCORE_GAPS.keys().isdisjoint(metrics):
         from_file.pop("threshold", None)
 
+    # A trend of levels pairs no groups, and the file may hold a reference for other commands.
+    if combined.get("levels") and "versus" not in command_keys:
+        from_file.pop("versus", None)
+
     if reads_counts:
         for_rows = [o.name for s in (Counting, Preparing, ReadOptions) for o in s.options()]
         definition = {name: from_file[name] for name in for_rows if name in from_file}
@@ -70,6 +72,13 @@ def with_config(command: Command, given: Arguments) -> Arguments:
         }
         from_file[DEFINITION] = definition | _arguments(command, writer_keys, path)
     return {**from_file, **given}
+
+
+def _check_honoured(command: Command, keys: Mapping[str, Any], path: Path) -> None:
+    """Refuse a key that the command cannot honour, and must not pass over."""
+    for name in (key.replace("-", "_") for key in keys):
+        if name in command.refuses:
+            raise InputError(f"In {named(path)}: {name} {command.refuses[name]}", argument=name)
 
 
 def _arguments(command: Command, keys: Mapping[str, Any], path: Path) -> dict[str, Any]:
@@ -113,6 +122,7 @@ def _split_by_command(
     by_command = {}
     for key, command_keys in tables.items():
         name = key.replace("_", "-")
+        _check_honoured(COMMANDS[name], command_keys, path)
         fault = f"The command {name} does not have"
         by_command[name] = _checked_keys(command_keys, known[name], path, fault)
     return keys, by_command

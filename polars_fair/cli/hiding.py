@@ -18,18 +18,20 @@ def hidden_in(
     result: pl.DataFrame,
     arguments: Arguments,
     *,
+    across: str | None = None,
     pooled_over: Sequence[str] = (),
     same_score: Mapping[str, str] | None = None,
 ) -> HiddenMarks:
     """Mark the counts behind a result that must be hidden, in the strata that the result keeps.
 
-    The keyword arguments are described in `Disclosure`.
+    `across` is a stratum that the result lacks, though it rests on each of its values separately.
+    The other keyword arguments are described in `Disclosure`.
     """
     # This needs NumPy, which most commands can start without.
     from polars_fair.privacy.hiding import Disclosure, hide, with_patients
 
     keys, exact = result.columns[: result.columns.index("attribute")], exact_labels(arguments)
-    kept = [name for name in counts.strata if name in keys]
+    kept = [name for name in counts.strata if name in (*keys, across)]
     if counts.kind is SCORES:
         table = counts_at(open_scores(counts, kept, exact_labels=exact), inf)
     else:

@@ -62,6 +62,8 @@ def _refuse_unknown_options(command: Command, words: Sequence[str]) -> None:
     for word in takewhile(lambda word: word != "--", words):
         name = word.partition("=")[0]
         if re.fullmatch(r"--?[A-Za-z][\w-]+", name) and name not in known:
+            if reason := command.refuses.get(name.lstrip("-").replace("-", "_")):
+                raise InputError(f"polars-fair {command.name} has no option {name}. It {reason}")
             options = [spelling for spelling in known if spelling.startswith("-")]
             hint = suggestion(name, options, 0.7) or f" See polars-fair {command.name} --help."
             raise InputError(f"polars-fair {command.name} has no option {name}.{hint}")

@@ -18,7 +18,7 @@ from polars_fair.options.values import as_list
 from polars_fair.request.attributes import without_missing_codes
 from polars_fair.request.columns import Column, InputFrame
 
-_OPTIONS_NAMING_STRATA = ("standardize", "partition_by", "over")
+_OPTIONS_NAMING_STRATA = ("standardize", "partition_by", "over", "across")
 
 
 def with_strata(arguments: Arguments) -> Arguments:

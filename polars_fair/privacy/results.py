@@ -1,21 +1,76 @@
 """Blank the small groups' numbers in a result that was worked out on the groups as they are."""
 
+from dataclasses import replace
+
 import polars as pl
 
-from polars_fair.metrics import GAPS, RATES, SCORE_GAPS, Rate, metric_named
-from polars_fair.privacy.hidden import MARKS, HiddenMarks, blank, rate_is_hidden, size_is_hidden
+from polars_fair.formats.results import LEVEL
+from polars_fair.formats.verdicts import BOUND, SAMPLE_MULTIPLE
+from polars_fair.metrics import FPR, GAPS, PPV, RATES, SCORE_GAPS, TPR, Rate, metric_named
+from polars_fair.privacy.hidden import (
+    MARKS,
+    TOTAL,
+    HiddenMarks,
+    blank,
+    rate_is_hidden,
+    size_is_hidden,
+)
 from polars_fair.trends.periods import Periods
 
 # This column distinguishes a number that was hidden from one that is undefined. Both are null.
 NUMBERS_HIDDEN = "numbers_hidden"
 _NOTE = "some numbers are left blank, to protect a small count"
 _PARTS = {gap: () if gap in SCORE_GAPS else metric_named(gap).parts for gap in GAPS}
+_RATES = {name: (rate,) for rate in RATES for name in (rate.name, *rate.aliases)}
+_OF_SCORES = ("auroc", "brier", "observed_expected", "calibration_slope", "calibration_intercept")
+# For each measure of `performance`, rates that need the same counts as it does.
+_MEASURES: dict[str, tuple[Rate, ...]] = {
+    **_RATES,
+    "number_needed_to_evaluate": (PPV,),
+    **dict.fromkeys(("net_benefit", "standardized_net_benefit"), (TPR, FPR)),
+    **dict.fromkeys(_OF_SCORES, ()),
+}
 
 
 def blanked_verdicts(checked: pl.DataFrame, hidden: HiddenMarks) -> pl.DataFrame:
     """The result of `check`, with its hidden numbers left blank."""
-    gaps = _is_hidden(checked["metric"], _PARTS, hidden.of_pairs(checked))
-    return _blanked_pairs(checked, hidden, ["value", "low", "high"], gaps)
+    first, second = hidden.of_sides(checked)
+    if _has_own_column(checked, BOUND):
+        # A group's own rate has no second side, even if its gaps are against all other groups.
+        second = second.select(pl.all() & checked[BOUND].is_null())
+    is_hidden = _is_hidden(checked["metric"], _PARTS | _RATES, _either(first, second))
+    numbers = ["value", "low", "high", SAMPLE_MULTIPLE]
+    return _blanked_pairs(checked, (first, second), numbers, is_hidden)
+
+
+def blanked_performance(table: pl.DataFrame, hidden: HiddenMarks) -> pl.DataFrame:
+    """The result of `performance`, with its hidden numbers left blank."""
+    hidden = _with_cohort(hidden)
+    marks = hidden.of_groups(table)
+    if "threshold" in table:
+        # A measure that no threshold changes has a null one, and takes the marks of them all.
+        at_any = hidden.of_groups(table.drop("threshold"))
+        marks = _either(marks, at_any.select(pl.all() & table["threshold"].is_null()))
+    is_hidden = _is_hidden(table["measure"], _MEASURES, marks)
+    table = blank(
+        table, ["value", *(n for n in ("low", "high") if _has_own_column(table, n))], is_hidden
+    )
+    table = blank(blank(table, ["n"], size_is_hidden(marks)), ["events"], marks["cases"])
+    table = blank(table, ["excluded"], marks["excluded"])
+    note = pl.when(is_hidden | _note_may_reveal(table, marks)).then(pl.lit(_NOTE)).otherwise("note")
+    return table.with_columns(is_hidden.alias(NUMBERS_HIDDEN), note=note)
+
+
+def blanked_heterogeneity(table: pl.DataFrame, hidden: HiddenMarks) -> pl.DataFrame:
+    """The result of `heterogeneity`, with a number left blank if it is hidden at any site.
+
+    A reader who knew the other sites could work that one out from the mean and the spread. `hidden`
+    must have the marks of each site.
+    """
+    numbers = ["sites", "diff", "diff_low", "diff_high", "tau", "p"]
+    numbers += ["predicted_low", "predicted_high"]
+    is_hidden = _is_hidden(table["rate"], _RATES, hidden.of_pairs(table))
+    return _blanked_pairs(table, hidden.of_sides(table), numbers, is_hidden)
 
 
 def blanked_changes(changes: pl.DataFrame, hidden: HiddenMarks) -> pl.DataFrame:
@@ -25,12 +80,13 @@ def blanked_changes(changes: pl.DataFrame, hidden: HiddenMarks) -> pl.DataFrame:
     models disagree on.
     """
     candidate, baseline = map(hidden.of_pairs, (changes, changes.with_columns(model="baseline")))
-    marks = pl.DataFrame([candidate[mark] | baseline[mark] for mark in MARKS])
+    marks = _either(candidate, baseline)
     if "change_low" in changes:
         low, high = pl.col("change_low") * 100, pl.col("change_high") * 100
         changes = changes.with_columns(low.floor() / 100, high.ceil() / 100)
     numbers = ["baseline_gap", "gap", "change", "change_low", "change_high"]
-    return _blanked_pairs(changes, hidden, numbers, _is_hidden(changes["metric"], _PARTS, marks))
+    is_hidden = _is_hidden(changes["metric"], _PARTS, marks)
+    return _blanked_pairs(changes, hidden.of_sides(changes), numbers, is_hidden)
 
 
 def blanked_trend(trend: pl.DataFrame, hidden: HiddenMarks, over: str) -> pl.DataFrame:
@@ -38,17 +94,19 @@ def blanked_trend(trend: pl.DataFrame, hidden: HiddenMarks, over: str) -> pl.Dat
 
     Once a rate is hidden in one period, its `change` is hidden in that period and all later ones.
     """
-    rates = _is_hidden(
-        trend["rate"], {rate.name: (rate,) for rate in RATES}, hidden.of_pairs(trend)
-    )
+    numbers = ["diff", "diff_low", "diff_high"]
+    if _has_own_column(trend, LEVEL):
+        hidden, numbers = _with_cohort(hidden), [*numbers, LEVEL]
+    sides = hidden.of_sides(trend)
+    rates = _is_hidden(trend["rate"], _RATES, _either(*sides))
     if not rates.any():
-        return _blanked_pairs(trend, hidden, [], rates)
+        return _blanked_pairs(trend, sides, [], rates)
     others = [name for name in trend.columns[: trend.columns.index("n_1")] if name != over]
     series = [trend[name].alias(f"key{index}") for index, name in enumerate([*others, "rate"])]
     timed = pl.DataFrame([*series, rates.alias("hidden"), Periods.of(trend[over]).alias("period")])
     hidden_so_far = pl.col("hidden").cum_max().over(timed.columns[: len(series)], order_by="period")
     trend = blank(trend, ["change"], timed.select(hidden_so_far).to_series())
-    return _blanked_pairs(trend, hidden, ["diff", "diff_low", "diff_high"], rates)
+    return _blanked_pairs(trend, sides, numbers, rates)
 
 
 def blanked_choice(chosen: pl.DataFrame, hidden: HiddenMarks) -> pl.DataFrame:
@@ -60,6 +118,29 @@ def blanked_choice(chosen: pl.DataFrame, hidden: HiddenMarks) -> pl.DataFrame:
     chosen = blank(chosen, ["cost", "cost_unconstrained"], any_rate)
     chosen = blank(blank(chosen, ["n"], size_is_hidden(marks)), ["excluded"], marks["excluded"])
     return chosen.with_columns(any_rate.alias(NUMBERS_HIDDEN))
+
+
+def _has_own_column(result: pl.DataFrame, name: str) -> bool:
+    """Whether a result has a column of this name that is not a stratum."""
+    return name in result.columns[result.columns.index("attribute") :]
+
+
+def _with_cohort(hidden: HiddenMarks) -> HiddenMarks:
+    """Add the marks of each stratum's whole cohort, under a null attribute and group."""
+    keys = hidden.keys.with_columns(
+        attribute=pl.lit(None, pl.String), group=pl.lit(None, pl.String)
+    )
+    marks = hidden.marks.with_columns(pl.col(TOTAL + mark).alias(mark) for mark in MARKS)
+    return replace(hidden, keys=hidden.keys.vstack(keys), marks=hidden.marks.vstack(marks))
+
+
+def _either(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([first[mark] | second[mark] for mark in MARKS])
+
+
+def _note_may_reveal(result: pl.DataFrame, marks: pl.DataFrame) -> pl.Series:
+    """For each row, whether it has a note although one of its group's counts is hidden."""
+    return marks.select(pl.any_horizontal(MARKS)).to_series() & result["note"].is_not_null()
 
 
 def _is_hidden(
@@ -83,19 +164,19 @@ def _is_hidden(
 
 
 def _blanked_pairs(
-    pairs: pl.DataFrame, hidden: HiddenMarks, numbers: list[str], is_hidden: pl.Series
+    pairs: pl.DataFrame,
+    sides: tuple[pl.DataFrame, pl.DataFrame],
+    numbers: list[str],
+    is_hidden: pl.Series,
 ) -> pl.DataFrame:
     """Blank the hidden numbers and group sizes in a table of pairs.
 
     A pair's note may reveal any count of either group, so it is replaced if any of them is hidden.
     """
     replace_note = is_hidden
-    for side, marks in zip((1, 2), hidden.of_sides(pairs), strict=True):
+    for side, marks in zip((1, 2), sides, strict=True):
         pairs = blank(pairs, [f"n_{side}"], size_is_hidden(marks))
         pairs = blank(pairs, [f"excluded_{side}"], marks["excluded"])
-        note_may_reveal = (
-            marks.select(pl.any_horizontal(MARKS)).to_series() & pairs["note"].is_not_null()
-        )
-        replace_note = replace_note | note_may_reveal
+        replace_note = replace_note | _note_may_reveal(pairs, marks)
     note = pl.when(replace_note).then(pl.lit(_NOTE)).otherwise("note")
     return blank(pairs, numbers, is_hidden).with_columns(is_hidden.alias(NUMBERS_HIDDEN), note=note)

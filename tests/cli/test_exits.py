@@ -62,7 +62,7 @@ def test_a_failed_check_still_writes_its_table(run, tmp_path):
         ("audit x.csv --counts x.csv", "Name either"),
         ("audit --counts x.csv --y-true y", "--y-true cannot apply to --counts"),
         ("audit --counts x.csv", "not a counts table"),
-        ("check x.csv FLAGS", "required: --tolerance"),
+        ("check x.csv FLAGS", "--tolerance is needed, or else --at-least"),
         ("check x.csv FLAGS --tolerance 10%", "takes numbers"),
         ("check x.csv FLAGS --tolerance nan", "number from 0 to below 1"),
         ("check no.csv FLAGS --tolerance odds=1", "There is no metric 'odds'"),

@@ -13,6 +13,7 @@ from polars_fair.cli.commands import COMMANDS
 from polars_fair.cli.main import main  # noqa: F401
 from polars_fair.options import (
     OPTIONS,
+    Bounding,
     Checking,
     Choosing,
     Comparing,
@@ -20,6 +21,7 @@ from polars_fair.options import (
     CountOptions,
     ReadOptions,
     Reporting,
+    Searching,
     Watching,
 )
 from polars_fair.options.command_line import COLUMN
@@ -39,24 +41,27 @@ TAKES = {
     polars_fair.counts: names(Counting),
     polars_fair.audit: names(Counting, Comparing),
     polars_fair.compare: names(Comparing) | ADDING_UP,
-    polars_fair.check: names(Comparing, Checking) - {"allow"} | ADDING_UP,
-    polars_fair.enforce: names(Comparing, Checking) | ADDING_UP,
-    polars_fair.calibration: ON_SCORES,
+    polars_fair.check: names(Comparing, Checking, Bounding) - {"allow"} | ADDING_UP,
+    polars_fair.enforce: names(Comparing, Checking, Bounding) | ADDING_UP,
+    polars_fair.calibration: ON_SCORES | {"quantiles"},
     polars_fair.score_metrics: ON_SCORES | {"metrics", "overall"},
     polars_fair.score_counts: ON_TABLES,
     polars_fair.compare_scores: ON_TABLES
     | names(Comparing) - {"metrics", "parts", "ratios", "standardize"},
     spark.score_counts: ON_TABLES,
-    polars_fair.compare_calibration: ON_SCORES | {"versus", "groups", "adjust"},
+    polars_fair.compare_calibration: ON_SCORES | {"versus", "groups", "adjust", "quantiles"},
     polars_fair.write_report: names(Counting, Comparing, Reporting) - {"standardize"}
     | {"tolerance", "max_excluded", "path"}
-    | names(Watching),
+    | names(Watching) - {"levels"},
     polars_fair.compare_models: names(Counting)
     | {"baseline", "versus", "groups", "metrics", "confidence"},
     polars_fair.choose_thresholds: names(Choosing)
     | {"tolerance", "metrics", "confidence"}
     | ADDING_UP,
     polars_fair.trend: names(Watching) | {"confidence", "versus", "groups", "metrics"} | ADDING_UP,
+    polars_fair.performance: names(Counting) | {"confidence", "measures"},
+    polars_fair.find_subgroups: names(Counting, Searching) - {"intersect"} | {"confidence"},
+    polars_fair.heterogeneity: {"across", "confidence", "versus", "groups", "metrics"} | ADDING_UP,
     polars_fair.scan: names(ReadOptions) | {"text"},
     spark.counts: names(Counting, on="spark"),
     spark.audit: names(Comparing),
@@ -68,6 +73,9 @@ OWN_DEFAULTS = {
         polars_fair.enforce,
         polars_fair.choose_thresholds,
         polars_fair.trend,
+        polars_fair.performance,
+        polars_fair.find_subgroups,
+        polars_fair.heterogeneity,
     )
 }
 OWN_DEFAULTS[polars_fair.write_report] = {"baseline": None, "confidence": 0.95, "min_count": 11}
@@ -95,6 +103,9 @@ def test_a_type_checker_sees_the_declared_options():
         ("audit", polars_fair.audit),
         ("check", polars_fair.enforce),
         ("trend", polars_fair.trend),
+        ("performance", polars_fair.performance),
+        ("subgroups", polars_fair.find_subgroups),
+        ("heterogeneity", polars_fair.heterogeneity),
         ("compare-models", polars_fair.compare_models),
         ("choose-thresholds", polars_fair.choose_thresholds),
     ],

@@ -7,11 +7,17 @@ from polars_fair.cli.commands import (
     compare_models,
     counts,
     demo,
+    heterogeneity,
+    performance,
     report,
     scores,
+    subgroups,
     trend,
 )
 
 # In the order of the help.
-_MODULES = (audit, counts, scores, check, report, demo, compare_models, choose_thresholds, trend)
+_MODULES = (
+    *(audit, counts, scores, check, report, demo, compare_models, choose_thresholds, trend),
+    *(performance, subgroups, heterogeneity),
+)
 COMMANDS = {module.COMMAND.name: module.COMMAND for module in _MODULES}

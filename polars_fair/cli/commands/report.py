@@ -71,7 +71,7 @@ COMMAND = Command(
             name="baseline",
             heading=Comparing.heading,
         ),
-        *(option for option in Watching.options() if option.name != "baseline"),
+        *(option for option in Watching.options() if option.name not in ("baseline", "levels")),
         *ReadOptions.options(),
     ],
     required=["output"],

@@ -38,8 +38,8 @@ COMMAND = Command(
         *STORE,
     ],
     refuses={
-        "min_count": "cannot protect a score table, in which a bin can hold one patient. Move it "
-        "under the commands that it is for, such as [report]."
+        "min_count": "cannot protect a score table, in which a bin can hold one patient. In a "
+        "configuration file, put it under the commands that it is for, such as [report]."
     },
     run=_run,
 )

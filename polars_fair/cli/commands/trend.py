@@ -12,12 +12,12 @@ from polars_fair.cli.options import BLANKED_TABLE, INPUT
 from polars_fair.cli.process import tell, width
 from polars_fair.cli.views.fields import cell
 from polars_fair.cli.views.terminal import wrapped
-from polars_fair.cli.views.trend import absence_lines, alarm_lines, trend_view
+from polars_fair.cli.views.trend import absence_lines, alarm_lines, trend_view, watched_things
 from polars_fair.lazy.collecting import collect
 from polars_fair.options import OPTIONS
 from polars_fair.options.tables import Comparing, Watching
 from polars_fair.privacy.results import blanked_trend
-from polars_fair.trends.differences import latest, resolve_trend, watched
+from polars_fair.trends.differences import TrendRequest, latest, resolve_trend, watched
 from polars_fair.trends.health import has_stopped
 
 _LEVEL = replace(
@@ -38,11 +38,11 @@ def _run(arguments: Arguments) -> int:
     if "min_count" in arguments:
         table = blanked_trend(table, hidden_in(counts, table, arguments), watch.over)
         latest_rows = latest(table, watch.over)[0]
-    code, summary = _verdict(latest_rows, watch.over, periods - watch.baseline, judged_rows)
+    code, summary = _verdict(latest_rows, watch, periods - watch.baseline, judged_rows)
 
     def view() -> list[str]:
         ending = (part for line in summary for part in wrapped(line, width(), 4))
-        return [*trend_view(latest_rows, width()), "", *ending]
+        return [*trend_view(latest_rows, width(), levels=watch.levels), "", *ending]
 
     if not deliver(arguments, table, counts.frame, view):
         for line in summary:
@@ -51,22 +51,24 @@ def _run(arguments: Arguments) -> int:
 
 
 def _verdict(
-    latest_rows: pl.DataFrame, over: str, watched_periods: int, judged_rows: int
+    latest_rows: pl.DataFrame, watch: TrendRequest, watched_periods: int, judged_rows: int
 ) -> tuple[int, list[str]]:
     """The exit code and the closing lines.
 
     Args:
         latest_rows: The result's rows for the latest period.
-        over: The stratum that holds the periods.
+        watch: What is watched.
         watched_periods: The number of periods after the baseline.
         judged_rows: How many of the latest rows could have had an alarm.
     """
     if latest_rows.is_empty():
         return UNDECIDED, ["NOT DECIDED: there are no counts to watch."]
+    over, things = watch.over, watched_things(watch.levels)
     when = f"{over} {cell(latest_rows[over][0])}"
-    causes, absent = alarm_lines(latest_rows, over), absence_lines(latest_rows, over)
+    causes = alarm_lines(latest_rows, over, levels=watch.levels)
+    absent = absence_lines(latest_rows, over)
     if alarms := latest_rows.filter("alarm").height:
-        what = f"{alarms:,} of {latest_rows.height:,} differences"
+        what = f"{alarms:,} of {latest_rows.height:,} {things}"
         if latest_rows.filter("alarm", has_stopped()).height:
             what = "the model has stopped working"
         return FAILED, [f"ALARM in {when}: {what}.", *causes, *absent]
@@ -75,19 +77,23 @@ def _verdict(
     if watched_periods <= 0:
         return SUCCESS, [f"Nothing is watched yet: {when} is in the baseline."]
     if not judged_rows:
-        return UNDECIDED, [f"NOT DECIDED in {when}: no difference could be judged."]
+        thing = "rate" if watch.levels else "difference"
+        return UNDECIDED, [f"NOT DECIDED in {when}: no {thing} could be judged."]
     rest = (
         f" {latest_rows.height - judged_rows:,} more are undefined."
         if judged_rows < latest_rows.height
         else ""
     )
-    return SUCCESS, [f"No alarm in {when}, of {judged_rows:,} differences.{rest}"]
+    return SUCCESS, [f"No alarm in {when}, of {judged_rows:,} {things}.{rest}"]
 
 
 COMMAND = Command(
     name="trend",
     summary="say whether a gap has changed over time, and say so in the exit code",
-    examples=["--counts store/ --over month --versus race=White --min-change 0.05"],
+    examples=[
+        "--counts store/ --over month --versus race=White --min-change 0.05",
+        "--counts store/ --over month --levels --metrics equal_opportunity",
+    ],
     options=[
         *INPUT,
         *Watching.options(),

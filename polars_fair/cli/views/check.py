@@ -1,43 +1,83 @@
 """What `check` prints."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from polars_fair.cli.views.fields import (
     MOST_ROWS,
+    cell,
     estimate,
     footnotes,
+    keys_of,
     left_out,
+    noted,
     pair_field,
     sections,
 )
 from polars_fair.cli.views.terminal import Field, grid, wrapped
-from polars_fair.formats.verdicts import FAIL, PASS, VERDICTS
-from polars_fair.metrics import GAP_TITLES
+from polars_fair.formats.text import Row
+from polars_fair.formats.verdicts import BOUND, FAIL, PASS, SAMPLE_MULTIPLE, VERDICTS
+from polars_fair.metrics import GAP_TITLES, rate_named
 
 _UNSPLIT_WIDTH = 72
+_NEEDED = (
+    "Patients needed: about that many times as many would settle an inconclusive check, four times "
+    "in five."
+)
 
 
 def check_view(checked: pl.DataFrame, width: int) -> list[str]:
-    """Each pair's verdicts. If there are too many to list, only those that do not pass."""
+    """The verdicts on pairs, then on single groups. Of too many, only those that do not pass."""
     lines = []
     if checked.height > MOST_ROWS:
         checked = checked.filter(pl.col("verdict") != PASS)
         lines += wrapped("The checks that pass are too many to list.", width)
-    for heading, rows in sections(checked):
-        verdicts = [row["verdict"].replace(FAIL, FAIL.upper()) for row in rows]
-        keys = [pair_field(rows), Field("Metric", [GAP_TITLES[row["metric"]] for row in rows])]
-        # A table that is split to fit repeats only its first column, so that must hold both keys.
-        if width < _UNSPLIT_WIDTH:
-            both = zip(keys[0].cells, keys[1].cells, strict=True)
-            keys = [Field("Groups: metric", [": ".join(cells) for cells in both])]
-        columns = [
-            *keys,
-            Field("Verdict", verdicts),
-            Field("Gap", [estimate(row, "value", "") for row in rows], right=True),
-            Field("Tolerance", [f"{row['tolerance']:g}" for row in rows], right=True),
-        ]
-        lines += ["", *wrapped(heading, width), *grid(columns, width), *footnotes(rows, width)]
-    return lines + left_out(checked, width)
+    listed, has_bounds = checked.head(MOST_ROWS), BOUND in {*checked.columns} - {*keys_of(checked)}
+    is_bound = pl.col(BOUND).is_not_null() if has_bounds else pl.lit(False)
+    for heading, rows in sections(listed.filter(~is_bound)):
+        lines += _table(heading, _pair_fields(rows), rows, width)
+    for heading, rows in sections(listed.filter(is_bound)):
+        lines += _table(f"{heading}: each group's own rates", _group_fields(rows), rows, width)
+    lines += left_out(checked, width)
+    if listed[SAMPLE_MULTIPLE].count():
+        lines += ["", *wrapped(_NEEDED, width)]
+    return lines
+
+
+def _pair_fields(rows: Sequence[Row]) -> list[Field]:
+    return [
+        pair_field(rows),
+        Field("Metric", [GAP_TITLES[row["metric"]] for row in rows]),
+        Field("Gap", [estimate(row, "value", "") for row in rows], right=True),
+        Field("Tolerance", [f"{row['tolerance']:g}" for row in rows], right=True),
+    ]
+
+
+def _group_fields(rows: Sequence[Row]) -> list[Field]:
+    limits = [f"{row[BOUND].replace('_', ' ')} {row['tolerance']:g}" for row in rows]
+    return [
+        noted("Group", [cell(row["group_1"]) for row in rows], rows),
+        Field("Rate", [rate_named(row["metric"], "metric").plain_title for row in rows]),
+        Field("Value", [estimate(row, "value", "") for row in rows], right=True),
+        Field("Must be", limits),
+    ]
+
+
+def _table(heading: str, fields: Sequence[Field], rows: Sequence[Row], width: int) -> list[str]:
+    """Lay out who and what was checked, the verdict, the other fields and the patients needed."""
+    who, what, *numbers = fields
+    keys = [who, what]
+    # A table that is split to fit repeats only its first column, so that must hold both keys.
+    if width < _UNSPLIT_WIDTH:
+        both = [": ".join(cells) for cells in zip(who.cells, what.cells, strict=True)]
+        keys = [Field(f"{who.heading}: {what.heading.lower()}", both)]
+    verdicts = [row["verdict"].replace(FAIL, FAIL.upper()) for row in rows]
+    columns = [*keys, Field("Verdict", verdicts), *numbers]
+    if any(multiples := [row[SAMPLE_MULTIPLE] for row in rows]):
+        needed = [f"{multiple:g}x" if multiple else "" for multiple in multiples]
+        columns.append(Field("Patients needed", needed, right=True))
+    return ["", *wrapped(heading, width), *grid(columns, width), *footnotes(rows, width)]
 
 
 def verdicts_line(checked: pl.DataFrame) -> str:

@@ -10,6 +10,7 @@ from polars_fair.formats.comparison import GATE_CAUSE, has_no_partner
 from polars_fair.formats.labels import MISSING
 from polars_fair.formats.numbers import interval, p_value
 from polars_fair.formats.text import NOBODY, Row
+from polars_fair.formats.verdicts import BOUND
 from polars_fair.privacy.results import NUMBERS_HIDDEN
 
 MOST_ROWS = 1_000
@@ -28,13 +29,16 @@ def where(row: Row, keys: Sequence[str]) -> str:
     return ", ".join(f"{key} {cell(row[key])}" for key in keys)
 
 
-def sections(table: pl.DataFrame) -> Iterator[tuple[str, list[Row]]]:
-    """The heading and the rows of each attribute in each stratum, up to `MOST_ROWS` rows in all."""
-    keys = keys_of(table)
+def sections(table: pl.DataFrame, spanning: Sequence[str] = ()) -> Iterator[tuple[str, list[Row]]]:
+    """The heading and the rows of each attribute in each stratum, up to `MOST_ROWS` rows in all.
+
+    A section may have several values of the keys in `spanning`.
+    """
+    keys = [key for key in keys_of(table) if key not in spanning]
 
     def heading(row: Row) -> str:
         place = f" ({where(row, keys)})" if keys else ""
-        return f"By {row['attribute']}{place}"
+        return ("Whole cohort" if row["attribute"] is None else f"By {row['attribute']}") + place
 
     for text, rows in groupby(with_alone(table.head(MOST_ROWS)).iter_rows(named=True), heading):
         yield text, list(rows)
@@ -77,7 +81,8 @@ def _row_notes(rows: Sequence[Row]) -> list[str | None]:
     def pair(row: Row) -> tuple[object, object]:
         return row.get("group_1"), row.get("group_2")
 
-    undefined = {pair(row) for row in rows if row.get("value") is None}
+    gaps = (row for row in rows if "metric" in row and not row.get(BOUND))
+    undefined = {pair(row) for row in gaps if row.get("value") is None}
     return [
         row["note"]
         if row.get("value") is None or row.get(GATE_CAUSE) or pair(row) not in undefined
@@ -121,6 +126,11 @@ def whole_numbers(heading: str, name: str, rows: Sequence[Row]) -> Field:
     return Field(heading, [*cells], right=True)
 
 
+def absent(row: Row) -> str:
+    """What is shown in place of a null estimate."""
+    return _HIDDEN if row.get(NUMBERS_HIDDEN) else "undefined"
+
+
 def estimate(row: Row, name: str, prefix: str) -> str:
     """A value with its interval and p-value, parted by spaces so that a narrow column can wrap.
 
@@ -131,7 +141,7 @@ def estimate(row: Row, name: str, prefix: str) -> str:
             prefix that no column has gives the value alone.
     """
     if row[name] is None:
-        return _HIDDEN if row.get(NUMBERS_HIDDEN) else "undefined"
+        return absent(row)
     form = "+.3f" if name.endswith(("diff", "change")) else ".3f"
     show = f"{{:{form}}}".format
     low, high, p = (row.get(prefix + suffix) for suffix in ("low", "high", "p"))

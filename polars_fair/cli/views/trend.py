@@ -1,5 +1,7 @@
 """What `trend` prints."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from polars_fair.cli.views.fields import (
@@ -9,6 +11,7 @@ from polars_fair.cli.views.fields import (
     footnotes,
     keys_of,
     left_out,
+    noted,
     pair_field,
     pair_name,
     sections,
@@ -17,7 +20,7 @@ from polars_fair.cli.views.fields import (
 )
 from polars_fair.cli.views.terminal import Field, grid, wrapped
 from polars_fair.formats.model_states import advice, in_words
-from polars_fair.formats.results import MODEL_STATE
+from polars_fair.formats.results import LEVEL, MODEL_STATE
 from polars_fair.formats.text import Row
 from polars_fair.metrics import rate_named
 from polars_fair.trends.health import STOPPED, absent_groups, has_stopped
@@ -25,22 +28,43 @@ from polars_fair.trends.health import STOPPED, absent_groups, has_stopped
 _ALARMS_LISTED = 10
 
 
-def trend_view(latest_rows: pl.DataFrame, width: int) -> list[str]:
+def trend_view(latest_rows: pl.DataFrame, width: int, *, levels: bool) -> list[str]:
     """The latest period's rows. If there are too many to list, only those with an alarm."""
     lines = []
     if latest_rows.height > MOST_ROWS:
         latest_rows = latest_rows.filter("alarm")
-        lines += wrapped("The differences with no alarm are too many to list.", width)
+        lines += wrapped(f"The {watched_things(levels)} with no alarm are too many to list.", width)
     for heading, rows in sections(latest_rows):
+        who, value = _level_fields(rows) if levels else _difference_fields(rows)
         columns = [
-            pair_field(rows),
+            who,
             Field("Rate", [rate_named(row["rate"], "rate").title for row in rows]),
-            Field("Difference", [estimate(row, "diff", "diff_") for row in rows], right=True),
+            value,
             Field("Change", [estimate(row, "change", "none") for row in rows], right=True),
             Field("Alarm since", [*map(_since, rows)]),
         ]
         lines += ["", *wrapped(heading, width), *grid(columns, width), *footnotes(rows, width)]
     return lines + left_out(latest_rows, width)
+
+
+def watched_things(levels: bool) -> str:
+    """What a trend's rows are called."""
+    return "rates" if levels else "differences"
+
+
+def _difference_fields(rows: Sequence[Row]) -> tuple[Field, Field]:
+    values = [estimate(row, "diff", "diff_") for row in rows]
+    return pair_field(rows), Field("Difference", values, right=True)
+
+
+def _level_fields(rows: Sequence[Row]) -> tuple[Field, Field]:
+    groups = ["Everyone" if row["attribute"] is None else cell(row["group_1"]) for row in rows]
+    values = [estimate(row, LEVEL, "diff_") for row in rows]
+    return noted("Group", groups, rows), Field("Value", values, right=True)
+
+
+def _group_name(attribute: str | None, group: str | None) -> str:
+    return "the whole cohort" if attribute is None else f"{attribute}, {cell(group)}"
 
 
 def _since(row: Row) -> str:
@@ -64,21 +88,21 @@ def _stopped_line(row: Row, keys: list[str]) -> str:
 
 def _absent_line(row: Row, keys: list[str]) -> str:
     return (
-        f"{row['attribute']}, {cell(row['group'])}{_place(row, keys)}: the group is gone, or "
+        f"{_group_name(row['attribute'], row['group'])}{_place(row, keys)}: the group is gone, or "
         "nearly so, and cannot be watched. Was it renamed, or is the extract incomplete?"
     )
 
 
-def _alarm_line(row: Row, keys: list[str]) -> str:
+def _alarm_line(row: Row, keys: list[str], levels: bool) -> str:
     amount = "" if row["change"] is None else f" by {row['change']:+.3f}"
-    return (
-        f"{row['attribute']}, {pair_name(row)}{_place(row, keys)}: the difference in "
-        f"{rate_named(row['rate'], 'rate').title.lower()} ({row['rate']}) has moved{amount} "
-        f"since {cell(row['since'])}."
-    )
+    rate = f"{rate_named(row['rate'], 'rate').title.lower()} ({row['rate']})"
+    who, what = f"{row['attribute']}, {pair_name(row)}", f"the difference in {rate}"
+    if levels:
+        who, what = _group_name(row["attribute"], row["group_1"]), rate
+    return f"{who}{_place(row, keys)}: {what} has moved{amount} since {cell(row['since'])}."
 
 
-def alarm_lines(latest_rows: pl.DataFrame, over: str) -> list[str]:
+def alarm_lines(latest_rows: pl.DataFrame, over: str, *, levels: bool) -> list[str]:
     """A line for each model that has stopped working, then one for each alarm."""
     keys = _varying_keys(latest_rows, over)
     broken = latest_rows.filter(has_stopped()).select(pl.selectors.by_name(*keys, MODEL_STATE))
@@ -89,7 +113,7 @@ def alarm_lines(latest_rows: pl.DataFrame, over: str) -> list[str]:
         *_listed(
             [_stopped_line(row, keys) for row in broken.unique(maintain_order=True).to_dicts()]
         ),
-        *_listed([_alarm_line(row, keys) for row in moved.to_dicts()]),
+        *_listed([_alarm_line(row, keys, levels) for row in moved.to_dicts()]),
     ]
 
 
