@@ -21,7 +21,9 @@ from polars_fair.trends.periods import Periods
 NUMBERS_HIDDEN = "numbers_hidden"
 _NOTE = "some numbers are left blank, to protect a small count"
 _PARTS = {gap: () if gap in SCORE_GAPS else metric_named(gap).parts for gap in GAPS}
-_RATES = {name: (rate,) for rate in RATES for name in (rate.name, *rate.aliases)}
+_RATES: dict[str, tuple[Rate, ...]] = {
+    name: (rate,) for rate in RATES for name in (rate.name, *rate.aliases)
+}
 _OF_SCORES = ("auroc", "brier", "observed_expected", "calibration_slope", "calibration_intercept")
 # For each measure of `performance`, rates that need the same counts as it does.
 _MEASURES: dict[str, tuple[Rate, ...]] = {
