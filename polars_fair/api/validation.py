@@ -109,11 +109,11 @@ def find_subgroups(
 ) -> pl.DataFrame:
     """From patient rows, the combinations of attributes that a model clearly serves worse.
 
-    For each rate, the strongest is first. `value` is the subgroup's rate, `rest` is everyone else's, and `diff` is
-    how much worse that is. `excess` is that many of the subgroup's patients. Once a subgroup is
-    listed, its patients are set aside, so that one harm gives one row. The rows are read once,
-    during the call. An empty result does not show that nobody is harmed: a small harm, or one to a
-    small subgroup, can go unseen.
+    For each rate, the strongest is first. `value` is the subgroup's rate, `rest` is everyone
+    else's, and `diff` is how much worse that is. `excess` is that many of the subgroup's patients.
+    Once a subgroup is listed, its patients are set aside, so that one harm gives one row. The rows
+    are read once, during the call. An empty result does not show that nobody is harmed: a small
+    harm, or one to a small subgroup, can go unseen.
 
     Args:
         sensitive: The attributes to combine.
@@ -131,7 +131,7 @@ def find_subgroups(
     """
     frame = without_pandas(frame)
     search = resolve_search(Searching.of(locals()), confidence)
-    return searched(resolve_request(frame, Counting.of(locals()), now=True), search)
+    return searched(resolve_request(frame, Counting.of(locals()), now=True), search).found
 
 
 @documented
@@ -162,10 +162,11 @@ def heterogeneity(
     Examples:
         >>> flagged = [60, 40, 20, 80, 20, 80, 20, 80, 20, 80, 20, 80]
         >>> df = pl.DataFrame({"site": [*"AAAABBBBCCCC"], "g": [*"aabb"] * 3, "p": [1, 0] * 6})
-        >>> counts = df.fair.counts(y_pred="p", sensitive="g", by="site",
-        frequency=pl.Series(flagged)) >>> result = counts.fair.heterogeneity(across="site",
-        metrics="independence") >>> result.select("sites", pl.col("diff").round(2), pl.col("p") <
-        0.05).row(0) (3, 0.13, True)
+        >>> df = df.with_columns(k=pl.Series(flagged))
+        >>> counts = df.fair.counts(y_pred="p", sensitive="g", by="site", frequency="k")
+        >>> result = counts.fair.heterogeneity(across="site", metrics="independence")
+        >>> result.select("sites", pl.col("diff").round(2), pl.col("p") < 0.05).row(0)
+        (3, 0.13, True)
     """
     return collect_if_eager(
         frame, heterogeneous(recognise(frame), across, by, Comparing.of(locals()))

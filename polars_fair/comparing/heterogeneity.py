@@ -82,13 +82,15 @@ def by_site(
     plan = _paired(table, comparison, comparison.alpha, [*outer.keys, "group_1", "group_2"])
     series = [*outer.keys, "group_1", "group_2", "rate"]
     plan = plan.with_row_index("seen").with_columns(
-        series=pl.col("seen").min().over(series), site=site
+        series=pl.col("seen").min().over(series),
+        site=site,
+        all_sites=pl.col(site).n_unique().over(outer.keys),
     )
     # A group that is alone at a site has no row there, unless it is alone at all of them.
     plan = plan.filter(pl.col("partnered") | ~pl.col("partnered").any().over(outer.keys))
     plan = with_summary(plan, "series", comparison.alpha).with_columns(
         pl.col(_SIZES).sum().over("series"),
-        note=_note(pl.col(site).n_unique().over(outer.keys)),
+        note=_note(pl.col("all_sites")),
         group="group_1",
     )
     return Sites(outer, as_first_seen(plan, outer.keys, "order_2", "series"))

@@ -88,9 +88,8 @@ def _with_bounds(
             limits = groups.plan.select("n").join(
                 pl.LazyFrame({"bound": range(len(bounds))}), how="cross"
             )
-            parts.append(
-                judged(compared(opened, comparison), options, comparing.confidence, limits)
-            )
+            gaps = compared(opened, comparison)
+            parts.append(judged(gaps, options, comparing.confidence, limits))
             beyond = parts[0].filter(pl.col("value") > pl.col("tolerance") + ROUNDING)
         parts.append(judged_groups(groups, bounds, comparison.alpha, options.max_excluded, beyond))
         return pl.concat(parts, how="diagonal")

@@ -43,9 +43,9 @@ def _lines_not_passed(table: pl.DataFrame, allowed: Sequence[str]) -> list[str]:
     verdict = pl.col("verdict")
     # The strata are left out. Their values come from patients' rows, and their names could clash
     # with the columns added here.
-    known = [
-        name for name in table.columns if name in (*COMPARISON_COLUMNS, *VERDICT_COLUMNS, BOUND)
-    ]
+    own = table.columns[table.columns.index("attribute") :]
+    known = [name for name in own if name in (*COMPARISON_COLUMNS, *VERDICT_COLUMNS, BOUND)]
+    known += [name for name in VARIANT_COLUMNS if name in table and name not in known]
     is_floor = pl.col(BOUND) == "at_least" if BOUND in known else pl.lit(False)
     not_passed = (
         table.select(known)

@@ -101,20 +101,17 @@ def performance_of(
             StoredTable(counts.as_stored(), counts.kind), None, None, asked, exact_labels=True
         )
     request = resolve_score_request(frame, replace(options, threshold=None))
-    request = with_edges(request, _all_thresholds(options.threshold))
+    request = with_edges(request, all_thresholds(options.threshold))
     scores = StoredTable(count_scores(request).as_stored(), SCORES)
     table = open_scores(scores, overall=True, exact_labels=True)
-    return _of_scores(table, options.threshold, asked, request.coarse_edges)
+    return of_scores(table, options.threshold, asked, request.coarse_edges)
 
 
-def _all_thresholds(threshold: Thresholds | None) -> list[float]:
-    each = (
-        threshold.values()
-        if isinstance(threshold, Mapping)
-        else []
-        if threshold is None
-        else [threshold]
-    )
+def all_thresholds(threshold: Thresholds | None) -> list[float]:
+    """The thresholds of all the models."""
+    if threshold is None:
+        return []
+    each = threshold.values() if isinstance(threshold, Mapping) else [threshold]
     return [cut for given in each for cut in thresholds_in(given)]
 
 
@@ -129,7 +126,7 @@ def of_table(
     """The plan of `performance` on a counts table or a score table."""
     if stored.kind is SCORES:
         scores = open_scores(stored, by, overall=True, exact_labels=exact_labels, known_parts=True)
-        return _of_scores(scores, threshold, asked, None)
+        return of_scores(scores, threshold, asked, None)
     if threshold is not None:
         raise bad_argument("threshold", "cannot apply to a counts table, which is already counted.")
     table = open_counts(
@@ -142,12 +139,13 @@ def of_table(
     return _published(table, counted_measures(table, measures, asked.alpha), measures, asked)
 
 
-def _of_scores(
+def of_scores(
     table: ScoreTable,
     threshold: Thresholds | None,
     asked: Validation,
     coarse_edges: Sequence[float] | None,
 ) -> pl.LazyFrame:
+    """The plan of `performance` on a score table that has the whole cohort too."""
     measures = asked.among(MEASURES if threshold is not None else ("prevalence", *_OF_SCORES))
     at_threshold = [name for name in measures if name in MEASURES_OF_COUNTS]
     of_scores = [name for name in measures if name in _OF_SCORES]

@@ -69,7 +69,9 @@ class Peeling:
     def _worst(self, alpha: float) -> Found | None:
         values, depth = self._values * self._left, self._conjunctions.depth
         inside = self._conjunctions.totals([*values])
-        rest = (values.sum(1)[:, None] - inside).clip(0)
+        # Once most patients are set aside, those who are left are no norm to compare with.
+        norm = values if values[0].sum() >= self._values[0].sum() / 2 else self._values
+        rest = (norm.sum(1)[:, None] - inside).clip(0)
         tried = np.flatnonzero((inside[0] >= self._min_size) & (rest[0] > 0))
         if not len(tried):
             return None

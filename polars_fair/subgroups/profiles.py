@@ -1,6 +1,5 @@
 """Count patients by *profile*, their value of every attribute. A subgroup is a sum of those."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -28,8 +27,8 @@ class Profiles:
     labels: pl.DataFrame
 
 
-def count_profiles(request: Request) -> tuple[Table, Iterator[Profiles], int]:
-    """Read the rows once. It gives their table, each set of its profiles, and how many sets."""
+def count_profiles(request: Request) -> tuple[Table, list[Profiles]]:
+    """Read the rows once. It gives their table, and each set of its profiles."""
     columns = request.grouping.columns
     profile = Attribute("profile", tuple(range(len(columns))))
     request = replace(request, grouping=replace(request.grouping, attributes=(profile,)))
@@ -42,8 +41,5 @@ def count_profiles(request: Request) -> tuple[Table, Iterator[Profiles], int]:
     table = to_counts(request, tallied.lazy().with_columns(group=pl.col("number").cast(pl.String)))
     counts = collect(table.plan, "in-memory")
     sets = counts.partition_by(table.keys, maintain_order=True)
-    return (
-        table,
-        (Profiles(each, labels[each["group"].cast(pl.UInt32)]) for each in sets),
-        len(sets),
-    )
+    profiles = [Profiles(each, labels[each["group"].cast(pl.UInt32)]) for each in sets]
+    return replace(table, plan=counts.lazy()), profiles

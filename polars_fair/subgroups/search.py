@@ -81,21 +81,32 @@ def _too_much(what: str, limit: int) -> InputError:
     return InputError(message, argument="depth")
 
 
-def searched(request: Request, search: Search) -> pl.DataFrame:
-    """The result of `find_subgroups`."""
+@dataclass(frozen=True)
+class Searched:
+    """What a search gives.
+
+    Attributes:
+        found: The result of `find_subgroups`.
+        counts: The counts table that was searched, whose groups are numbered profiles.
+    """
+
+    found: pl.DataFrame
+    counts: pl.DataFrame
+
+
+def searched(request: Request, search: Search) -> Searched:
+    """Count the rows, and search each stratum, model and threshold."""
     search.check(request)
-    table, sets, count = count_profiles(request)
-    if count > MOST_SETS:
+    table, sets = count_profiles(request)
+    if (count := len(sets)) > MOST_SETS:
         raise _too_much(f"{count:,} strata, models and thresholds", MOST_SETS)
     names, keys = [column.name for column in request.grouping.columns], table.keys[:-1]
     parts = [pl.LazyFrame(schema={key: table.plan.collect_schema()[key] for key in keys} | _SCHEMA)]
     for profiles in sets:
         if (work := profiles.counts.height * search.combinations(request)) > MOST_WORK:
             raise _too_much(f"{work:,} pairs of a combination and a profile of values", MOST_WORK)
-        conjunctions, alpha = (
-            Conjunctions(profiles.labels, search.depth),
-            search.alpha / count / len(search.rates),
-        )
+        conjunctions = Conjunctions(profiles.labels, search.depth)
+        alpha = search.alpha / count / len(search.rates)
         rows = [
             row
             for rate in search.rates
@@ -114,7 +125,8 @@ def searched(request: Request, search: Search) -> pl.DataFrame:
         )
     result = pl.concat(parts, how="diagonal")
     published = table.publish(result, [name for name in SUBGROUP_COLUMNS if name != "attribute"])
-    return published.select(pl.selectors.by_index(range(len(keys))), *SUBGROUP_COLUMNS).collect()
+    ordered = published.select(pl.selectors.by_index(range(len(keys))), *SUBGROUP_COLUMNS)
+    return Searched(ordered.collect(), table.as_stored().collect())
 
 
 def _rows(
@@ -127,10 +139,8 @@ def _rows(
 ) -> Iterator[tuple[object, ...]]:
     """The rows of one rate. Its search has `alpha`, and the whole call has `whole_alpha`."""
     for rank, found in enumerate(peeling.subgroups(alpha), 1):
-        facts, (columns, labels) = (
-            found.facts.row(0, named=True),
-            conjunctions.described(found.conjunction),
-        )
+        facts = found.facts.row(0, named=True)
+        columns, labels = conjunctions.described(found.conjunction)
         worse_by = facts["share"] - facts["rest_share"]
         shares = (
             facts[name] if rate.better == "lower" else 1 - facts[name]

@@ -99,7 +99,7 @@ def test_a_dict_checks_only_the_metrics_it_names():
         ({}, "at least one"),
         (-0.1, "0 to below 1"),
         (float("nan"), "0 to below 1"),
-        (None, "0 to below 1"),
+        (None, "at_least"),
     ],
 )
 def test_a_bad_tolerance_is_refused(tolerance, message):

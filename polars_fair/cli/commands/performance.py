@@ -25,8 +25,8 @@ from polars_fair.request.models import same_scores
 from polars_fair.scores.performance import (
     MEASURES,
     Validation,
-    _all_thresholds,
-    _of_scores,
+    all_thresholds,
+    of_scores,
     of_table,
     resolve_validation,
 )
@@ -79,13 +79,13 @@ def _from_scored_rows(arguments: Arguments, asked: Validation) -> tuple[pl.DataF
 
     def resolve(frame: pl.LazyFrame, options: Counting, *, now: bool) -> ScoreRequest:
         request = resolve_score_request(frame, replace(options, threshold=None), now=now)
-        return with_edges(request, _all_thresholds(threshold))
+        return with_edges(request, all_thresholds(threshold))
 
     with patient_rows(arguments, resolve, ["sensitive"]) as rows:
         table = count_scores(rows.request).collected()
     table, edges = rows.tidied(table), rows.request.coarse_edges
     scores = open_scores(table, overall=True, exact_labels=True)
-    result = collect(_of_scores(scores, threshold, asked, edges), "in-memory")
+    result = collect(of_scores(scores, threshold, asked, edges), "in-memory")
     if "min_count" in arguments:
         counts = table
         if threshold is not None:

@@ -8,7 +8,6 @@ from polars_fair.cli.options import EXAMPLE, FILES, UNPOOLED_TABLE
 from polars_fair.cli.process import tell, width
 from polars_fair.cli.rows import patient_rows
 from polars_fair.cli.views.subgroups import NOTHING_FOUND, subgroups_view
-from polars_fair.counting.counts import count
 from polars_fair.options import Counting, Preparing, Searching, command_line
 from polars_fair.options.declaring import Option
 from polars_fair.request.resolve import Request, resolve_request
@@ -33,12 +32,11 @@ def _run(arguments: Arguments) -> int:
         return request
 
     with patient_rows(arguments, resolve, ["y_true", "sensitive"]) as rows:
-        # The result does not say how many rows were searched, and it may be empty.
-        counts = rows.tidied(count(rows.request).collected())
-        found = searched(rows.request, search)
+        result = searched(rows.request, search)
+    counts, found = rows.tidied_frame(result.counts), result.found
     if found.height:
         found = rows.tidied_frame(found)
-    shown = deliver(arguments, found, counts.frame, lambda: subgroups_view(found, width()))
+    shown = deliver(arguments, found, counts, lambda: subgroups_view(found, width()))
     if found.is_empty() and not shown:
         tell(NOTHING_FOUND)
     return SUCCESS
