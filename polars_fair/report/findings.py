@@ -75,10 +75,13 @@ def find(tables: ReportTables, options: ReportOptions) -> tuple[list[Finding], i
 
 def _group_names(row: Row, swapped: bool, pools: Pools) -> tuple[list[str], str]:
     """The two groups as a sentence names them, and a key if the names had to be replaced."""
-    names = [
-        wording.patients(row["attribute"], row["group_1"], pools),
-        wording.patients(row["attribute"], row["group_2"], pools, all_known=row["all_known"]),
-    ][:: -1 if swapped else 1]
+    attribute, first = row["attribute"], row["group_1"]
+    partner = (
+        wording.the_rest(attribute, first, pools)
+        if row["against_rest"]
+        else wording.patients(attribute, row["group_2"], pools)
+    )
+    names = [wording.patients(attribute, first, pools), partner][:: -1 if swapped else 1]
     if max(map(len, names)) <= _LONGEST_NAME:
         return names, ""
     key = " ".join(f"Group {letter}: {name}." for letter, name in zip("AB", names, strict=True))

@@ -157,7 +157,7 @@ def _judged(
         **tidy.measure(wide, name),
         verdict=pl.lit(None, pl.String),
         metric=pl.lit(name),
-        all_known=pl.col("group_1").is_null() & (options.comparison.pairing.mode == "rest"),
+        against_rest=options.comparison.pairing.mode == "rest",
         clear=(pl.col(f"{name}_p") < options.comparison.alpha).fill_null(False),
     )
     too_few = size_is_hidden(hidden.of_pairs(rows))

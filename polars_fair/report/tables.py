@@ -188,7 +188,7 @@ def _compared(
     tested = collect(compared(table, rate_by_rate, *extra_columns), "in-memory")
     tested = tidy.named_pairs(
         tidy.tidy(tested, [*rate_by_rate.columns, *extra_columns])
-    ).with_columns(all_known=pl.col("group_1").is_null() & (comparison.pairing.mode == "rest"))
+    ).with_columns(against_rest=comparison.pairing.mode == "rest")
     clear = {
         rate: (pl.col(f"on_{rate.name}_p") < comparison.alpha).fill_null(False)
         for rate in rate_by_rate.rates
@@ -226,6 +226,7 @@ def _pairs(
             clear.select(clear=pl.any_horizontal(rate.name for rate in metric.parts))["clear"],
             **tidy.measure(wide, metric.name),
             metric=pl.lit(metric.name),
+            against_rest=options.comparison.pairing.mode == "rest",
             tolerance=pl.lit(None, pl.Float64),
             verdict=pl.lit(None, pl.String),
         )
@@ -257,7 +258,7 @@ def _difference(tested: pl.DataFrame, rate: Rate, clear: pl.Expr) -> pl.DataFram
         *BLOCK_AND_SERIES,
         *tidy.PAIR,
         GATE_MODEL,
-        pl.col("^(model|threshold|group_[12]|n_[12]|all_known|prevalence_[12])$"),
+        pl.col("^(model|threshold|group_[12]|n_[12]|against_rest|prevalence_[12])$"),
         **sides,
         rate=pl.lit(rate.name),
         diff=limits["value"],

@@ -67,7 +67,8 @@ def _beyond(rows: pl.DataFrame) -> str:
 
 
 def _between(row: Row) -> str:
-    pair = " and ".join(f"“{wording.shortened(row[side])}”" for side in tidy.PAIR)
+    first, second = (f"“{wording.shortened(row[side])}”" for side in tidy.PAIR)
+    pair = f"{first} and {'the rest' if row['against_rest'] else second}"
     return f"by {tidy.joined(row['attribute'], row['stratum'])}, between {pair}"
 
 

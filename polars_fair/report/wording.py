@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from polars_fair.formats.intersections import values_by_column
 from polars_fair.formats.pools import Pools, member_list
 from polars_fair.formats.text import Row
 
@@ -11,6 +12,14 @@ UNDEFINED, NOT_SHOWN = "undefined", "not shown"
 # "Black patients" reads well, but "75+ patients" and "Yes patients" do not.
 _ADJECTIVE = re.compile(r"(non-)?+[^\W\d_]{3,}([ -][^\W\d_]+){0,2}")
 _ANSWERS = re.compile(r"(non-)?(yes|true|false|other|unknown|none|null|low|high|medium)", re.I)
+# The patient's own age. A column such as `gestational_age` or `age_at_diagnosis` is not that.
+_AGE = re.compile(r"(patient[ _]?)?age[ _-]?(group|band|range|bracket|cat|category|years)?s?", re.I)
+# Such as "70+", "18-59", "[70-80)" and "(under 18)". A bare number could be a code.
+_BAND = re.compile(
+    r"[\[(]?((under|over|[<>]=?|[≤≥]) ?\d+|\d+ ?(\+|([-\u2013,]|to) ?<?\d+|(and|or) (over|older)))"
+    r"( years)?[\])]?",
+    re.I,
+)
 
 
 def points(share: float, decimals: int = 1) -> str:
@@ -54,24 +63,42 @@ def listed(items: Sequence[str], last: str = "and") -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {last} {items[-1]}"
 
 
-def patients(attribute: str, label: str | None, pools: Pools, *, all_known: bool = False) -> str:
-    """A group as a sentence names it.
+def patients(attribute: str, label: str | None, pools: Pools, noun: str = "patients") -> str:
+    """A group as a sentence names it, such as `Black patients aged 70+ with payer “None”`.
 
     Args:
         attribute: The group's attribute.
         label: The group's label, or None for the missing group.
         pools: The members of each merged group.
-        all_known: Whether this is everyone with a recorded value, as the missing group's partner.
+        noun: The word for its people, unless an adjective describes them.
     """
     if label is None:
-        return f"patients with no recorded {attribute}"
+        return f"{noun} with no recorded {attribute}"
     if label in pools:
-        return f"patients in the merged group “{member_list(pools[label])}”"
-    if all_known:
+        return f"{noun} in the merged group “{member_list(pools[label])}”"
+    adjectives, ages, others = [], [], []
+    for column, value in values_by_column(attribute, [label])[label].items():
+        if _AGE.fullmatch(column) and _BAND.fullmatch(value):
+            ages.append("aged " + re.sub(r"^\((under .*)\)$", r"\1", value))
+        elif _is_adjective(value):
+            adjectives.append(value)
+        else:
+            others.append(f"{column} “{value}”")
+    having = [f"with {listed(others)}"] if others else []
+    return " ".join([*adjectives, "patients" if adjectives else noun, *ages, *having])
+
+
+def the_rest(attribute: str, label: str | None, pools: Pools) -> str:
+    """The other known groups together, as the partner of a group."""
+    if label is None:
         return f"patients with a recorded {attribute}"
-    if _ADJECTIVE.fullmatch(label) and not _ANSWERS.fullmatch(label):
-        return f"{label} patients"
-    return f"patients with {attribute} “{label}”"
+    if _is_adjective(label) and " " not in label and not label.startswith("non-"):
+        return f"non-{label} patients"
+    return f"patients other than {patients(attribute, label, pools, 'those')}"
+
+
+def _is_adjective(label: str) -> bool:
+    return bool(_ADJECTIVE.fullmatch(label)) and not _ANSWERS.fullmatch(label)
 
 
 def model(row: Row) -> str:

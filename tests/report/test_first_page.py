@@ -105,7 +105,8 @@ def test_the_rate_of_a_rest_is_that_of_its_groups_together(report):
     counts = table({"A": (10, 0, 90, 0), "B": (90, 0, 10, 0), "C": (150, 0, 150, 0)})
     chosen = {"versus": "rest", "groups": {"race": "A"}, "metrics": "equal_opportunity"}
     page = report(counts, **chosen, min_count=1)
-    assert "(90 of 100) and 40% of patients with race “non-A” (160 of 400)" in page.findings[0]
+    rest = "patients other than those with race “A”"
+    assert f"(90 of 100) and 40% of {rest} (160 of 400)" in page.findings[0]
 
 
 def test_two_groups_against_their_rests_are_one_finding(report):
