@@ -152,14 +152,14 @@ def with_rank(rows: pl.DataFrame, *sort_first: str) -> pl.DataFrame:
     return rows.with_columns(rank=order.arg_sort())
 
 
-def leading(rows: pl.DataFrame, top: int | None) -> tuple[pl.DataFrame, str]:
+def leading(rows: pl.DataFrame, top: int | None, what: str = "pairs") -> tuple[pl.DataFrame, str]:
     """The rows of the pairs with the lowest `rank`, and a sentence about any left out."""
     pairs = rows.group_by(PAIR).agg(pl.col("rank").min(), undefined=pl.col("value").has_nulls())
     if top is None or pairs.height <= top:
         return rows, ""
     pairs = pairs.sort("rank")
     note = (
-        f"The {top} {'clearest' if rows['low'].count() else 'largest'} of {pairs.height:,} pairs."
+        f"The {top} {'clearest' if rows['low'].count() else 'largest'} of {pairs.height:,} {what}."
     )
     if undefined := pairs[top:]["undefined"].sum():
         note += f" Undefined among the others: {undefined:,}."
