@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_fair import plots
 from polars_fair.api import counts as rows
-from polars_fair.api import gate, remedies, scores, showing, tables, validation
+from polars_fair.api import gate, linking, remedies, scores, showing, tables, validation
 from polars_fair.errors import refuse_keywords
 
 
@@ -46,6 +46,9 @@ class PlotNamespace:
     changes = _method(plots.changes)
     tradeoff = _method(plots.tradeoff)
     trend = _method(plots.trend)
+    performance = _method(plots.performance)
+    subgroups = _method(plots.subgroups)
+    sites = _method(plots.sites)
 
 
 @pl.api.register_dataframe_namespace("fair")
@@ -85,5 +88,7 @@ class FairNamespace:
     performance = _method(validation.performance)
     find_subgroups = _method(validation.find_subgroups)
     heterogeneity = _method(validation.heterogeneity)
+    link_outcomes = _method(linking.link_outcomes)
+    link_flow = _method(linking.link_flow)
     compare_models = _method(remedies.compare_models)
     choose_thresholds = _method(remedies.choose_thresholds)

@@ -9,7 +9,9 @@ from polars_fair.plots.decisions import changes, tradeoff
 from polars_fair.plots.discrimination import auroc, net_benefit, roc
 from polars_fair.plots.groups import rates
 from polars_fair.plots.matrix import matrix
+from polars_fair.plots.sites import sites
 from polars_fair.plots.time import trend
+from polars_fair.plots.validation import performance, subgroups
 
 __all__ = [
     "auroc",
@@ -18,8 +20,11 @@ __all__ = [
     "gaps",
     "matrix",
     "net_benefit",
+    "performance",
     "rates",
     "roc",
+    "sites",
+    "subgroups",
     "thresholds",
     "tradeoff",
     "trend",

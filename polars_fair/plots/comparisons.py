@@ -6,9 +6,9 @@ import polars as pl
 
 from polars_fair.comparing.tolerances import tolerances
 from polars_fair.display import tidy
-from polars_fair.errors import fixed_by, quoted
+from polars_fair.errors import InputError, fixed_by, quoted
 from polars_fair.formats.comparison import COMPARISON_COLUMNS, gaps_in
-from polars_fair.formats.verdicts import VERDICT_COLUMNS, is_verdict_table
+from polars_fair.formats.verdicts import BOUND, VERDICT_COLUMNS, is_verdict_table
 from polars_fair.metrics import GAP_TITLES, GAPS, metric_named
 from polars_fair.options.values import Tolerance, as_list
 from polars_fair.plots.forest import Axis, forests, from_zero
@@ -26,7 +26,8 @@ def gaps(
     """From a comparison, each pair's gap with any interval.
 
     Each attribute and stratum is a panel, and each model a colour. The result of `check` works
-    too, and brings its own tolerance.
+    too, and brings its own tolerance. Its rows for `at_least` and `at_most` are not gaps, and are
+    not drawn.
 
     Args:
         tolerance: Draws a line at this gap. A dict gives metrics their own.
@@ -59,7 +60,13 @@ def open_gaps(frame: pl.DataFrame | pl.LazyFrame, tolerance: Tolerance | None) -
         if tolerance is not None:
             raise fixed_by("tolerance", "The result of check() has its own tolerance. Leave out")
         tidy.require(frame, ["group_1", "group_2", "metric", "value", "tolerance"], "check()")
-        table = tidy.tidy(frame, [*COMPARISON_COLUMNS, *VERDICT_COLUMNS])
+        table = tidy.tidy(frame, [*COMPARISON_COLUMNS, *VERDICT_COLUMNS, BOUND])
+        if (
+            BOUND in table
+            and table.height
+            and (table := table.filter(pl.col(BOUND).is_null())).is_empty()
+        ):
+            raise InputError("This check has only limits on rates. Plot the counts with rates().")
     else:
         table = _stacked(frame, tolerance)
     limits = {name: pl.lit(None, pl.Float64) for name in ("low", "high") if name not in table}

@@ -111,7 +111,8 @@ def tradeoff(
     gap = metric_named(metric, "metric")
     value, title = (pl.col("tpr") + pl.col("tnr")) / 2, "Balanced accuracy"
     if performance != _BALANCED:
-        value, title = pl.col(performance), rate_named(performance, "performance").title
+        rate = rate_named(performance, "performance")
+        value, title = pl.col(rate.name), rate.title
     tidy.require(frame, ["group", *CELLS], "counts()")
     counts = recognise(collect(frame.lazy()))
     overall = rates_of(open_counts(counts, overall=True, exact_labels=False), None)

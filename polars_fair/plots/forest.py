@@ -24,16 +24,22 @@ class Axis:
         title: The text along the axis.
         format: The d3 format of its numbers.
         ticks: Names to show in place of whole numbers, such as periods.
+        from_zero: Whether a scale with no `domain` must hold 0.
     """
 
     domain: tuple[float, float] | None
     title: str = ""
     format: str = "~f"
     ticks: Mapping[int, str] | None = None
+    from_zero: bool = True
 
     @property
     def scale(self) -> Spec:
-        return {"domain": list(self.domain), "zero": False} if self.domain else {"zero": True}
+        return (
+            {"domain": list(self.domain), "zero": False}
+            if self.domain
+            else {"zero": self.from_zero}
+        )
 
 
 def from_zero(points: pl.DataFrame) -> tuple[float, float]:
@@ -48,8 +54,9 @@ def forests(
     """Forest plots of some points, split into as many panels as the rows and colours need.
 
     Args:
-        points: Has `label`, `series`, `column`, `value`, `low`, `high` and perhaps `tolerance`. A
-            label is a list of texts. If they do not fit on one line, each starts a new line.
+        points: Has `label`, `series`, `column`, `value`, `low` and `high`. A label is a list of
+            texts. If they do not fit on one line, each starts a new line. A `tolerance` or a
+            `reference` is drawn as a dashed line, and a point that `is_summary` as a diamond.
         title: The title of each panel.
         subtitle: The text under the title.
         axis: The scale of the values.
@@ -81,7 +88,7 @@ def forests(
                 if tuple(point["label"]) in rows
             ]
             if values:
-                layers = _layers(axis, [*colours.values()], "tolerance" in points.columns)
+                layers = _layers(axis, [*colours.values()], points.columns)
                 size = {"width": 200, "height": step * len({value["row"] for value in values})}
                 named = style.heading(joined(title, style.part(index, len(pages))), subtitle)
                 panel = style.in_columns({"layer": layers, **size}, values, named)
@@ -95,7 +102,7 @@ def _lines(label: Sequence[str], width: int) -> list[str]:
     return [line for text in label for line in style.wrapped(text, width)]
 
 
-def _layers(axis: Axis, series: Sequence[str], tolerance: bool) -> list[Spec]:
+def _layers(axis: Axis, series: Sequence[str], columns: Sequence[str]) -> list[Spec]:
     guide = {"title": axis.title or None, "format": axis.format, "tickCount": 4}
     scale = axis.scale | {"nice": 4}
 
@@ -152,11 +159,23 @@ def _layers(axis: Axis, series: Sequence[str], tolerance: bool) -> list[Spec]:
         reach = [{"aggregate": [{"op": "max", "field": "reach", "as": "reach"}]}]
         hidden = {"type": "rule", "opacity": 0, "aria": False}
         layers.append({"mark": hidden, "transform": reach, "encoding": x("reach")})
-    if tolerance:
-        once = [
-            {"filter": "isValid(datum.tolerance)"},
-            {"aggregate": [{"op": "max", "field": "tolerance", "as": "tolerance"}]},
-        ]
+    if "is_summary" in columns:
+        diamond = {"type": "point", "shape": "diamond", "filled": True, "size": 150, "opacity": 1}
+        layers[1]["transform"].append({"filter": "!datum.is_summary"})
+        layers.append(
+            {
+                "mark": diamond | {"aria": False},
+                "transform": [{"filter": "datum.is_summary && isValid(datum.value)"}],
+                "encoding": place | x("value") | {"tooltip": tooltip},
+            }
+        )
+    if "reference" in columns:
+        dashed = {"type": "rule", "strokeDash": [4, 3], "color": style.MUTED, "aria": False}
+        layers.insert(
+            0, {"mark": dashed, "transform": _once("reference"), "encoding": x("reference")}
+        )
+    if "tolerance" in columns:
+        once = _once("tolerance")
         line = {"type": "rule", "strokeDash": [4, 3], "color": style.INK, "aria": False}
         name = {"type": "text", "baseline": "bottom", "fontSize": 10, "color": style.MUTED}
         above = {"y": {"value": -2}, "text": {"value": "tolerance"}}
@@ -165,3 +184,11 @@ def _layers(axis: Axis, series: Sequence[str], tolerance: bool) -> list[Spec]:
             {"mark": name, "transform": once, "encoding": x("tolerance") | above},
         ]
     return layers
+
+
+def _once(field: str) -> list[Spec]:
+    """The transform that leaves one row with a field's value, or none if it has no value."""
+    return [
+        {"aggregate": [{"op": "max", "field": field, "as": field}]},
+        {"filter": f"isValid(datum.{field})"},
+    ]

@@ -29,7 +29,7 @@ def rates(
     gets 95% intervals.
 
     Args:
-        rates: The rates to draw, by their column names.
+        rates: The rates to draw, by their column names or such as "sensitivity".
 
     Examples:
         >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "p": [1, 1, 0, 0], "g": ["a", "a", "b", "b"]})

@@ -148,7 +148,7 @@ def chart(panels: Iterator[Spec]) -> Chart:
             f"This plot would have more than {MAX_PANELS} panels. "
             "Filter the table to fewer strata, attributes or models."
         )
-    separate_scales = {"scale": {"color": "independent", "shape": "independent"}}
+    separate_scales = {"scale": dict.fromkeys(("color", "shape", "yOffset"), "independent")}
     # In a notebook, Altair puts the chart inside a script element, which a label could close.
     panels_text = re.sub(r"(?i)<(?=/script|!--)", "<\N{ZERO WIDTH SPACE}", json.dumps(listed))
     listed = [_styled(panel) for panel in json.loads(panels_text)]

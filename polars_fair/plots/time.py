@@ -1,13 +1,14 @@
-"""The plot of each difference over time."""
+"""The plot of each difference, or each group's own rates, over time."""
 
 from collections.abc import Iterator, Sequence
 
 import polars as pl
 
 from polars_fair.display import tidy
+from polars_fair.display.cells import has_results
 from polars_fair.errors import InputError, fixed_by, quoted
-from polars_fair.formats.labels import label
-from polars_fair.formats.results import TREND_COLUMNS
+from polars_fair.formats.labels import EVERYONE, label
+from polars_fair.formats.results import LEVEL, TREND_COLUMNS
 from polars_fair.lazy.collecting import collect
 from polars_fair.metrics import RATES
 from polars_fair.plots.forest import Axis
@@ -27,7 +28,8 @@ def trend(
 ) -> Chart:
     """From the result of `trend`, each pair's difference by period, with a ring on each alarm.
 
-    Each attribute, stratum and model is a panel, with the rates side by side.
+    Each attribute, stratum and model is a panel, with the rates side by side. From
+    `levels=True`, the lines are each group's own rates, and the whole cohort has a panel.
 
     Args:
         rates: The rates to draw. By default, all that the table has.
@@ -42,13 +44,15 @@ def trend(
     tidy.check_top(top)
     tidy.require(frame, ["group_1", "group_2", "rate", "diff", "since", "alarm"], "trend()")
     table = collect(frame.lazy())
+    if levels := has_results(table, LEVEL):
+        table = table.drop(LEVEL)
     if rates is not None:
         names = [rate.name for rate in tidy.rates_named(rates)]
         if not {*names} <= {*table["rate"]}:
             present = quoted(tidy.distinct(table["rate"]))
             raise fixed_by("rates", f"This table has only {present}. Choose from those in")
         table = pl.concat(table.filter(rate=name) for name in names)
-    return chart(trend_panels(table, _over(table, over), top))
+    return chart(trend_panels(table, _over(table, over), top, levels=levels))
 
 
 def _over(table: pl.DataFrame, over: str | None) -> str:
@@ -64,7 +68,9 @@ def _over(table: pl.DataFrame, over: str | None) -> str:
     return found[0]
 
 
-def trend_panels(table: pl.DataFrame, over: str, top: int | None) -> Iterator[Spec]:
+def trend_panels(
+    table: pl.DataFrame, over: str, top: int | None, *, levels: bool = False
+) -> Iterator[Spec]:
     """The panels of the result of `trend`."""
     if table.is_empty():
         raise InputError("This table has no rows to plot. Check the filters before it.")
@@ -72,6 +78,13 @@ def trend_panels(table: pl.DataFrame, over: str, top: int | None) -> Iterator[Sp
     placed = pl.select(x=Periods.of(table[over]), text=label(key, table.schema[over]))
     points = tidy.tidy(table.drop(pl.selectors.by_name(over)), TREND_COLUMNS)
     points = tidy.named_pairs(points).hstack(placed).with_columns(**tidy.measure(table, "diff"))
+    if levels:
+        is_cohort = pl.col("attribute").is_null()
+        points = points.with_columns(
+            pl.col("attribute").fill_null("overall"),
+            first=pl.when(is_cohort).then(pl.lit(EVERYONE)).otherwise("first"),
+        )
+    name = pl.col("first") if levels else pl.concat_str(tidy.PAIR, separator=" vs ")
     tidy.refuse_repeats(points, *tidy.PAIR, "rate", "x")
     ticks = dict(placed.unique().sort("x").iter_rows())
     along = Axis((0, max(*ticks, 1)), over, ticks=ticks)
@@ -87,15 +100,18 @@ def trend_panels(table: pl.DataFrame, over: str, top: int | None) -> Iterator[Sp
                 nulls_last=True,
                 maintain_order=True,
             )
-            kept, note = tidy.leading(rows.with_columns(rank=order.arg_sort()), top)
+            kept, note = tidy.leading(
+                rows.with_columns(rank=order.arg_sort()), top, "groups" if levels else "pairs"
+            )
             reach = kept.select(pl.max_horizontal(pl.col("low", "high").abs().max(), 0.01)).item()
             drawn = kept.select(
                 "x", "value", "low", "high",
-                series=pl.concat_str(tidy.PAIR, separator=" vs "),
+                series=name,
                 column=pl.col("rate").replace(_TITLES),
                 ringed="alarm",
             )  # fmt: skip
-            plane = Plane(along, Axis((-reach, reach), "First group minus second", "~%"))
+            difference = Axis((-reach, reach), "First group minus second", "~%")
+            plane = Plane(along, Axis((0, reach), "Rate", "~%") if levels else difference)
             yield from lines(
                 drawn, tidy.joined(heading, model), f"A ring is an alarm. {note}", plane
             )

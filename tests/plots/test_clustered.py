@@ -27,6 +27,11 @@ TABLES = {
     "gaps": lambda rows, **more: scores(rows, **more).fair.compare_scores(**SURE),
     "matrix": lambda rows, **more: rows.fair.audit(**FLAGGED | more, metrics="equalized_odds"),
     "net_benefit": lambda rows, **more: sweep(rows, **more).fair.net_benefit(),
+    "performance": lambda rows, **more: rows.fair.performance(**FLAGGED | more),
+    "sites": lambda rows, **more: rows.fair.counts(**FLAGGED | more, by="month"),
+    "subgroups": lambda rows, **more: rows.with_columns(
+        s=pl.col("s") * pl.when(g="a").then(0.1).otherwise(1)
+    ).fair.find_subgroups(**FLAGGED | more, rates="fnr"),
     "rates": lambda rows, **more: rows.fair.counts(**FLAGGED | more).fair.rates(**SURE),
     "roc": scores,
     "thresholds": lambda rows, **more: sweep(rows, **more).fair.rates(**SURE),
@@ -37,10 +42,15 @@ TABLES = {
 }
 
 
+def plotted(name, table):
+    options = {"across": "month"} if name == "sites" else {}
+    return drawn(getattr(plots, name)(table, **options))
+
+
 @pytest.mark.parametrize("name", plots.__all__)
 def test_a_plot_has_as_many_marks_as_without_clusters(name):
     def marks(table):
-        scene = drawn(getattr(plots, name)(table))
+        scene = plotted(name, table)
         return {kind: len(scene.get(kind, [])) for kind in ("symbol", "line", "rect")}
 
     clustered = marks(TABLES[name](VISITS))
@@ -62,4 +72,4 @@ def test_no_rows_and_a_group_that_is_all_excluded_give_the_usual_columns(name):
     unscored = VISITS.with_columns(s=pl.when(pl.col("g") != "c").then("s"))
     empty, excluded = TABLES[name](VISITS.clear()), TABLES[name](unscored, incomplete="drop")
     assert (empty.height, empty.schema) == (0, excluded.schema)
-    assert drawn(getattr(plots, name)(excluded))
+    assert plotted(name, excluded)
