@@ -15,6 +15,7 @@ from polars_fair.api.counts import (
 )
 from polars_fair.api.gate import check, enforce
 from polars_fair.api.inputs import bands, one_of, read_counts, scan
+from polars_fair.api.linking import link_flow, link_outcomes
 from polars_fair.api.remedies import apply_thresholds, choose_thresholds, compare_models, reweighing
 from polars_fair.api.scores import (
     at_thresholds,
@@ -54,6 +55,8 @@ __all__ = [
     "find_subgroups",
     "heterogeneity",
     "independence",
+    "link_flow",
+    "link_outcomes",
     "net_benefit",
     "one_of",
     "overall_accuracy_equality",

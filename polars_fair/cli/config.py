@@ -21,7 +21,7 @@ from polars_fair.metrics import SCORE_GAPS
 from polars_fair.options import Counting, Preparing, ReadOptions
 from polars_fair.options.declaring import Option
 
-_PATH_OPTIONS = ("files", "counts", "output", "report")
+_PATH_OPTIONS = ("files", "events", "counts", "output", "report")
 _MAX_BYTES = 2**20
 
 

@@ -21,7 +21,7 @@ def save_report(
     inputs: ReportInputs, options: ReportOptions, path: str, settings: Sequence[str] = ()
 ) -> None:
     """Write a report, and say where it is."""
-    with progress("Writing the report"), _writing(path):
+    with progress("Writing the report"), writing(path):
         save(inputs, options, path, settings)
     tell(f"Wrote {path}")
 
@@ -42,26 +42,32 @@ def deliver(
     """
     line = totals_line(counts, arguments.get("min_count", 1))
     if "partition_by" in arguments:
-        with _writing(arguments["output"], "Each file is whole, old or new"):
+        with writing(arguments["output"], "Each file is whole, old or new"):
             messages = stores.write(table, arguments)
         for text in messages:
             tell(text)
     elif "output" in arguments:
-        with _writing(arguments["output"]):
+        with writing(arguments["output"]):
             write_table(table, arguments["output"])
     output_format = arguments.get("format", None if "output" in arguments else "table")
-    if output_format == "table":
-        show("\n".join([*wrapped(line, width()), *view()]) + "\n")
-        return True
-    if output_format:
-        show((as_csv if output_format == "csv" else as_json)(table), "utf-8")
-    if totals(counts)[1]:
+    print_table(output_format, table, lambda: [*wrapped(line, width()), *view()])
+    if output_format != "table" and totals(counts)[1]:
         tell(line)
-    return False
+    return bool(output_format == "table")
+
+
+def print_table(
+    output_format: str | None, table: pl.DataFrame, view: Callable[[], list[str]]
+) -> None:
+    """Print a result as `--format` says, or nothing for None."""
+    if output_format == "table":
+        show("\n".join(view()) + "\n")
+    elif output_format:
+        show((as_csv if output_format == "csv" else as_json)(table), "utf-8")
 
 
 @contextmanager
-def _writing(path: str, state: str = "Nothing was changed") -> Iterator[None]:
+def writing(path: str, state: str = "Nothing was changed") -> Iterator[None]:
     """Explain a failure to write, and say what state the output is left in."""
     try:
         with cleaning_up_on_kill():

@@ -21,10 +21,11 @@ output_option = partial(Option, heading=Reporting.heading)
 TABLE_OUTPUT = output_option(
     "Write a .csv, .json or .parquet file instead.", command_line.OUTPUT, name="output"
 )
+FORMAT = output_option(
+    "What to print. By default a table.", choice(("table", "csv", "json")), name="format"
+)
 TABLE = (
-    output_option(
-        "What to print. By default a table.", choice(("table", "csv", "json")), name="format"
-    ),
+    FORMAT,
     TABLE_OUTPUT,
     OPTIONS["min_count"],
     *ReadOptions.options(),

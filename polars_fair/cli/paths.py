@@ -29,6 +29,7 @@ def input_paths(arguments: Arguments) -> Iterator[dict[str, str]]:
     stored = arguments.get("counts", [])
     names = [
         *arguments.get("files", []),
+        *arguments.get("events", []),
         *(chain(*stored.values()) if isinstance(stored, dict) else stored),
     ]
     if "-" in names and (sys.stdin is None or sys.stdin.isatty()):

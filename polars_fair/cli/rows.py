@@ -94,7 +94,7 @@ def patient_rows(
             request = replace(request, grouping=replace(request.grouping, trim=True))
             yield PatientRows(request, no_rows, format_of(paths[0]) in ("text", "excel"))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-            raise _unreadable(paths) from None
+            raise unreadable(paths) from None
         except InputError as error:
             if error.argument == "decimal":
                 # Looking at every row gives an error that says how many are at fault, and where.
@@ -136,7 +136,7 @@ def _columns(arguments: Arguments) -> tuple[tuple[str, ...], ColumnRoles, Prepar
     )
 
 
-def _unreadable(paths: Sequence[Path]) -> InputError:
+def unreadable(paths: Sequence[Path]) -> InputError:
     """Polars does not say which file failed, so read each until one does."""
     if len(paths) == 1:
         return corrupt(paths[0])

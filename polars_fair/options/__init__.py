@@ -11,6 +11,7 @@ from collections.abc import Callable
 from textwrap import fill, indent
 from typing import TypeVar
 
+from polars_fair.options.linking import Linking
 from polars_fair.options.rows import (
     ON_TABLES_TOO,
     Counting,
@@ -38,6 +39,7 @@ __all__ = [
     "Comparing",
     "CountOptions",
     "Counting",
+    "Linking",
     "OptionsWithoutOutcome",
     "Preparing",
     "ReadOptions",
@@ -49,7 +51,17 @@ __all__ = [
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-SECTIONS = (Counting, Comparing, Checking, Choosing, Watching, Searching, Reporting, ReadOptions)
+SECTIONS = (
+    Counting,
+    Comparing,
+    Checking,
+    Choosing,
+    Watching,
+    Searching,
+    Reporting,
+    Linking,
+    ReadOptions,
+)
 OPTIONS = {option.name: option for section in SECTIONS for option in section.options()}
 
 

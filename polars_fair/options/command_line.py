@@ -116,6 +116,13 @@ def _groups(name: str, words: Sequence[str]) -> dict[str, list[str | None]]:
     return chosen
 
 
+def _values_of_columns(name: str, words: Sequence[str]) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for column, value in _pairs(name, words, "Type=Sepsis"):
+        values.setdefault(column, []).append(value)
+    return values
+
+
 def _tolerance(name: str, words: Sequence[str]) -> float | dict[str, float]:
     if len(words) == 1 and "=" not in words[0]:
         return _number(name, words[0])
@@ -200,6 +207,7 @@ STRATA = Syntax(
 CODING = many("VALUE=MEANING", _labels, "Such as 2=true 1=false 9=missing.")
 VERSUS = many("HOW", _versus, "race=White names a reference.")
 GROUPS = many("ATTRIBUTE=GROUP", _groups)
+VALUES_OF_COLUMNS = many("COLUMN=VALUE", _values_of_columns)
 TOLERANCE = many("GAP", _tolerance, "METRIC=GAP checks only the metrics named.")
 BOUNDS = many("RATE=SHARE", _bounds)
 BANDS = many("COLUMN=EDGES", _bands, "Such as age=18,40,65.")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
@@ -33,6 +34,8 @@ Versus: TypeAlias = Literal["pairs", "rest", "largest"] | Mapping[str, Any]
 Groups: TypeAlias = Mapping[str, Any]
 Adjust: TypeAlias = Literal["holm", "bh"]
 Tolerance: TypeAlias = float | Mapping[str, float]
+Keep: TypeAlias = Literal["all", "first", "last", "max"]
+Duration: TypeAlias = str | timedelta
 Allowed: TypeAlias = Literal["inconclusive", "undefined"]
 
 

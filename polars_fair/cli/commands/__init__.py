@@ -8,6 +8,7 @@ from polars_fair.cli.commands import (
     counts,
     demo,
     heterogeneity,
+    link,
     performance,
     report,
     scores,
@@ -18,6 +19,6 @@ from polars_fair.cli.commands import (
 # In the order of the help.
 _MODULES = (
     *(audit, counts, scores, check, report, demo, compare_models, choose_thresholds, trend),
-    *(performance, subgroups, heterogeneity),
+    *(performance, subgroups, heterogeneity, link),
 )
 COMMANDS = {module.COMMAND.name: module.COMMAND for module in _MODULES}
