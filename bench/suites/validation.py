@@ -36,17 +36,13 @@ GATES = {
     "4 groups of 800; tolerance 0.1": ((800,) * 4, 0.1),
 }
 STUDIES = {
-    "Recall's gap of 0 to 0.25; 300 and 900": Study((300, 900), (0, 0.25), "equal_opportunity"),
-    "Recall's gap of 0 to 0.25; 2,000 and 6,000": Study(
-        (2_000, 6_000), (0, 0.25), "equal_opportunity"
-    ),
-    "Equalized odds, 0 to 0.25; 500 and 500": Study((500, 500), (0, 0.25), "equalized_odds"),
-    "Recall, no gap; 300 and 900": Study((300, 900), (0, 0), "equal_opportunity"),
-    "Recall's gap of 0.12; 300 and 900": Study((300, 900), (0.12, 0.12), "equal_opportunity"),
-    "Within 0.15 of a floor; 200": Study((200, 900), (-0.05, 0.25)),
-    "Within 0.4 of a floor; 200": Study((200, 900), (-0.3, 0.5)),
-    "0.1 above a floor; 200": Study((200, 900), (0, 0)),
-    "0.02 below a floor; 200": Study((200, 900), (0.12, 0.12)),
+    "Recall's gap of 0 to 0.3; 500 and 1,500": Study((500, 1_500), (0, 0.3), "equal_opportunity"),
+    "Recall's gap of 0 to 0.2; 3,000 each": Study((3_000, 3_000), (0, 0.2), "equal_opportunity"),
+    "Equalized odds, 0 to 0.3; 1,500 and 800": Study((1_500, 800), (0, 0.3), "equalized_odds"),
+    "Within 0.2 of a floor; 400": Study((400, 900), (-0.1, 0.3)),
+    "Recall, no gap; 500 and 1,500": Study((500, 1_500), (0, 0), "equal_opportunity"),
+    "0.1 above a floor; 400": Study((400, 900), (0, 0)),
+    "Recall's gap of 0.12; 500 and 1,500": Study((500, 1_500), (0.12, 0.12), "equal_opportunity"),
 }
 _WEIGHTS = ((1, 0.8), (6, 0.2))
 SEARCHES = {
@@ -128,7 +124,7 @@ def search(quick: bool) -> str:
     rows = []
     for name, design in _each(SEARCHES, quick):
         is_harmed = isinstance(design, Patients) and design.depth > 0
-        calls = 1 if quick else 4 if is_harmed else 8
+        calls = 1 if quick else 4 if is_harmed else 26
         found = subgroups.listed(design, calls)
         first = f"{found['first']:.1%}" if is_harmed else ""
         shares = (*_percents(found["anything"]), first, f"{found['extra']:.2f}")

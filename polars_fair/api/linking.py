@@ -11,7 +11,7 @@ from polars_fair.linking.flow import flow
 from polars_fair.linking.request import resolve_link
 from polars_fair.linking.rows import linked
 from polars_fair.options import Linking, documented
-from polars_fair.options.values import Duration, Keep, as_list
+from polars_fair.options.values import Duration, Keep
 
 
 @documented
@@ -104,6 +104,5 @@ def link_flow(
     """
     frame = without_pandas(frame)
     link = resolve_link(frame, without_pandas(events), y_score, Linking.of(locals()))
-    named = (c for item in as_list(sensitive) for c in link.scores.expand(item, "sensitive"))
-    plan = flow(link, [*{column.name: column for column in named}.values()])
+    plan = flow(link, link.attributes(sensitive))
     return plan if isinstance(frame, pl.LazyFrame) else collect(plan)

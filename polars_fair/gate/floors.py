@@ -116,7 +116,10 @@ def _row(bound: Bound, sample: RateColumns, *, precise: bool) -> pl.Expr:
         high = (value + sample["above" if is_floor else "plain_above"]).clip(0, 1)
         fields = dict.fromkeys(("signed_2", "signed_3", "signed_4"), pl.lit(None, pl.Float64))
         fields |= {"low": low, "high": high, "signed_1": sign * value}
-        fields["noise"] = smoothed_variance(value, sample.size()).sqrt()
+        # A verdict is hardest to reach if the true rate is near the limit.
+        variances = (smoothed_variance(p, sample.size()) for p in (value, pl.lit(bound.value)))
+        fields["noise"] = pl.max_horizontal(variances).sqrt()
+        fields["centre"] = pl.lit(sign * bound.value, pl.Float64)
     undefined = sentence(bound.rate.undefined_when, " in ", group_name(pl.col("group")))
     fields |= {
         "metric": pl.lit(bound.rate.name),

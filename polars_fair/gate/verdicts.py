@@ -73,7 +73,7 @@ def judged(
     value, other = pl.col("value"), pl.col("other")
     note = pl.col("note").cast(pl.String) if "note" in table.values else pl.lit(None, pl.String)
     plan = plan.with_columns(
-        signed_1=value, signed_2=-value, signed_3=other, signed_4=-other, note=note
+        signed_1=value, signed_2=-value, signed_3=other, signed_4=-other, centre=0.0, note=note
     )
     has_noise = any(gate_noise(gap) in schema for gap in limits)
     plan = with_verdicts(plan, max_excluded, by_value=alpha is None, has_noise=has_noise)

@@ -52,6 +52,11 @@ class Link:
     def unit(self) -> list[str]:
         return [*self.score_units]
 
+    def attributes(self, sensitive: object) -> list[Column]:
+        """The columns of the scores that `sensitive` names, each once."""
+        found = (c for item in as_list(sensitive) for c in self.scores.expand(item, "sensitive"))
+        return [*{column.name: column for column in found}.values()]
+
 
 def resolve_link(
     scores: pl.DataFrame | pl.LazyFrame,

@@ -143,12 +143,14 @@ class Bins:
         The observed one alone is too small just when few of the costly outcomes have occurred.
         """
         pull = np.nan_to_num(pull)
-        expected = self.summed(self.squares.sum(0) * risk * (1 - risk) * (pull[1] - pull[0]) ** 2)
-        observed = self.summed(self.squares * pull**2)
+        # A fit that has no solution has an endless pull.
+        with np.errstate(over="ignore", invalid="ignore"):
+            spread = risk * (1 - risk) * (pull[1] - pull[0]) ** 2
+            expected = self.summed(self.squares.sum(0) * spread)
+            observed = self.summed(self.squares * pull**2)
+            of_cases = self.summed(self.mass[1] * pull[1] ** 2)
         variance = expected if only_expected else np.maximum(expected, observed)
-        case_pull = (
-            ratio(self.summed(self.mass[1] * pull[1] ** 2), self.summed(self.mass[1])) ** 0.5
-        )
+        case_pull = ratio(of_cases, self.summed(self.mass[1])) ** 0.5
         return Estimate(value, variance, *self._design(pull), case_pull)
 
     def _design(self, pull: Numbers) -> tuple[Numbers, Numbers]:
