@@ -21,19 +21,38 @@ def with_fates(plan: pl.LazyFrame, link: Link) -> pl.LazyFrame:
     - `chosen`: the row gives one of the result, unless it is `open`. If it is an event, it is
       unscored.
     - `open`: its window ends after the observation does.
+
+    It also adds `first_row`, the number of the row with the unit's earliest score.
     """
+    if link.recurrent or link.keep == "all":
+        plan = _compared_within_units(plan, link)
+    else:
+        # Most units have no event, and so one row, with nothing to compare it to.
+        last = pl.col("latest" if link.keep == "max" else "time")
+        alone = plan.filter(_EVENT.is_null()).with_columns(
+            **dict.fromkeys(("has_scores", "in_pool", "chosen"), True),
+            **dict.fromkeys(("too_early", "is_case"), False),
+            open=link.window.after(last) > link.until,
+        )
+        others = _compared_within_units(plan.filter(_EVENT.is_not_null()), link)
+        plan = pl.concat([others, alone], how="diagonal")
+        plan = plan.with_columns(pl.col("first_row").fill_null(pl.row_index()))
+    nothing_matches = pl.col("has_scores").any() & ~(IS_EVENT & pl.col("has_scores")).any()
+    message = (
+        f"No event belongs to a unit that has a score. Is {arg('on')} the same id in both tables, "
+        "and do the events cover these patients?"
+    )
+    return guard(plan, [fault(nothing_matches, message, argument="on")])
+
+
+def _compared_within_units(plan: pl.LazyFrame, link: Link) -> pl.LazyFrame:
     unit, window = link.unit, link.window
     start, end = pl.col("start"), pl.col("end")
     plan = plan.with_columns(
         start=pl.col("earliest").min().over(unit), end=pl.col("latest").max().over(unit)
     )
     has_scores = start.is_not_null()
-    nothing_matches = has_scores.any() & ~(IS_EVENT & has_scores).any()
-    message = (
-        f"No event belongs to a unit that has a score. Is {arg('on')} the same id in both tables, "
-        "and do the events cover these patients?"
-    )
-    plan = guard(plan, [fault(nothing_matches, message, argument="on")]).with_columns(
+    plan = plan.with_columns(
         has_scores=has_scores,
         too_early=(window.after(_EVENT) < start).fill_null(False),
         too_far=(_EVENT > window.after(end)).fill_null(False),

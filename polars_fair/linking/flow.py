@@ -7,6 +7,7 @@ import polars as pl
 from polars_fair.formats.labels import label
 from polars_fair.formats.spellings import with_one_spelling
 from polars_fair.formats.table import in_order
+from polars_fair.lazy.collecting import branching
 from polars_fair.linking.fates import IS_EVENT, is_held, of_first_row, with_fates
 from polars_fair.linking.request import Link
 from polars_fair.linking.timeline import POSITIVE, TOO_LATE, timeline
@@ -31,7 +32,11 @@ COUNTED = ("scores", "units", "events")
 
 def flow(link: Link, attributes: Sequence[Column]) -> pl.LazyFrame:
     """The plan of `link_flow`. A unit's group is that of its earliest score."""
-    plan = with_fates(timeline(link, [label(c.expr, c.dtype) for c in attributes]), link)
+    table = timeline(link, [], [label(column.expr, column.dtype) for column in attributes])
+    return branching(table, lambda plan: _counted(with_fates(plan, link), link, attributes))
+
+
+def _counted(plan: pl.LazyFrame, link: Link, attributes: Sequence[Column]) -> pl.LazyFrame:
     is_positive = pl.col("chosen") & (pl.col("kind") == POSITIVE)
     plan = plan.with_columns(
         *(of_first_row(f"first{index}") for index in range(len(attributes))),

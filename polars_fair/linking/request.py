@@ -1,5 +1,6 @@
 """The arguments of `link_outcomes`, checked against the two schemas."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -23,7 +24,8 @@ class Link:
     Attributes:
         scores: The log of scores.
         events: The table of events.
-        score_units: The columns of a score's unit, under their names inside a plan.
+        on: The columns that name a unit.
+        score_units: Those of the scores in a form that can be compared, by their names in a plan.
         event_units: The same for an event.
         clock: Their times.
         models: The columns of scores.
@@ -37,6 +39,7 @@ class Link:
 
     scores: InputFrame
     events: InputFrame
+    on: Sequence[str]
     score_units: dict[str, pl.Expr]
     event_units: dict[str, pl.Expr]
     clock: Clock
@@ -86,16 +89,14 @@ def resolve_link(
         if not (model.dtype.is_numeric() or model.dtype in (pl.Boolean, pl.Null)):
             raise model.error(f"is {model.dtype.base_type()}, not a number. Cast it.")
     _refuse_collisions(log, options.name)
-    pairs = [
-        _comparable(log.named(name, "on"), table.named(name, "on"))
-        for name in _names(options.on, "on")
-    ]
+    on = _names(options.on, "on")
+    pairs = [_comparable(log.named(name, "on"), table.named(name, "on")) for name in on]
     score_units, event_units = (
         {f"unit{i}": pair[side] for i, pair in enumerate(pairs)} for side in (0, 1)
     )
     until = clock.moment(options.observed_until, "observed_until")
     rules = window, lead, until, str(options.keep), bool(options.recurrent), options.name
-    return Link(log, table, score_units, event_units, clock, models, *rules)
+    return Link(log, table, on, score_units, event_units, clock, models, *rules)
 
 
 def _names(given: object, argument: str) -> list[str]:
