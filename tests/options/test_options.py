@@ -26,6 +26,7 @@ from polars_fair.options import (
 )
 from polars_fair.options.command_line import COLUMN
 from polars_fair.options.declaring import option
+from polars_fair.options.linking import Linking
 from polars_fair.request.calibration import resolve_calibration
 
 
@@ -62,6 +63,8 @@ TAKES = {
     polars_fair.performance: names(Counting) | {"confidence", "measures"},
     polars_fair.find_subgroups: names(Counting, Searching) - {"intersect"} | {"confidence"},
     polars_fair.heterogeneity: {"across", "confidence", "versus", "groups", "metrics"} | ADDING_UP,
+    polars_fair.link_outcomes: names(Linking) | {"y_score", "date_format"},
+    polars_fair.link_flow: names(Linking) | {"y_score", "date_format", "sensitive"},
     polars_fair.scan: names(ReadOptions) | {"text"},
     spark.counts: names(Counting, on="spark"),
     spark.audit: names(Comparing),
@@ -106,6 +109,7 @@ def test_a_type_checker_sees_the_declared_options():
         ("performance", polars_fair.performance),
         ("subgroups", polars_fair.find_subgroups),
         ("heterogeneity", polars_fair.heterogeneity),
+        ("link", polars_fair.link_flow),
         ("compare-models", polars_fair.compare_models),
         ("choose-thresholds", polars_fair.choose_thresholds),
     ],
