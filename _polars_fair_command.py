@@ -1,13 +1,23 @@
 """The installed command. It is outside the package, so that it runs before Polars is imported."""
 
+import atexit
 import os
 import signal
 from types import FrameType
 
+_BAD_INPUT = 2
+
 
 def main() -> int:
     """Run the command. Ctrl-C ends it at once while it is still loading."""
-    loading = True
+    loading, code = True, 0
+
+    @atexit.register
+    def leave_after_an_error() -> None:
+        # A plan that failed may still call Python from its threads, which would abort the
+        # interpreter's shutdown, and change the exit code. This handler is the last to run.
+        if code == _BAD_INPUT:
+            os._exit(code)
 
     def interrupt(number: int, frame: FrameType | None) -> None:
         if loading:
@@ -20,4 +30,5 @@ def main() -> int:
     from polars_fair.cli.main import main as run
 
     loading = False
-    return run()
+    code = run()
+    return code

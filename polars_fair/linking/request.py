@@ -15,6 +15,8 @@ from polars_fair.options.values import Keep, as_list
 from polars_fair.request.columns import Column, InputFrame
 
 TIME_TO_EVENT, UNSCORED = "time_to_event", "unscored"
+# All the rows with such an id would be taken for one unit.
+_NO_ID = ("", ".", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None")
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,7 @@ def _comparable(score: Column, event: Column) -> list[pl.Expr]:
             )
         elif is_text(dtype):
             value = value.cast(pl.String).str.strip_chars()
+            value = pl.when(~value.is_in(_NO_ID)).then(value)
             number = value.str.strip_suffix(".0").cast(pl.Int128, strict=False).cast(pl.String)
             value = pl.coalesce(number, value) if is_text(other.dtype) else as_if_typed(value)
         elif dtype != other.dtype or dtype.is_float():

@@ -12,7 +12,8 @@ from polars_fair.lazy.collecting import collect
 from polars_fair.lazy.guards import or_refuse
 from polars_fair.request.columns import Column, InputFrame
 
-_DAY = r"^(\d{4})[-/.]?(\d\d?)[-/.]?(\d\d?)"
+# The year is limited, so that a spreadsheet's day number such as 45717.5 is not read as a date.
+_DAY = r"^([12]\d{3})[-/.]?(\d\d?)[-/.]?(\d\d?)"
 _CLOCK = r"[T ] *(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?"
 _ZONE = r" *(Z|UTC|[+-]\d\d(?::?\d\d)?)"
 _ROWS_LOOKED_AT = 1_000
@@ -57,11 +58,18 @@ def read_times(source: InputFrame, name: object, argument: str, date_format: str
     if not is_text(dtype):
         raise column.error(f"is {dtype.base_type()}, not a date or a time. Convert it.")
     text = value.cast(pl.String).str.strip_chars()
-    parsed, day, dtype = _from_text(source, text, date_format)
+    first = collect(source.plan.select(text=text).head(_ROWS_LOOKED_AT)).drop_nulls()
+    parsed, day, dtype = _from_text(text, first["text"], date_format)
     how = f"like 2025-03-14 09:30, or say how they are written in {arg('date_format')}"
     unreadable = column.error(
         f"has a value that is not a time, or only some have a zone. Write all {how}."
     )
+    if first.is_empty():
+        raise column.error("has no time in its first rows, or the table is empty.")
+    if first.select(
+        _from_text(pl.col("text"), first["text"], date_format)[0].is_null().all()
+    ).item():
+        raise unreadable
     checked = or_refuse(
         or_refuse(parsed, text.is_not_null() & parsed.is_null(), unreadable),
         text.is_null(),
@@ -71,9 +79,9 @@ def read_times(source: InputFrame, name: object, argument: str, date_format: str
 
 
 def _from_text(
-    source: InputFrame, text: pl.Expr, date_format: str | None
+    text: pl.Expr, first: pl.Series, date_format: str | None
 ) -> tuple[pl.Expr, pl.Expr, pl.DataType]:
-    first = collect(source.plan.select(text).head(_ROWS_LOOKED_AT)).to_series().drop_nulls()
+    """The times, their days and their type, in the form that the `first` values have."""
     if date_format is not None and not first.str.contains(_DAY + r"($|[T ])").all():
         if not re.search(r"%-?[HIklTRXrs]", date_format):
             day = text.str.to_date(date_format, strict=False)

@@ -11,7 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 PAGE = (Path(__file__).parents[2] / "docs" / "linking.md").read_text(encoding="utf-8")
-SCORES = """stay,at,risk,age
+SCORES = """STAY,at,Risk,Age
 007,2025-03-01 08:00,0.2,30
 007,2025-03-01 10:00,0.6,30
 8,2025-03-01 08:00,0.3,70
@@ -63,7 +63,7 @@ def test_it_writes_the_rows_and_prints_each_group_s_flow(link, call, name):
         (["--event-where", "Type=Sepsys"], ["--event-where", "'Sepsys'"]),
         (["--lead", "4h"], ["--lead", "--window"]),
         (["--event-time", "Type"], ["'Type'", "--date-format"]),
-        (["--name", "age"], ["'age'", "--name"]),
+        (["--name", "risk"], ["'risk'", "--name"]),
         (["-o", "events.csv"], ["'events.csv'", "inputs"]),
         (["--min-count", "11"], ["--min-count"]),
     ],

@@ -200,9 +200,14 @@ def without(frame, name):
         ({"events": EVENTS.with_columns(stay=pl.lit("Z"))}, ["No event"]),
         ({"events": EVENTS.clear()}, ["No event"]),
         (
-            {"events": EVENTS.with_columns(onset=pl.lit("03/01/2025 12:00"))},
+            {
+                "events": EVENTS.with_columns(
+                    onset=pl.Series(["2025-03-01 12:00", "03/01/2025 12:00"])
+                )
+            },
             ["'onset'", "date_format"],
         ),
+        ({"events": EVENTS.with_columns(stay=pl.Series(["A", "NA"]))}, ["'stay'", "null"]),
     ],
 )
 def test_a_bad_value_is_named_from_a_lazy_plan_too(way, method, tables, pieces):
@@ -221,6 +226,7 @@ def test_a_bad_value_is_named_from_a_lazy_plan_too(way, method, tables, pieces):
         ({"window": "3 hours"}, ["window"]),
         ({"window": 3}, ["window"]),
         ({"keep": "highest"}, ["keep"]),
+        ({"events": EVENTS.with_columns(onset=pl.lit("45717.5"))}, ["'onset'", "date_format"]),
         ({"name": "risk"}, ["'risk'", "name"]),
         ({"scores": SCORES.with_columns(outcome=1)}, ["'outcome'", "name"]),
         ({"observed_until": "July"}, ["observed_until"]),

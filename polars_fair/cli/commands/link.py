@@ -15,6 +15,7 @@ from polars_fair.cli.rows import unreadable
 from polars_fair.cli.views.link import flow_view
 from polars_fair.errors import InputError, bad_argument
 from polars_fair.extracts.extract import ColumnRoles, open_extract
+from polars_fair.extracts.header import folded
 from polars_fair.extracts.listing import expand
 from polars_fair.formats.labels import label
 from polars_fair.formats.spellings import likeness, likeness_of
@@ -71,8 +72,16 @@ def _run(arguments: Arguments) -> int:
 
 def _scores(files: Sequence[str], models: Sequence[str], arguments: Arguments) -> pl.LazyFrame:
     """Every column of the log. Ids and times stay as they were written."""
-    roles = ColumnRoles([*arguments["on"], arguments["score_time"]], models)
-    return open_extract(files, ReadOptions.of(arguments), roles)
+    options, text = ReadOptions.of(arguments), [*arguments["on"], arguments["score_time"]]
+    attributes = (name for each in arguments.get("sensitive", ()) for name in as_list(each))
+    # A header matches in any case, and its columns are then spelled as in the options.
+    spellings = {folded(name): name for name in (*attributes, *text, *models)}
+    header = open_extract(files, options, ColumnRoles()).collect_schema().names()
+    names = (
+        name if name in spellings.values() else spellings.get(folded(name), name) for name in header
+    )
+    wanted = tuple(dict.fromkeys([*names, *text, *models]))
+    return open_extract(files, replace(options, wanted=wanted), ColumnRoles(text, models))
 
 
 def _events(files: Sequence[str], arguments: Arguments) -> pl.LazyFrame:
