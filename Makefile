@@ -6,7 +6,7 @@ FLOORS_VENV ?= .venv-floors
 AIRFLOW_VENV ?= .venv-airflow
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo docs test lint format test-install test-floors test-browser spark test-spark test-airflow bench bench-quick bench-spark
+.PHONY: demo docs test lint format test-install test-floors test-browser spark test-spark postgres test-sql test-airflow bench bench-quick bench-spark
 
 # Each environment is rebuilt when the dependencies change.
 $(VENV)/.installed: pyproject.toml
@@ -77,6 +77,14 @@ spark: $(SPARK_VENV)/.installed
 test-spark: spark
 	$(SPARK_VENV)/bin/pytest --quiet tests/spark
 
+postgres:
+	command -v initdb || ls /usr/lib/postgresql/*/bin/initdb || \
+		{ $(SUDO) apt-get update -qq && $(SUDO) apt-get install -qq -y postgresql; }
+
+# The tests start a server of their own, on loopback.
+test-sql: $(VENV)/.dev postgres
+	$(BIN)/pytest --quiet --numprocesses auto tests/sql polars_fair/sql
+
 # Airflow only runs the command, so it has an environment of its own. pip takes minutes to resolve it.
 $(AIRFLOW_VENV)/.installed:
 	$(PYTHON) -m venv $(AIRFLOW_VENV)
@@ -87,10 +95,10 @@ $(AIRFLOW_VENV)/.installed:
 test-airflow: $(VENV)/.dev $(AIRFLOW_VENV)/.installed
 	AIRFLOW=$(abspath $(AIRFLOW_VENV))/bin/airflow $(BIN)/pytest --quiet tests/airflow
 
-bench: $(VENV)/.dev
+bench: $(VENV)/.dev postgres
 	$(BIN)/python -m bench $(SUITES)
 
-bench-quick: $(VENV)/.dev
+bench-quick: $(VENV)/.dev postgres
 	$(BIN)/python -m bench --quick $(SUITES)
 
 bench-spark: spark

@@ -10,7 +10,7 @@ nav:
   - index.md
   - Learn: [getting-started.md, metrics.md, uncertainty.md, validation.md, tutorial.md]
   - Scores and decisions: [scores.md, score-table.md, models.md, thresholds.md]
-  - Run: [command.md, input-files.md, linking.md, gate.md, pipelines.md, monitoring.md, scale.md, performance.md]
+  - Run: [command.md, input-files.md, linking.md, gate.md, pipelines.md, monitoring.md, scale.md, databases.md, performance.md]
   - Share: [report.md, small-groups.md]
   - Look up: [api.md, reference.md, counts-format.md, architecture.md, changelog.md]
 

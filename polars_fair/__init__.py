@@ -4,7 +4,7 @@ Importing this package adds `fair` to Polars frames. Each of its methods is also
 here. The names in `__all__` are public, and every other module is internal.
 """
 
-from polars_fair import datasets, namespace, plots, spark  # noqa: F401
+from polars_fair import datasets, namespace, plots, spark, sql  # noqa: F401
 from polars_fair.api.counts import (
     audit,
     counts,
@@ -70,6 +70,7 @@ __all__ = [
     "score_counts",
     "score_metrics",
     "spark",
+    "sql",
     "style",
     "sufficiency",
     "trend",

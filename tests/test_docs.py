@@ -91,6 +91,12 @@ def test_the_four_fifths_recipe_accepts_exactly_four_fifths():
 
 def test_the_reference_has_every_public_function_and_class():
     listed = re.findall(r"^::: (.*)", (ROOT / "docs" / "reference.md").read_text("utf-8"), re.M)
-    modules = (polars_fair, polars_fair.datasets, polars_fair.plots, polars_fair.spark)
+    modules = (
+        polars_fair,
+        polars_fair.datasets,
+        polars_fair.plots,
+        polars_fair.spark,
+        polars_fair.sql,
+    )
     public = [f"{m.__name__}.{n}" for m in modules for n in m.__all__ if callable(getattr(m, n))]
     assert sorted(listed) == sorted(public)

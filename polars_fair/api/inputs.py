@@ -28,6 +28,7 @@ def scan(
     sheet: str | None = None,
     text: str | Sequence[str] | None = None,
     infer_all: bool = False,
+    storage_options: Mapping[str, str] | None = None,
 ) -> pl.LazyFrame:
     """Open patient rows as a LazyFrame, working out how the file was saved.
 
@@ -38,8 +39,9 @@ def scan(
     Args:
         source: A path, folder or glob, or a list of those: Parquet, Arrow IPC, CSV, TSV or NDJSON
             (these three also gzipped), xlsx, SAS, Stata or SPSS, or a Delta or Iceberg table.
-            Folders named like `site=A` add a column. Or a pandas frame, a pyarrow Dataset, or any
-            object with `__arrow_c_stream__`, such as a DuckDB relation.
+            Parquet and Delta may be at an s3://, gs:// or az:// URL. Folders named like `site=A`
+            add a column. Or a pandas frame, a pyarrow Dataset, or any object with
+            `__arrow_c_stream__`, such as a DuckDB relation.
         text: Columns to keep as text, whatever they look like.
         ...
 
@@ -60,7 +62,10 @@ def scan(
     return scan_source(source, ReadOptions.of(locals()), text)
 
 
-def read_counts(paths: Paths | Mapping[str, Paths]) -> pl.DataFrame:
+@documented
+def read_counts(
+    paths: Paths | Mapping[str, Paths], *, storage_options: Mapping[str, str] | None = None
+) -> pl.DataFrame:
     """Read counts tables, or score tables, from Parquet, CSV or JSON files, and add them up.
 
     Labels come back exactly as they were stored. Files that do not belong together, such as a
@@ -69,6 +74,7 @@ def read_counts(paths: Paths | Mapping[str, Paths]) -> pl.DataFrame:
     Args:
         paths: A path, folder or glob, or a list of those. A dict of name to those keeps the names
             apart, in a stratum called `source`.
+        ...
 
     Examples:
         >>> folder = getfixture("tmp_path")
@@ -85,7 +91,7 @@ def read_counts(paths: Paths | Mapping[str, Paths]) -> pl.DataFrame:
         │ Leeds  ┆ null  ┆ 1   │
         └────────┴───────┴─────┘
     """
-    return read_tables(paths).frame
+    return read_tables(paths, storage_options).frame
 
 
 def bands(column: IntoColumn, edges: Sequence[float]) -> pl.Expr:

@@ -13,8 +13,10 @@ from typing import Any
 
 from polars_fair.cli.command import DEFINITION, Arguments, Command
 from polars_fair.cli.commands import COMMANDS
+from polars_fair.cli.usage import names_database_rows
 from polars_fair.comparing.tolerances import gaps_named
 from polars_fair.errors import InputError, quoted, suggestion
+from polars_fair.extracts.cloud import URL
 from polars_fair.extracts.decoding import blocks
 from polars_fair.extracts.paths import named, reading
 from polars_fair.metrics import SCORE_GAPS
@@ -22,6 +24,7 @@ from polars_fair.options import Counting, Preparing, ReadOptions
 from polars_fair.options.declaring import Option
 
 _PATH_OPTIONS = ("files", "events", "counts", "output", "report")
+_ROWS = ("files", "table", "select")
 _MAX_BYTES = 2**20
 
 
@@ -38,11 +41,18 @@ def with_config(command: Command, given: Arguments) -> Arguments:
 
     # The file may name both patient rows and stored counts. Unless the command line chooses,
     # `counts` and `scores` read the rows, and the other commands read the counts.
-    prefers_counts = command.name not in ("counts", "scores") or not from_file.get("files")
+    rows_given, rows_in_file = ([n for n in _ROWS if keys.get(n)] for keys in (given, from_file))
+    prefers_counts = command.name not in ("counts", "scores") or not rows_in_file
     reads_counts = "counts" in given or (
-        not given.get("files") and "counts" in from_file and prefers_counts
+        not rows_given and "counts" in from_file and prefers_counts
     )
-    from_file.pop("files" if reads_counts else "counts", None)
+    for name in (
+        *(_ROWS if reads_counts or rows_given else ()),
+        *(() if reads_counts else ["counts"]),
+    ):
+        from_file.pop(name, None)
+    if not names_database_rows({**from_file, **given}):
+        from_file = {n: v for n, v in from_file.items() if n not in ("database", "dialect")}
     given = {name: value for name, value in given.items() if name != "files" or value}
 
     # A gap between scores refuses a threshold, which the file may hold for other metrics.
@@ -57,6 +67,7 @@ def with_config(command: Command, given: Arguments) -> Arguments:
 
     if reads_counts:
         for_rows = [o.name for s in (Counting, Preparing, ReadOptions) for o in s.options()]
+        for_rows.remove("storage_options")
         definition = {name: from_file[name] for name in for_rows if name in from_file}
         if "by" in command_keys or definition.get("by") == []:
             # Here `by` means what `--by` means with `--counts`: the strata to keep. It does not
@@ -195,7 +206,7 @@ def _relative_to(folder: Path, paths: Any) -> Any:
         return {name: _relative_to(folder, item) for name, item in paths.items()}
     if isinstance(paths, list):
         return [_relative_to(folder, item) for item in paths]
-    if paths == "-" or folder == Path():
+    if paths == "-" or folder == Path() or URL.match(paths):
         return paths
     path = os.path.join(folder, os.path.expanduser(paths))
     is_glob = glob.escape(paths) != paths and not os.path.exists(path)

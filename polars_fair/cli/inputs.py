@@ -73,15 +73,15 @@ def table_to_compare(arguments: Arguments) -> Collected:
 def stored_table(arguments: Arguments) -> Collected:
     """The tables in `--counts`, added up."""
     check_usage(arguments)
-    stored = arguments["counts"]
+    stored, cloud = arguments["counts"], arguments.get("storage_options")
     with input_paths(arguments) as paths:
         with progress("Counting"):
             if isinstance(stored, dict):
                 table = read_tables(
-                    {source: [paths[name] for name in stored[source]] for source in stored}
+                    {source: [paths[name] for name in stored[source]] for source in stored}, cloud
                 )
             else:
-                table = read_tables([paths[name] for name in stored])
+                table = read_tables([paths[name] for name in stored], cloud)
         stores.refuse_other_definition(arguments, [*paths.values()])
     if "threshold" in arguments and table.kind is not SCORES:
         raise InputError(f"--threshold {ALREADY_COUNTED}")

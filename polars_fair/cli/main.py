@@ -3,6 +3,7 @@
 No exception may escape: Python would exit with 1, which here means that a check failed.
 """
 
+import re
 import sys
 import traceback
 import warnings
@@ -35,7 +36,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return CLOSED_PIPE
     # A Rust panic is not an Exception.
     except BaseException as error:
-        tell(f"polars-fair: error: {_explained(error)}")
+        # A URL that was typed in the wrong place would be quoted, with its password.
+        explained = re.sub(r"://\S*@", "://...@", _explained(error))
+        tell(f"polars-fair: error: {explained}")
         return BAD_INPUT
 
 
@@ -74,7 +77,7 @@ def _run(argv: Sequence[str]) -> int:
 def _explained(error: BaseException) -> str:
     if isinstance(error, InputError):
         return for_command(error.wording)
-    if isinstance(error, ImportError):
+    if isinstance(error, ImportError | ConnectionError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}{f': {error.filename!r}' if error.filename else ''}."

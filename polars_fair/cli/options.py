@@ -5,6 +5,7 @@ from functools import partial
 
 from polars_fair.options import OPTIONS, Counting, Preparing, ReadOptions, Reporting, command_line
 from polars_fair.options.command_line import choice
+from polars_fair.options.database import InDatabase
 from polars_fair.options.declaring import Option
 from polars_fair.options.tables import Comparing
 from polars_fair.stats.normal import USUAL_CONFIDENCE
@@ -15,7 +16,8 @@ FILES = Option(
 STORED = Option(
     "Stored counts or scores, instead of rows.", command_line.COUNTS_FILES, name="counts"
 )
-INPUT = (FILES, STORED, *Counting.options(), *Preparing.options())
+ROWS = (FILES, *InDatabase.options())
+INPUT = (*ROWS, STORED, *Counting.options(), *Preparing.options())
 EXAMPLE = "--y-true surgery --y-score risk --threshold 0.2 --sensitive race"
 output_option = partial(Option, heading=Reporting.heading)
 TABLE_OUTPUT = output_option(

@@ -14,6 +14,7 @@ from polars_fair.cli import stores
 from polars_fair.cli.command import Arguments
 from polars_fair.cli.process import cleaning_up_on_kill
 from polars_fair.errors import InputError, bad_argument
+from polars_fair.extracts.cloud import URL
 from polars_fair.extracts.listing import expand
 from polars_fair.extracts.paths import ORIGINAL_NAMES
 from polars_fair.storage.output import check_target
@@ -34,11 +35,16 @@ def input_paths(arguments: Arguments) -> Iterator[dict[str, str]]:
     ]
     if "-" in names and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("The file - is stdin, but nothing is piped in. Name a file.")
+    if URL.match(arguments.get("output", "")):
+        raise bad_argument(
+            "output", "takes a local path. Copy the result to the bucket afterwards."
+        )
+    local = [name for name in names if not URL.match(name)]
     if "partition_by" in arguments:
-        files = [*{*names} - {"-"}]
+        files = [*{*local} - {"-"}]
         stores.check_output(arguments, expand(files) if files else [])
     elif "output" in arguments:
-        _refuse_overwriting(arguments["output"], names)
+        _refuse_overwriting(arguments["output"], local)
     with _with_pipes_copied(names) as paths:
         yield dict(zip(names, paths, strict=True))
 

@@ -1,7 +1,10 @@
 """The columns made by `--bands`, `--one-of` and `--period`, and the strata that options imply."""
 
+import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -17,6 +20,9 @@ from polars_fair.options.declaring import Role
 from polars_fair.options.values import as_list
 from polars_fair.request.attributes import without_missing_codes
 from polars_fair.request.columns import Column, InputFrame
+
+if TYPE_CHECKING:
+    from polars_fair.sql.totals import DatabaseRows
 
 _OPTIONS_NAMING_STRATA = ("standardize", "partition_by", "over", "across")
 
@@ -113,6 +119,28 @@ class Prepared:
             value, dtype = self._without_missing(source.named(column)), schema[column]
             columns.append(period_of(column, value, dtype, unit, options.date_format).alias(name))
         return rows.with_columns(columns) if columns else rows
+
+    def added_in(self, rows: "DatabaseRows") -> "DatabaseRows":
+        """The same columns, for rows in a database."""
+        from polars_fair.sql import made
+
+        source, options = rows.source, Preparing.of(self.arguments)
+        missing, values = self.arguments.get("missing", []), {}
+        for name, edges in self._made("bands").items():
+            values[name] = made.band(source, name, edges, missing)
+        for name, boxes in self._made("one_of").items():
+            values[name] = made.ticked(source, name, boxes, options.several, [*missing, *ABSENT])
+        for name, (column, unit) in self._made("period").items():
+            # A date that stands for "not recorded" must come back as it is, to be recognised.
+            by_day = unit in ("day", "week") or any(re.match(r"\d{4}-", text) for text in missing)
+            finish = partial(self._period, column, unit)
+            is_iso = options.date_format is None
+            values[name] = made.period(source, column, finish, by_day=by_day, is_iso=is_iso)
+        return replace(rows, source=replace(source, made=values))
+
+    def _period(self, name: str, unit: str, value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        recorded = self._without_missing(Column(name, value, dtype))
+        return period_of(name, recorded, dtype, unit, self.arguments.get("date_format"))
 
     def _may_hold_missing_codes(self, dtype: pl.DataType) -> bool:
         return is_text(dtype) or (dtype.is_numeric() and "missing" in self.arguments)

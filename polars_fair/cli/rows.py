@@ -1,11 +1,12 @@
 """Open the patient rows that the options name, so that a command can count them in one pass."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Generic, TypeVar, get_args
+from typing import TYPE_CHECKING, Generic, TypeVar, get_args
 
 import polars as pl
 
@@ -13,8 +14,9 @@ from polars_fair.cli.command import Arguments
 from polars_fair.cli.paths import input_paths
 from polars_fair.cli.prepared import Prepared
 from polars_fair.cli.process import progress
-from polars_fair.cli.usage import check_usage
-from polars_fair.errors import InputError, dashed, warn
+from polars_fair.cli.usage import check_usage, names_database_rows
+from polars_fair.errors import InputError, bad_argument, dashed, warn
+from polars_fair.extracts.cloud import CloudPath
 from polars_fair.extracts.extract import ColumnRoles, open_extract
 from polars_fair.extracts.listing import expand
 from polars_fair.extracts.paths import corrupt, format_of, named, reading
@@ -23,11 +25,16 @@ from polars_fair.formats.labels import is_text
 from polars_fair.formats.spellings import likeness
 from polars_fair.formats.stored import Collected
 from polars_fair.lazy.collecting import collect
+from polars_fair.options.database import DATABASE_VARIABLE, InDatabase
 from polars_fair.options.declaring import Role
 from polars_fair.options.rows import Counting, ReadOptions
 from polars_fair.options.values import as_list
 from polars_fair.request.attributes import Grouping
 from polars_fair.request.resolve import Request
+from polars_fair.sql.opening import rows_in
+
+if TYPE_CHECKING:
+    from polars_fair.sql.totals import DatabaseRows
 
 Resolved = TypeVar("Resolved", bound=Request)
 
@@ -78,6 +85,13 @@ def patient_rows(
         )
     wanted, roles, prepared = _columns(arguments)
     options, counting = ReadOptions.of({**arguments, "wanted": wanted}), Counting.of(arguments)
+    if names_database_rows(arguments):
+        with input_paths(arguments), progress("Counting"), _in_database(arguments, wanted) as found:
+            counted = prepared.added_in(found)
+            request = counted.counting(_trimming(resolve(counted.frame, counting, now=False)))
+            empty = InputError("The table or the query has no patient rows.", argument="table")
+            yield PatientRows(request, empty, untyped=False)
+        return
     with input_paths(arguments) as copies, progress("Counting"):
         # The arguments are checked before a large file is read.
         resolve(
@@ -86,12 +100,14 @@ def patient_rows(
             now=False,
         )
         files = [copies[name] for name in arguments["files"]]
-        paths, rows = expand(files), prepared.added_to(open_extract(files, options, roles))
+        paths, rows = (
+            expand(files, options.storage_options),
+            prepared.added_to(open_extract(files, options, roles)),
+        )
         others = ", like the other files," if len(paths) > 1 else ""
         no_rows = InputError(f"{named(paths[0])}{others} has no patient rows. Check the export.")
         try:
-            request = resolve(rows, counting, now=True)
-            request = replace(request, grouping=replace(request.grouping, trim=True))
+            request = _trimming(resolve(rows, counting, now=True))
             yield PatientRows(request, no_rows, format_of(paths[0]) in ("text", "excel"))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             raise unreadable(paths) from None
@@ -100,6 +116,19 @@ def patient_rows(
                 # Looking at every row gives an error that says how many are at fault, and where.
                 open_extract(files, replace(options, infer_all=True), roles)
             raise
+
+
+def _trimming(request: Resolved) -> Resolved:
+    return replace(request, grouping=replace(request.grouping, trim=True))
+
+
+def _in_database(
+    arguments: Arguments, names: Sequence[str]
+) -> AbstractContextManager["DatabaseRows"]:
+    where = InDatabase.of(arguments)
+    if not (url := where.database or os.environ.get(DATABASE_VARIABLE)):
+        raise bad_argument("database", f"is needed, or its URL in {DATABASE_VARIABLE}.")
+    return rows_in(url, where, names)
 
 
 def _columns(arguments: Arguments) -> tuple[tuple[str, ...], ColumnRoles, Prepared]:
@@ -140,7 +169,7 @@ def unreadable(paths: Sequence[Path]) -> InputError:
     """Polars does not say which file failed, so read each until one does."""
     if len(paths) == 1:
         return corrupt(paths[0])
-    for path in paths:
+    for path in (path for path in paths if not isinstance(path, CloudPath)):
         with reading(path):
             collect(open_extract(path, ReadOptions(), ColumnRoles()).select(pl.all().hash().max()))
     return corrupt(paths[0], "does not fit the other files, or changed while it was read")

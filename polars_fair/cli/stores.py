@@ -92,7 +92,7 @@ def refuse_other_definition(arguments: Arguments, paths: list[str]) -> None:
             | configured
         )
     configured.pop("by", None)
-    for file in expand(as_list(paths)) if configured else ():
+    for file in expand(as_list(paths), arguments.get("storage_options")) if configured else ():
         if not (recorded := settings_of(file)) or recorded.get("counts"):
             continue
         # A score table is stored with no threshold, and can be cut at any.

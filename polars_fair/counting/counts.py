@@ -7,7 +7,7 @@ import polars as pl
 from polars_fair.counting.cells import cells_by_bucket, cells_of_sweep, to_cells
 from polars_fair.counting.job import job_of
 from polars_fair.counting.states import families_of
-from polars_fair.counting.tally import read, tally, tally_packed
+from polars_fair.counting.tally import tally, tally_packed
 from polars_fair.formats.counts import (
     COUNT_COLUMNS,
     COUNTS,
@@ -24,15 +24,15 @@ from polars_fair.request.scores import MANY_THRESHOLDS
 
 def count(request: Request) -> Table:
     """The counts table, as the first steps of a plan."""
-    rows, job = read(request.source, request.inputs()), job_of(request, families_of(request))
+    families = families_of(request)
     if request.sampling.cluster:
-        return to_counts(request, tally_packed(rows, job, request.source))
+        return to_counts(request, tally_packed(request, families))
     thresholds = [model.reading.levels - 1 for model in request.models]
-    if max(thresholds) <= MANY_THRESHOLDS or len(job.families) < len(thresholds):
-        return to_counts(request, tally(rows, job, request.source))
+    if max(thresholds) <= MANY_THRESHOLDS or len(families) < len(thresholds):
+        return to_counts(request, tally(request, families))
     keys = [*request.grouping.strata_keys, "attribute", "group"]
-    tallied = tally_packed(rows, job, request.source)
-    return _finished(request, cells_of_sweep(tallied, thresholds, keys, job.layout.measures))
+    tallied, measures = tally_packed(request, families), job_of(request, families).layout.measures
+    return _finished(request, cells_of_sweep(tallied, thresholds, keys, measures))
 
 
 def to_counts(request: Request, tallied: pl.LazyFrame) -> Table:

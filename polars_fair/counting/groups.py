@@ -30,7 +30,6 @@ def name_groups(
     grouping: Grouping,
     size: pl.Expr,
     *,
-    limited: bool = False,
     matched: Collection[str] = (),
 ) -> pl.LazyFrame:
     """Add the column `group`, with each row's label.
@@ -40,7 +39,6 @@ def name_groups(
             column and `part<j>` has its label.
         grouping: The strata and attributes.
         size: How many people a row stands for.
-        limited: Whether the engine that counted has already applied `max_groups`.
         matched: The `missing` values that the engine has already found and turned into nulls.
     """
     labels = [pl.col(f"part{position}") for position in range(grouping.width)]
@@ -52,7 +50,7 @@ def name_groups(
         plan = guard(plan, mistyped_missing(all_labels, grouping, matched))
     plan = with_usual_parts(plan, grouping, size)
     levels = (levels_of(column.dtype) for column in grouping.columns)
-    if not limited and any(count is None or count >= grouping.max_groups for count in levels):
+    if any(count is None or count >= grouping.max_groups for count in levels):
         crowded = (
             column.filter(text.n_unique().over(column) > grouping.max_groups)
             for column, text in zip(columns, labels, strict=True)

@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_fair.counting.job import job_of, total_of
 from polars_fair.counting.states import Digit, Family
-from polars_fair.counting.tally import read, tally, tally_packed
+from polars_fair.counting.tally import tally, tally_packed
 from polars_fair.formats.counts import COUNTS, EXCLUDED_SOURCES
 from polars_fair.formats.packed import PACKED, RecordLayout, added, state_number, with_states
 from polars_fair.formats.spreading import Spread
@@ -37,7 +37,7 @@ def count_jointly(request: Request, baseline: int) -> Table:
     grouping, clustered = request.grouping, request.sampling.cluster is not None
     others = [index for index in range(len(request.models)) if index != baseline]
     families = [Family((Digit(baseline, 1, 2), Digit(i, 2, 2)), clustered) for i in others]
-    rows, job = read(request.source, request.inputs()), job_of(request, families)
+    job = job_of(request, families)
     keys = [*grouping.strata_keys, "family", "attribute", "group"]
     complete = tuple(JOINT_STATES.values())
     sources = {"n": ("people", complete), "excluded": EXCLUDED_SOURCES["excluded"]}
@@ -48,12 +48,12 @@ def count_jointly(request: Request, baseline: int) -> Table:
             prefix = "" if measure == "people" else f"{measure}_"
             sources |= {prefix + c: (measure, (state,)) for c, state in JOINT_STATES.items()}
     if clustered:
-        groups = tally_packed(rows, job, request.source).group_by(keys).agg(PACKED)
+        groups = tally_packed(request, families).group_by(keys).agg(PACKED)
         cells = Spread(job.layout, sources).of(
             groups.with_columns(added(pl.col(PACKED), job.layout))
         )
     else:
-        tallied = tally(rows, job, request.source)
+        tallied = tally(request, families)
         tallied = tallied if "people" in job.sums else tallied.with_columns(people="rows")
         cells = tallied.group_by(keys).agg(
             total_of(measure, pl.col(measure) * pl.col("state").is_in(states)).alias(name)

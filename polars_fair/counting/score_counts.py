@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_fair.counting.job import job_of
 from polars_fair.counting.states import families_of
-from polars_fair.counting.tally import read, tally_packed
+from polars_fair.counting.tally import tally_packed
 from polars_fair.formats.kinds import BUCKET_BIN
 from polars_fair.formats.packed import PACKED, RecordLayout, added
 from polars_fair.formats.scores import SCORE_SQUARES, SCORES, SQUARE_SOURCES
@@ -19,8 +18,7 @@ from polars_fair.request.binning import ScoreRequest
 
 def count_scores(request: ScoreRequest) -> ScoreTable:
     """The score table, as the first steps of a plan."""
-    rows, job = read(request.source, request.inputs()), job_of(request, families_of(request))
-    return to_bins(request, by_model(request, tally_packed(rows, job, request.source)))
+    return to_bins(request, by_model(request, tally_packed(request, families_of(request))))
 
 
 def by_model(request: ScoreRequest, tallied: pl.LazyFrame, *more: str) -> pl.LazyFrame:

@@ -1,14 +1,16 @@
 """The one scan: count rows by stratum, attribute, group and state."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from polars_fair.counting.choose import Keyed, choose, choose_packed
 from polars_fair.counting.groups import name_groups
-from polars_fair.counting.job import Job
+from polars_fair.counting.job import POLARS, Job, job_of
 from polars_fair.counting.packing import Packing
+from polars_fair.counting.remote import packed_totals, tally_of
 from polars_fair.counting.shelf import PIECES
+from polars_fair.counting.states import Family, measures_of
 from polars_fair.counting.strategies.distinct import stack_attributes
 from polars_fair.formats.labels import label
 from polars_fair.formats.packed import PACKED
@@ -17,6 +19,7 @@ from polars_fair.lazy.expressions import lookup, sum_where
 from polars_fair.lazy.guards import faults_of, guard
 from polars_fair.request.attributes import Grouping
 from polars_fair.request.columns import InputFrame
+from polars_fair.request.resolve import Request
 
 
 def read(source: InputFrame, inputs: Mapping[str, pl.Expr]) -> pl.LazyFrame:
@@ -24,20 +27,31 @@ def read(source: InputFrame, inputs: Mapping[str, pl.Expr]) -> pl.LazyFrame:
     return source.plan.with_columns(**inputs).select(list(inputs))
 
 
-def tally(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
+def tally(request: Request, families: Sequence[Family]) -> pl.LazyFrame:
     """Count the rows, and refuse them if any fails a check.
 
     The result has the strata, the `attribute` number, the `group` label, the `family` number, the
     `state`, `rows` and the measures. Equal keys may repeat, since different values can
     share a label. An eager source is read during the call.
     """
-    keys = [*job.grouping.strata_keys, "attribute", "group", "family", "state"]
-    return _by_state(rows, job, source).select(*keys, "rows", *job.sums)
+    keys = [*request.grouping.strata_keys, "attribute", "group", "family", "state"]
+    measures = measures_of(families[0], request, POLARS)
+    return tally_by_parts(request, families, packed=False).select(*keys, "rows", *measures)
 
 
-def tally_by_parts(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
-    """As `tally` or, with clusters, `tally_packed`, with the label of each `part<j>` kept too."""
-    return (_packed if job.clustered else _by_state)(rows, job, source)
+def tally_packed(request: Request, families: Sequence[Family]) -> pl.LazyFrame:
+    """As `tally`, but a group's states and measures are all in `packed`."""
+    keys = [*request.grouping.strata_keys, "attribute", "group", "family"]
+    return tally_by_parts(request, families, packed=True).select(*keys, PACKED)
+
+
+def tally_by_parts(request: Request, families: Sequence[Family], *, packed: bool) -> pl.LazyFrame:
+    """As `tally` or `tally_packed`, with the label of each `part<j>` kept too."""
+    if request.engine:
+        tallied = tally_of(request.engine(request, families), request)
+        return tallied.with_columns(packed_totals(request, families)) if packed else tallied
+    rows, job = read(request.source, request.inputs()), job_of(request, families)
+    return (_packed if packed else _by_state)(rows, job, request.source)
 
 
 def _by_state(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
@@ -51,8 +65,8 @@ def _by_state(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
     return name_groups(labelled, grouping, pl.col("people" if "people" in job.sums else "rows"))
 
 
-def tally_packed(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
-    """As `tally`, but a group's states and measures are all in `packed`. It may have `pieces`."""
+def tally_ranked(rows: pl.LazyFrame, job: Job, source: InputFrame) -> pl.LazyFrame:
+    """As `tally_packed`, with the `pieces` of any scores that the job puts on its shelf."""
     keys = [*job.grouping.strata_keys, "attribute", "group", "family"]
     pieces = [PIECES] if job.ranked_by else []
     return _packed(rows, job, source).select(*keys, PACKED, *pieces)

@@ -54,9 +54,7 @@ def group_ticked(
 def _ticked(box: IntoColumn, group: str) -> pl.Expr:
     value, shown = expression(box, "columns"), box if isinstance(box, str) else group
     name = value.meta.output_name(raise_if_undetermined=False) or shown
-    match = _CHOICE.fullmatch(name)
-    choice = [match[1].lower()] if match else []
-    ticks = dict.fromkeys([group.lower(), *choice], True) | _TICKS
+    ticks = ticks_of(name, group)
 
     def from_text(cell: pl.Expr) -> pl.Expr:
         text = cell.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
@@ -74,6 +72,17 @@ def _ticked(box: IntoColumn, group: str) -> pl.Expr:
     code = code_and_label(value, name).code
     by_code = pl.coalesce(tick, pl.when(code.is_in(["0", "1"])).then(code == "1"))
     tick = pl.when(is_labelled(name)).then(by_code).otherwise(tick)
-    fault = "has a value that is neither ticked nor empty. Recode it as 1, 0 or null."
     unread = value.is_not_null() & tick.is_null()
-    return or_refuse(tick, unread, bad_column(shown, "one_of", fault))
+    return or_refuse(tick, unread, unreadable_box(shown))
+
+
+def ticks_of(column: str, group: str) -> dict[str, bool]:
+    """Whether each text, trimmed and in lower case, ticks a box."""
+    match = _CHOICE.fullmatch(column)
+    choice = [match[1].lower()] if match else []
+    return dict.fromkeys([group.lower(), *choice], True) | _TICKS
+
+
+def unreadable_box(column: str) -> InputError:
+    fault = "has a value that is neither ticked nor empty. Recode it as 1, 0 or null."
+    return bad_column(column, "one_of", fault)

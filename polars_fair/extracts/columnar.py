@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 import polars as pl
 
 from polars_fair.errors import InputError, bad_column
+from polars_fair.extracts.cloud import for_polars
 from polars_fair.extracts.paths import Format, reading
 from polars_fair.extracts.streaming import scan_batches
 from polars_fair.lazy.expressions import sentence
@@ -46,7 +47,9 @@ def scan_columnar(
 ) -> pl.LazyFrame:
     """One scan of files that have the same columns."""
     scan = pl.scan_parquet if file_format == "parquet" else pl.scan_ipc
-    return scan(list(files), glob=False, hive_partitioning=bool(hive), hive_schema=hive or None)
+    sources, options = zip(*map(for_polars, files), strict=True)
+    partitions: dict[str, Any] = {"hive_partitioning": bool(hive), "hive_schema": hive or None}
+    return scan([*sources], glob=False, storage_options=options[0], **partitions)
 
 
 def scan_through_arrow(path: Path, file_format: Format) -> pl.LazyFrame:

@@ -10,6 +10,7 @@ import polars as pl
 
 from polars_fair.errors import InputError, arg, bad_column, quoted, suggestion, unknown_column, warn
 from polars_fair.extracts import values
+from polars_fair.extracts.cloud import CloudPath
 from polars_fair.extracts.header import folded
 from polars_fair.extracts.listing import listed, refuse_repeats
 from polars_fair.extracts.partitions import folders_of
@@ -54,9 +55,9 @@ def open_extract(source: Paths, options: ReadOptions, roles: ColumnRoles) -> pl.
     It has the wanted columns, spelled as the caller spelled them. If none are named, it has every
     column, spelled as in the first file.
     """
-    found = listed(source)
+    found = listed(source, options.storage_options)
     refuse_repeats([path for path, _ in found])
-    single_file = len(found) == 1 and os.path.isfile(as_list(source)[0])
+    single_file = len(found) == 1 and _names_one_file(as_list(source)[0], found[0][0])
     files = folders_of(found, options.wanted, single_file=single_file)
     with reading(found[0][0]):
         size = sum(math.inf if path.is_dir() else path.stat().st_size for path in files)
@@ -84,6 +85,11 @@ def open_extract(source: Paths, options: ReadOptions, roles: ColumnRoles) -> pl.
         for part, chosen in zip(parts, formats, strict=True)
     ]
     return plans[0] if len(plans) == 1 else _joined(parts, plans)
+
+
+def _names_one_file(given: str | os.PathLike[str], found: Path) -> bool:
+    is_remote_file = isinstance(found, CloudPath) and found.url == given and found.is_file()
+    return is_remote_file or os.path.isfile(given)
 
 
 def _in_memory(part: SourceFiles) -> SourceFiles:

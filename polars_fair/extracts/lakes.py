@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from polars_fair.errors import InputError, missing_extra, quoted
+from polars_fair.extracts.cloud import for_polars
 from polars_fair.extracts.paths import named, reading
 
 _DELTA, _ICEBERG = "_delta_log", "metadata/[!.]*.metadata.json*"
@@ -65,7 +66,8 @@ def _scan_delta(folder: Path) -> pl.LazyFrame:
     from deltalake.exceptions import DeltaError, DeltaProtocolError
 
     try:
-        plan = pl.scan_delta(str(folder.resolve()))
+        source, options = for_polars(folder.resolve())
+        plan = pl.scan_delta(source, storage_options=options)
         plan.collect_schema()
     except DeltaError as error:
         # A feature that is unknown to the library gets the same error as a damaged log.

@@ -3,12 +3,14 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from polars_fair.errors import InputError, type_name
+from polars_fair.extracts.cloud import URL, CloudPath, cloud_path
 from polars_fair.extracts.lakes import is_table, refuse_inside_tables
 from polars_fair.extracts.paths import Paths, named, reading
 from polars_fair.options.values import as_list
@@ -23,12 +25,14 @@ _UNFINISHED = ("._COPYING_", ".crdownload", ".filepart", ".inprogress", ".part",
 _PART = re.compile(r"part-|\d+_\d+$")
 
 
-def expand(source: Paths) -> list[Path]:
+def expand(source: Paths, storage_options: Mapping[str, Any] | None = None) -> list[Path]:
     """The files, in the order given. A Delta or Iceberg table counts as one."""
-    return [path for path, _ in listed(source)]
+    return [path for path, _ in listed(source, storage_options)]
 
 
-def listed(source: Paths) -> list[tuple[Path, Path]]:
+def listed(
+    source: Paths, storage_options: Mapping[str, Any] | None = None
+) -> list[tuple[Path, Path]]:
     """Each file, paired with the folder in which the caller's path or glob starts.
 
     A name that exists is never taken for a glob.
@@ -38,22 +42,20 @@ def listed(source: Paths) -> list[tuple[Path, Path]]:
         if not isinstance(item, str | os.PathLike):
             raise InputError(f"Expected a path, not {type_name(item)}.")
         text = os.path.expanduser(os.fspath(item))
-        if re.match(r"\w{2,}://", text):
-            raise InputError(
-                "Only local files are read. Download the data, or scan it with Polars itself."
-            )
-        root = Path(text)
-        if os.path.isdir(text):
+        root = cloud_path(text, storage_options) if URL.match(text) else Path(text)
+        is_dir, exists = _is_there(root, text)
+        if is_dir:
             found, fault = _live_files([root]), f"The folder {text!r} has no finished data files."
-        elif os.path.exists(text):
+        elif exists:
             found, root = [root], root.parent
         elif _WILD.search(text):
-            root = Path(*takewhile(lambda part: not _WILD.search(part), root.parts))
+            whole, root = (
+                root,
+                type(root)(*takewhile(lambda part: not _WILD.search(part), root.parts)),
+            )
             # A file that is still being copied would match once it has arrived.
             endings = ("", *_UNFINISHED) if not text.endswith("*") else ("",)
-            matches = sorted(
-                Path(m) for end in endings for m in glob.glob(text + end, recursive=True)
-            )
+            matches = sorted(m for end in endings for m in _matches(root, whole, text, end))
             below = len(root.parts)
             found = _live_files(
                 [m for m in matches if not any(map(_BOOKKEEPING.match, m.parts[below:]))]
@@ -68,9 +70,22 @@ def listed(source: Paths) -> list[tuple[Path, Path]]:
         raise InputError("No file was given. Name at least one.")
     # Several plain paths may be a glob that the shell expanded, so they are checked too. Only a
     # single file, named directly, may be inside a table.
-    if files[1:] or not os.path.isfile(text):
+    if files[1:] or is_dir or not exists:
         refuse_inside_tables([path for path, _ in files])
     return files
+
+
+def _is_there(path: Path, text: str) -> tuple[bool, bool]:
+    """Whether a name is a folder's, and whether it is anything's."""
+    if isinstance(path, CloudPath):
+        return path.is_dir(), path.exists()
+    return os.path.isdir(text), os.path.exists(text)
+
+
+def _matches(root: Path, pattern: Path, text: str, ending: str) -> Iterator[Path]:
+    if isinstance(root, CloudPath):
+        return root.glob(f"{pattern.relative_to(root)}{ending}")
+    return map(Path, glob.glob(text + ending, recursive=True))
 
 
 def files_in(folder: Path) -> list[Path]:

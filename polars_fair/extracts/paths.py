@@ -12,6 +12,7 @@ from zlib import error as ZlibError  # noqa: N812
 import polars as pl
 
 from polars_fair.errors import InputError
+from polars_fair.extracts.cloud import CloudPath, for_polars
 from polars_fair.lazy.guards import recovered
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -45,11 +46,13 @@ ORIGINAL_NAMES: dict[Path, str] = {}
 
 def named(path: Path) -> str:
     """How a message names a file."""
-    return ORIGINAL_NAMES.get(path) or repr(str(path))
+    return ORIGINAL_NAMES.get(path) or repr(for_polars(path)[0])
 
 
 def format_of(path: Path) -> Format:
     """A file's format, from its first bytes: extracts are often misnamed."""
+    if isinstance(path, CloudPath):
+        return _format_in_cloud(path)
     if path.is_dir() or path.name.endswith(ICEBERG_METADATA):
         return "lake"
     if not path.is_file():
@@ -67,6 +70,19 @@ def format_of(path: Path) -> Format:
     if re.fullmatch(_BINARY_SUFFIXES, path.suffix.lower()):
         raise corrupt(path, f"is not the {path.suffix} file that its name says")
     return "text"
+
+
+def _format_in_cloud(path: Path) -> Format:
+    """A file's name decides, since looking inside each would take a request."""
+    if any(path.glob("_delta_log")):
+        return "lake"
+    if path.is_dir() or re.search(
+        r"(?i)\.(csv|tsv|txt|gz|(nd)?json|xlsx|arrow|orc|avro)$", path.name
+    ):
+        raise InputError(
+            f"In cloud storage only Parquet and Delta are read. Download {named(path)}."
+        )
+    return "parquet"
 
 
 def corrupt(path: Path, fault: str = "is truncated or corrupt") -> InputError:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from textwrap import fill, indent
 from typing import TypeVar
 
+from polars_fair.options.database import InDatabase
 from polars_fair.options.linking import Linking
 from polars_fair.options.rows import (
     ON_TABLES_TOO,
@@ -39,6 +40,7 @@ __all__ = [
     "Comparing",
     "CountOptions",
     "Counting",
+    "InDatabase",
     "Linking",
     "OptionsWithoutOutcome",
     "Preparing",
@@ -60,6 +62,7 @@ SECTIONS = (
     Searching,
     Reporting,
     Linking,
+    InDatabase,
     ReadOptions,
 )
 OPTIONS = {option.name: option for section in SECTIONS for option in section.options()}

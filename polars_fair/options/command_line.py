@@ -216,6 +216,9 @@ BOXES = many(
 )
 PERIOD = many("COLUMN=UNIT", _periods, "Such as visit_date=month.")
 ABOUT = many("KEY=TEXT", _about)
+SETTINGS = many(
+    "KEY=VALUE", lambda name, words: _mapping(name, _pairs(name, words, "aws_region=eu-west-2"))
+)
 LEVEL = Syntax({"metavar": "LEVEL"}, _level)
 FILES = Syntax({"metavar": "FILE", "nargs": "*"})
 OUTPUT = Syntax({"metavar": "PATH"}, aliases=["-o"])

@@ -1,11 +1,11 @@
 """The options on patient rows, and on the files that hold them."""
 
 import codecs
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Required, TypedDict, get_args
 
-from polars_fair.errors import bad_argument, fixed_by
+from polars_fair.errors import bad_argument, fixed_by, type_name
 from polars_fair.options import command_line
 from polars_fair.options.command_line import COLUMN, choice, many, one
 from polars_fair.options.declaring import Section, option
@@ -23,8 +23,8 @@ from polars_fair.options.values import (
 )
 
 # Sets of back ends, for `Option.on`. "scores" is calibration and `score_metrics` on rows.
-SPARK = ("spark",)
-TABLES = (*SPARK, "a score table")
+ENGINES = ("spark", "sql")
+TABLES = (*ENGINES, "a score table")
 EVERYWHERE = (*TABLES, "scores")
 # The options on rows that also apply to a table that is already counted.
 ON_TABLES_TOO = ("by", "exact_labels")
@@ -47,7 +47,7 @@ class Counting(Section):
         command_line.MODELS,
         "Several models are a list, or a dict of name to column, and add a `model` column. An "
         "eager frame takes an array.",
-        role="outcome", coded_by="pred_labels", on=SPARK,
+        role="outcome", coded_by="pred_labels", on=ENGINES,
     )  # fmt: skip
     y_score: Models | None = option(
         None,
@@ -60,7 +60,7 @@ class Counting(Section):
         None,
         "A score at or above it, in the score's own float type, is positive. Several numbers make "
         "a sweep.",
-        command_line.THRESHOLDS, "A dict by name gives each model its own.", on=SPARK,
+        command_line.THRESHOLDS, "A dict by name gives each model its own.", on=ENGINES,
     )  # fmt: skip
     score_range: ScoreRange | None = option(
         None,
@@ -96,7 +96,7 @@ class Counting(Section):
         on=EVERYWHERE,
     )  # fmt: skip
     pred_labels: Labels | None = option(
-        None, "The prediction's coding.", command_line.CODING, on=SPARK
+        None, "The prediction's coding.", command_line.CODING, on=ENGINES
     )
     missing: Missing = option(
         None,
@@ -227,9 +227,18 @@ class ReadOptions(Section):
         "decide, and a later value of another type is an error.",
         None,
     )
+    storage_options: Mapping[str, str] | None = option(
+        None,
+        "For s3://, gs:// and az:// URLs, settings such as aws_region, as Polars takes them.",
+        command_line.SETTINGS,
+    )
     wanted: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        if not isinstance(self.storage_options, Mapping | None):
+            raise bad_argument(
+                "storage_options", "takes a dict, such as {'aws_region': 'eu-west-2'}."
+            )
         mark, line = self.separator, self.header_line
         if mark is not None and not (
             isinstance(mark, str) and len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'
@@ -246,3 +255,19 @@ class ReadOptions(Section):
             except (LookupError, TypeError, ValueError):
                 fault = f"There is no encoding {self.encoding!r}. Give a name such as 'utf-8' in"
                 raise fixed_by("encoding", fault) from None
+
+
+def columns_named(options: Counting, remedy: str) -> Iterator[tuple[str, str]]:
+    """Each column's name with its argument, for an engine that takes only names."""
+
+    def names_in(given: object, argument: str) -> Iterator[str]:
+        if isinstance(given, str):
+            yield given
+        elif isinstance(given, Mapping | list | tuple | set | frozenset):
+            for item in given.values() if isinstance(given, Mapping) else given:
+                yield from names_in(item, argument)
+        elif given is not None:
+            raise bad_argument(argument, f"takes column names, not {type_name(given)}. {remedy}")
+
+    for argument in (each.name for each in options.options() if each.role):
+        yield from ((name, argument) for name in names_in(getattr(options, argument), argument))

@@ -34,6 +34,9 @@ Versus: TypeAlias = Literal["pairs", "rest", "largest"] | Mapping[str, Any]
 Groups: TypeAlias = Mapping[str, Any]
 Adjust: TypeAlias = Literal["holm", "bh"]
 Tolerance: TypeAlias = float | Mapping[str, float]
+# Spark and databases take names, where Polars takes expressions too.
+ModelNames: TypeAlias = str | Sequence[str] | Mapping[str, str]
+AttributeNames: TypeAlias = str | Sequence[str | tuple[str, ...]]
 Keep: TypeAlias = Literal["all", "first", "last", "max"]
 Duration: TypeAlias = str | timedelta
 Allowed: TypeAlias = Literal["inconclusive", "undefined"]

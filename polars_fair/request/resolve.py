@@ -37,12 +37,16 @@ class Request(Cohort):
         sampling: The `frequency`, `weight` and `cluster` columns.
         outcomes: Whether `y_true` was given. If not, every row is counted as a negative.
         scales: The scores that have no `score_range`, whose scale must therefore be checked.
+        engine: If the rows are in Spark or a database, the function that counts them there. It
+            takes a request and its families, and gives the totals that `counting/remote.py`
+            describes.
     """
 
     models: tuple[Model, ...]
     sampling: Sampling
     outcomes: bool = field(default=True, kw_only=True)
     scales: tuple[Scale, ...] = field(default=(), kw_only=True)
+    engine: Callable[..., pl.DataFrame] | None = field(default=None, kw_only=True)
 
     @property
     def given(self) -> list[str]:

@@ -54,7 +54,7 @@ class Scale:
         return held.cast(pl.Float64).to_list()
 
     def kinds(self, score: Number, whole: Number, listed: Number) -> dict[str, Number]:
-        """The condition for each kind of score that is counted, in Polars or in Spark.
+        """The condition for each kind of score that is counted, in any engine.
 
         Args:
             score: The score, with null for NaN.

@@ -12,7 +12,7 @@ from polars_fair.counting.job import job_of
 from polars_fair.counting.score_counts import by_model, to_bins
 from polars_fair.counting.shelf import PIECES, Shelf
 from polars_fair.counting.states import families_of
-from polars_fair.counting.tally import read, tally_packed
+from polars_fair.counting.tally import read, tally_ranked
 from polars_fair.formats.packed import BUCKETS, CHUNK_BYTES
 from polars_fair.formats.table import ScoreTable
 from polars_fair.lazy.arrays import Numbers, chunks, np
@@ -79,7 +79,7 @@ def _in_turns(
             # The first turn has checked every model's rows.
             job, source = replace(job, checks=[]), InputFrame(rows)
         family = lookup(numbers, pl.col("family"), pl.UInt32)
-        yield tally_packed(rows, job, source).with_columns(family=family)
+        yield tally_ranked(rows, job, source).with_columns(family=family)
 
 
 class _Class:

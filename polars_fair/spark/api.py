@@ -1,39 +1,39 @@
 """The public functions. They import pyspark only when they are called."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import polars as pl
 
 from polars_fair.comparing.comparison import CompareRequest, compared, resolve_comparison
+from polars_fair.counting.counts import count
+from polars_fair.counting.score_counts import count_scores
 from polars_fair.errors import missing_extra
 from polars_fair.formats.table import Table
 from polars_fair.lazy.collecting import collect
 from polars_fair.options import Comparing, Counting, CountOptions, documented
 from polars_fair.options.values import (
     Adjust,
+    AttributeNames,
     Groups,
     Incomplete,
     Labels,
     Missing,
+    ModelNames,
     ScoreRange,
     Thresholds,
     Versus,
     require_keywords,
 )
 from polars_fair.request.attributes import with_strata
-from polars_fair.request.binning import resolve_score_request
+from polars_fair.request.binning import ScoreRequest, resolve_score_request
 from polars_fair.request.resolve import Resolver, resolve_request
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-_NO_OUTCOME = "polars_fair_no_outcome"
 OLDEST = 4
-
-ModelNames: TypeAlias = str | Sequence[str] | Mapping[str, str]
-AttributeNames: TypeAlias = str | Sequence[str | tuple[str, ...]]
 
 
 @documented
@@ -157,14 +157,13 @@ def _count(
         raise ImportError(
             f"polars_fair.spark needs Spark {OLDEST} or later, not {pyspark.__version__}."
         )
-    from polars_fair.spark import call, totals
+    from polars_fair.spark import call, fetch, preview, query
 
-    outcomes = options.y_true is not None or resolve is not resolve_request
-    if not outcomes and hasattr(frame, "sparkSession"):
-        frame = frame.withColumn(_NO_OUTCOME, pyspark.sql.functions.lit(False))
-        options = replace(options, y_true=_NO_OUTCOME)
     resolved = call.resolve_call(frame, options, resolve)
-    request = replace(resolved.request, outcomes=outcomes)
     if comparison:
-        comparison.check(request)
-    return totals.count(replace(resolved, request=request))
+        comparison.check(resolved.request)
+    preview.refuse_ids(resolved)
+    request = replace(
+        resolved.request, engine=lambda _, families: fetch.fetch(query.query(resolved, families))
+    )
+    return count_scores(request) if isinstance(request, ScoreRequest) else count(request)

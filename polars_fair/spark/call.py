@@ -1,14 +1,14 @@
 """Resolve the arguments against an empty Polars frame with the Spark frame's schema."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import polars as pl
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as sql
 
-from polars_fair.errors import InputError, bad_argument, bad_column, type_name
+from polars_fair.errors import InputError, bad_column, type_name
 from polars_fair.options import Counting
+from polars_fair.options.rows import columns_named
 from polars_fair.request import columns
 from polars_fair.request.resolve import Request, Resolver, resolve_request
 
@@ -70,22 +70,11 @@ def resolve_call(frame: DataFrame, options: Counting, resolve: Resolver = resolv
         )
     if frame.isStreaming:
         raise InputError("A stream has no final counts. Count each batch in foreachBatch instead.")
-    for argument in (option.name for option in options.options() if option.role):
-        for name in _names(getattr(options, argument), argument):
-            _check_column(frame, name, argument)
+    remedy = "On Spark, add the column with withColumn, and pass its name."
+    for name, argument in columns_named(options, remedy):
+        _check_column(frame, name, argument)
     schema = {entry.name: _polars_type(entry.dataType) or pl.Binary() for entry in frame.schema}
     return Call(frame, resolve(pl.LazyFrame(schema=schema), options))
-
-
-def _names(given: object, argument: str) -> Iterator[str]:
-    if isinstance(given, str):
-        yield given
-    elif isinstance(given, Mapping | list | tuple | set | frozenset):
-        for item in given.values() if isinstance(given, Mapping) else given:
-            yield from _names(item, argument)
-    elif given is not None:
-        remedy = "On Spark, add the column with withColumn, and pass its name."
-        raise bad_argument(argument, f"takes column names, not {type_name(given)}. {remedy}")
 
 
 def _check_column(frame: DataFrame, name: str, argument: str) -> None:

@@ -1,11 +1,9 @@
 """`Request.inputs` and `Request.checks` as Spark expressions, under the same names.
 
-What a value means is not decided here. The Polars expression is run on the few values that could
-matter, and Spark looks the answers up. No expression can fail on a value, even in ANSI mode.
+No expression can fail on a value, even in ANSI mode.
 """
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import reduce
 from operator import or_
 from typing import Any, cast
@@ -14,12 +12,12 @@ import polars as pl
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
-from polars_fair.formats.labels import label, label_of
-from polars_fair.options.values import Labels
+from polars_fair.formats.labels import label
 from polars_fair.request import columns
 from polars_fair.request.binning import ScoreRequest
+from polars_fair.request.codings import coding_of
 from polars_fair.request.columns import InputCheck
-from polars_fair.request.outcomes import SPELLINGS, UNREADABLE, Reading
+from polars_fair.request.outcomes import UNREADABLE, Reading
 from polars_fair.request.sampling import LARGEST_FREQUENCY, LARGEST_WEIGHT
 from polars_fair.request.scores import score_values, widened
 from polars_fair.spark.call import Call
@@ -32,7 +30,7 @@ def inputs(call: Call) -> dict[str, Column]:
     read = dict(zip(grouping.strata_keys, map(call.value, grouping.strata), strict=True))
     for index, column in enumerate(grouping.columns):
         read[grouping.column_keys[index]] = _group(call, column, grouping.missing)
-    read["y"] = _binary(call, request.outcome)
+    read["y"] = _binary(call, request.outcome) if request.outcomes else sql.lit(0)
     for index, model in enumerate(request.models):
         if model.thresholds:
             read[f"m{index}"] = sql.when(_is_valid(call, model.reading), sql.col(f"level{index}"))
@@ -154,49 +152,17 @@ def _score(call: Call, column: columns.Column) -> Column:
 
 def _binary(call: Call, reading: Reading) -> Column:
     """An outcome or a prediction as 0, 1, null or `UNREADABLE`."""
-    column = reading.column
-    known = _candidates(column.dtype, reading.labels)
-    # A column with a name like `*` is looked up by position, so the probe must have it at the same
-    # position.
-    position = call.request.source.schema.names().index(column.name)
-    names = [*(f"{column.name}{index}" for index in range(position)), column.name]
-    probe = pl.DataFrame(dict.fromkeys(names, known.extend_constant(None, 1)))
-    *codes, unrecorded = probe.select(reading.expr).to_series()
-    value = _recorded(call, column)
-    if isinstance(column.dtype, pl.Decimal):
-        value, known = value.cast("double"), known.cast(pl.Float64)
-    branches: list[tuple[Column, int | None]] = [(value.isNull(), unrecorded)]
-    for code in (0, 1, None):
-        with_code = [
-            item for item, item_code in zip(known, codes, strict=True) if item_code == code
-        ]
-        if column.dtype == pl.String and with_code:
-            branches.append((value.isin(with_code), code))
+    coding, dtype = coding_of(reading, call.request.source), reading.column.dtype
+    value = _recorded(call, reading.column)
+    value = value.cast("double") if isinstance(dtype, pl.Decimal) else value
+    branches: list[tuple[Column, int | None]] = [(value.isNull(), coding.unrecorded)]
+    for code, items in coding.values.items():
+        if dtype == pl.String:
+            branches.append((value.isin([*items]), code))
         else:
             # A long `isin` becomes a set, in which -0.0 is not 0.0.
-            branches += [(value == item, code) for item in with_code]
+            branches += [(value == item, code) for item in items]
     return case(branches).otherwise(UNREADABLE).cast("int")
-
-
-def _candidates(dtype: pl.DataType, labels: Labels | None) -> pl.Series:
-    """Every value that a coding could recognise, and perhaps a few more."""
-    values: list[Any]
-    if dtype == pl.Null:
-        values = []
-    elif dtype == pl.String:
-        values = [*SPELLINGS] if labels is None else [label_of(key, "labels") for key in labels]
-    else:
-        values = [0, 1]
-        for key in labels or ():
-            for parse in (int, float):
-                with suppress(ValueError):
-                    values.append(parse(str(key)))
-    if isinstance(dtype, pl.Decimal):
-        # A number that does not fit raises even when the cast is not strict. Text does not.
-        values = [str(value) for value in values]
-    typed = (pl.Series([value], strict=False).cast(dtype, strict=False) for value in values)
-    known = pl.concat([pl.Series(dtype=dtype), *typed]).drop_nulls()
-    return (known.drop_nans() if dtype.is_float() else known).unique(maintain_order=True)
 
 
 def _sampling(call: Call) -> dict[str, Column]:

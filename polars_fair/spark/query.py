@@ -1,11 +1,6 @@
-"""The one Spark query: rows to totals, with the DataFrame API alone.
+"""The one Spark query, which makes the totals that `counting/remote.py` describes.
 
-A row of the result has the strata, a `slot` and its keys, a `variant`, the number of `rows`, the
-totals of the `watched` columns, and for each part a Boolean `crowded<j>` that says whether it has
-too many groups. A faulty row is counted only under its checks, as slots -1, -2 and so on.
-
-`variant` numbers the families of models, and the rows have a `state` and the measures, as `tally`
-gives them. With clusters they also have a `bucket`, which is 0 in a family that has none.
+It uses the DataFrame API alone. A faulty row is counted only under its checks.
 """
 
 from collections.abc import Sequence
@@ -13,29 +8,29 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as sql
 
-from polars_fair.counting.states import families_of, measures_of, state_of
+from polars_fair.counting.slots import Slots, slots_of
+from polars_fair.counting.states import Family, measures_of, state_of
 from polars_fair.lazy.arrays import MAXIMUM
 from polars_fair.request.resolve import Request
 from polars_fair.spark.call import Call
 from polars_fair.spark.engine import SPARK
 from polars_fair.spark.inputs import case, inputs, refused_rows, rows_with_levels, watched
 from polars_fair.spark.patient_ids import bucket_of_number
-from polars_fair.spark.slots import Slots
 
 
-def query(call: Call, slots: Slots) -> DataFrame:
+def query(call: Call, families: Sequence[Family]) -> DataFrame:
     """Build the query. Nothing runs yet."""
-    request = call.request
+    request, slots = call.request, slots_of(call.request)
     watching = watched(call)
     rows = rows_with_levels(call).select(*_named(inputs(call) | watching))
-    totals = _by_state(rows, request, slots, {name: sql.col(name) for name in watching})
+    totals = _by_state(rows, request, dict(enumerate(families)), [*watching])
     return _without_crowds(totals, slots, request)
 
 
 def _by_state(
-    rows: DataFrame, request: Request, slots: Slots, watched_rows: dict[str, Column]
+    rows: DataFrame, request: Request, families: dict[int, Family], watching: Sequence[str]
 ) -> DataFrame:
-    families, variant = dict(enumerate(families_of(request))), sql.col("variant")
+    slots, variant = slots_of(request), sql.col("variant")
     state = case(
         (variant == index, state_of(family, request, SPARK)) for index, family in families.items()
     )
@@ -53,7 +48,10 @@ def _by_state(
     return (
         _in_slots(rows, request, slots)
         .groupBy(*keys)
-        .agg(sql.count("*").alias("rows"), *_sums(measures | watched_rows))
+        .agg(
+            sql.count("*").alias("rows"),
+            *_sums(measures | {name: sql.col(name) for name in watching}),
+        )
     )
 
 

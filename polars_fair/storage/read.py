@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from polars_fair.errors import InputError, bad_argument
+from polars_fair.extracts.columnar import scan_columnar
 from polars_fair.extracts.listing import expand
 from polars_fair.extracts.paths import Paths, format_of, named, reading
 from polars_fair.formats.opening import open_table
@@ -19,13 +20,17 @@ from polars_fair.storage.text import blaming, from_text
 _SOURCE = "source"
 
 
-def read_tables(paths: Paths | Mapping[str, Paths]) -> Collected:
+def read_tables(
+    paths: Paths | Mapping[str, Paths], storage_options: Mapping[str, str] | None = None
+) -> Collected:
     """Read some files, check that they belong together, and add them up."""
     sources: list[tuple[str | None, Path]]
     if not isinstance(paths, Mapping):
-        sources = [(None, path) for path in expand(paths)]
+        sources = [(None, path) for path in expand(paths, storage_options)]
     elif paths and all(isinstance(name, str) for name in paths):
-        sources = [(name, path) for name, given in paths.items() for path in expand(given)]
+        sources = [
+            (name, path) for name, given in paths.items() for path in expand(given, storage_options)
+        ]
     else:
         raise bad_argument("paths", "as a dict needs names as its keys: {'Leeds': 'a.parquet'}.")
     tables = named_alike([(path, _read(path)) for _, path in sources])
@@ -61,7 +66,7 @@ def _read(path: Path) -> Collected:
     found = format_of(path)
     with reading(path):
         if found == "parquet":
-            table = _recognised(path, pl.read_parquet(path, glob=False, hive_partitioning=False))
+            table = _recognised(path, scan_columnar([path], "parquet", {}).collect())
         elif found == "ipc":
             table = _recognised(path, pl.read_ipc(path.read_bytes()))
         elif found == "text":

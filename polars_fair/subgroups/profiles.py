@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from polars_fair.counting.counts import to_counts
-from polars_fair.counting.job import job_of
 from polars_fair.counting.states import families_of
-from polars_fair.counting.tally import read, tally_by_parts
+from polars_fair.counting.tally import tally_by_parts
 from polars_fair.formats.table import Table
 from polars_fair.lazy.collecting import collect
 from polars_fair.request.attributes import Attribute
@@ -32,9 +31,9 @@ def count_profiles(request: Request) -> tuple[Table, list[Profiles]]:
     columns = request.grouping.columns
     profile = Attribute("profile", tuple(range(len(columns))))
     request = replace(request, grouping=replace(request.grouping, attributes=(profile,)))
-    rows, job = read(request.source, request.inputs()), job_of(request, families_of(request))
+    clustered = request.sampling.cluster is not None
     parts = [f"part{position}" for position in range(len(columns))]
-    tallied = collect(tally_by_parts(rows, job, request.source))
+    tallied = collect(tally_by_parts(request, families_of(request), packed=clustered))
     # A label that joined the parts would be null if any were, so each profile gets a number.
     tallied = tallied.with_columns(number=pl.struct(parts).rank("dense") - 1)
     labels = tallied.unique("number").sort("number").select(parts)

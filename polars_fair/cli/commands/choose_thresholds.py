@@ -38,7 +38,7 @@ def _run(arguments: Arguments) -> int:
     options: dict[str, Any] = {"tolerance": None, "metrics": None, "confidence": _MARGIN.default}
     options |= arguments_in(arguments, Checking, Comparing)
     goal = resolve_goal(Choosing.of(arguments), **options)
-    if arguments.get("files") and "y_score" in arguments and "threshold" not in arguments:
+    if "counts" not in arguments and "y_score" in arguments and "threshold" not in arguments:
         ends = arguments.get("score_range", PROBABILITIES)
         arguments = {**arguments, "threshold": _hundredths(*ends)}
     sweep = counts_table(arguments, needs_outcomes=True)

@@ -7,7 +7,7 @@ import polars as pl
 from polars_fair.cli.command import SUCCESS, Arguments, Command
 from polars_fair.cli.delivery import deliver
 from polars_fair.cli.hiding import hidden_in
-from polars_fair.cli.options import BLANKED_TABLE, FILES
+from polars_fair.cli.options import BLANKED_TABLE, ROWS
 from polars_fair.cli.process import width
 from polars_fair.cli.rows import patient_rows
 from polars_fair.cli.views.compare_models import changes_view
@@ -66,7 +66,7 @@ COMMAND = Command(
         "--threshold 0.2 --sensitive race --confidence 0.95"
     ],
     options=[
-        FILES,
+        *ROWS,
         *Counting.options(),
         *Preparing.options(),
         _BASELINE,

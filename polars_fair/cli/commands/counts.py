@@ -12,7 +12,7 @@ from polars_fair.formats.opening import require_counts
 def _run(arguments: Arguments) -> int:
     counts = pooled_if_asked(in_strata_kept(counts_table(arguments), arguments), arguments)
     require_counts(counts)
-    if arguments.get("files") and "y_true" not in arguments:
+    if "counts" not in arguments and "y_true" not in arguments:
         tell("With no --y-true, these counts give only selection rates and independence.")
     deliver(arguments, counts.frame, counts.frame, lambda: counts_view(counts, width()))
     return SUCCESS

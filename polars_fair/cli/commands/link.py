@@ -60,7 +60,7 @@ def _run(arguments: Arguments) -> int:
             plain = resolve_link(scores, events, models, options)
             rows = collect(linked(plain)) if "output" in arguments else None
         except (pl.exceptions.PolarsError, OSError):
-            raise unreadable(expand([*logs, *tables])) from None
+            raise unreadable(expand([*logs, *tables], arguments.get("storage_options"))) from None
     if rows is not None:
         with writing(arguments["output"]):
             write_table(rows, arguments["output"])

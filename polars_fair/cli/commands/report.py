@@ -40,6 +40,8 @@ def _run(arguments: Arguments) -> int:
             inputs = from_rows(rows.request, report_options)
         inputs = replace(inputs, counts=rows.tidied(inputs.counts))
     others = {**arguments.get(DEFINITION, {}), **arguments_in(arguments, Preparing, ReadOptions)}
+    # These may hold a key.
+    others.pop("storage_options", None)
     save_report(
         inputs, report_options, path, [f"{name}={value!r}" for name, value in others.items()]
     )

@@ -3,7 +3,7 @@
 from polars_fair.cli.command import SUCCESS, Arguments, Command
 from polars_fair.cli.delivery import deliver
 from polars_fair.cli.inputs import in_strata_kept, score_table
-from polars_fair.cli.options import FILES, STORE, STORED, UNPOOLED_TABLE
+from polars_fair.cli.options import ROWS, STORE, STORED, UNPOOLED_TABLE
 from polars_fair.cli.process import width
 from polars_fair.cli.views.scores import scores_view
 from polars_fair.formats.opening import open_scores, require_scores
@@ -31,7 +31,7 @@ COMMAND = Command(
     summary="count each group in fine bins of the score, for AUROC and any later threshold",
     examples=["site_a.csv --y-true y --y-score risk --sensitive race --output a.parquet"],
     options=[
-        *(FILES, STORED),
+        *(*ROWS, STORED),
         *(option for option in Counting.options() if "a score table" in option.on),
         *Preparing.options(),
         *UNPOOLED_TABLE,

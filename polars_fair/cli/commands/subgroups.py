@@ -4,7 +4,7 @@ import polars as pl
 
 from polars_fair.cli.command import SUCCESS, Arguments, Command
 from polars_fair.cli.delivery import deliver
-from polars_fair.cli.options import EXAMPLE, FILES, UNPOOLED_TABLE
+from polars_fair.cli.options import EXAMPLE, ROWS, UNPOOLED_TABLE
 from polars_fair.cli.process import tell, width
 from polars_fair.cli.rows import patient_rows
 from polars_fair.cli.views.subgroups import NOTHING_FOUND, subgroups_view
@@ -47,7 +47,7 @@ COMMAND = Command(
     summary="find the combinations of attributes that a model clearly serves worse",
     examples=[f"extract.csv {EXAMPLE} sex age_group --rates fnr"],
     options=[
-        FILES,
+        *ROWS,
         *(option for option in Counting.options() if option.name != "intersect"),
         *Preparing.options(),
         *Searching.options(),

@@ -1,4 +1,4 @@
-"""Which key columns of the Spark aggregation hold each attribute's values.
+"""Which key columns of a query in Spark or a database hold each attribute's values.
 
 Each row is repeated once for each attribute, with the attribute's number in `slot`. Attributes
 share their key columns where their types allow. GROUPING SETS would give each column a key of its

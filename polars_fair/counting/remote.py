@@ -1,59 +1,57 @@
-"""Bring Spark's totals to the driver, and hand them to the code that finishes every count."""
+"""Turn the totals that Spark or a database made into what `tally` gives.
+
+Those totals have the strata, a `slot` and its keys, the family's number in `variant`, a `state`,
+the number of `rows`, the measures, and the rows of each of `Scale.kinds` in `watch_<kind>`. With
+clusters they have a `bucket`, which is 0 in a family that has none. The Booleans `crowded<j>` and
+`crowded_strata` mark too many groups or strata. Slots -1, -2 and so on count the rows that each
+check found.
+"""
+
+from collections.abc import Sequence
 
 import polars as pl
 
-from polars_fair.counting.counts import to_counts
 from polars_fair.counting.groups import (
     name_groups,
     refuse_crowds,
     too_many_strata,
 )
 from polars_fair.counting.job import job_of
-from polars_fair.counting.score_counts import by_model, to_bins
-from polars_fair.counting.states import families_of
+from polars_fair.counting.slots import Slots, slots_of
+from polars_fair.counting.states import Family
 from polars_fair.formats.labels import label
 from polars_fair.formats.packed import BUCKETS, PACKED, packed_from
-from polars_fair.formats.table import Table
 from polars_fair.lazy.collecting import collect
 from polars_fair.lazy.expressions import lookup, sum_where
 from polars_fair.lazy.guards import faults_of, guard
-from polars_fair.request.binning import ScoreRequest
 from polars_fair.request.resolve import Request
-from polars_fair.spark.call import Call
-from polars_fair.spark.fetch import fetch
-from polars_fair.spark.preview import refuse_ids
-from polars_fair.spark.query import query
-from polars_fair.spark.slots import Slots, slots_of
 
 
-def count(call: Call) -> Table:
-    """Run the query, and give the counts or score table as the first steps of a plan."""
-    refuse_ids(call)
-    request, slots = call.request, slots_of(call.request)
-    people = pl.col("people" if request.sampling.frequency else "rows")
-    totals = _validated(fetch(query(call, slots)), request, slots)
-    parts, matched = _with_parts(totals, request, slots), _matched(totals, request)
-    named = name_groups(parts, request.grouping, people, limited=True, matched=matched)
-    tallied = named.with_columns(pl.col("state").cast(pl.Int64), family="variant")
-    if request.sampling.cluster or isinstance(request, ScoreRequest):
-        tallied = tallied.with_columns(_packed(request, people))
-    if isinstance(request, ScoreRequest):
-        return to_bins(request, by_model(request, tallied))
-    return to_counts(request, tallied)
+def tally_of(totals: pl.DataFrame, request: Request) -> pl.LazyFrame:
+    """Refuse what the engine found at fault, and name the groups."""
+    slots = slots_of(request)
+    checked = _validated(totals, request, slots)
+    parts, matched = _with_parts(checked, request, slots), _matched(checked, request)
+    named = name_groups(parts, request.grouping, _people(request), matched=matched)
+    return named.with_columns(pl.col("state").cast(pl.Int64), family="variant")
 
 
-def _packed(request: Request, people: pl.Expr) -> pl.Expr:
+def _people(request: Request) -> pl.Expr:
+    return pl.col("people" if request.sampling.frequency else "rows")
+
+
+def packed_totals(request: Request, families: Sequence[Family]) -> pl.Expr:
     """Each row's totals as `tally_packed` would give them."""
-    families, position = families_of(request), pl.col("state")
+    position = pl.col("state")
     if request.sampling.cluster:
         buckets = [BUCKETS if family.bucketed else 1 for family in families]
         position = position * lookup(buckets, pl.col("family"), pl.Int64) + pl.col("bucket")
     measures = {name: pl.col(name) for name in job_of(request, families).layout.measures}
-    return packed_from([(position, measures | {"people": people})]).alias(PACKED)
+    return packed_from([(position, measures | {"people": _people(request)})]).alias(PACKED)
 
 
 def _watched(name: str) -> pl.Expr:
-    """The number of rows that `watched` found.
+    """The number of rows in a `watch_` column.
 
     Every slot and variant counts all the rows, so only the first of each is read.
     """
@@ -61,15 +59,15 @@ def _watched(name: str) -> pl.Expr:
 
 
 def _matched(totals: pl.LazyFrame, request: Request) -> set[str]:
-    """The `missing` values that Spark found and took out."""
-    missing = request.grouping.missing
+    """The `missing` values that the engine found and took out, if it looked for them."""
+    missing = request.grouping.missing if "watch_missing0" in totals.collect_schema() else ()
     counts = totals.select(_watched(f"missing{index}") for index in range(len(missing)))
     found = collect(counts, "in-memory").row(0) if missing else ()
     return {value for value, rows in zip(missing, found, strict=True) if rows}
 
 
 def _validated(totals: pl.DataFrame, request: Request, slots: Slots) -> pl.LazyFrame:
-    """The attributes' totals, unless a check found rows or Spark found too many groups."""
+    """The attributes' totals, unless a check found rows or there are too many groups."""
     slot, once = pl.col("slot"), pl.col("variant") == 0
     faults = [
         check.fault(sum_where("rows", once & (slot == -1 - index)))
