@@ -84,7 +84,9 @@ class Bucket:
             with suppress(InputError), self._asking():
                 found = self._store.list_with_delimiter(folder)
                 entries |= {
-                    each["path"].rpartition("/")[2]: each["size"] for each in found["objects"]
+                    each["path"].rpartition("/")[2]: each["size"]
+                    for each in found["objects"]
+                    if each["path"] != folder
                 }
                 entries |= dict.fromkeys(
                     path.rpartition("/")[2] for path in found["common_prefixes"]
@@ -122,7 +124,7 @@ class CloudPath(PurePosixPath):
         return self.is_file() or self.is_dir()
 
     def stat(self) -> Any:
-        return SimpleNamespace(st_size=self.parent._entries()[self.name])
+        return SimpleNamespace(st_size=self.parent._entries()[self.name], st_dev=0, st_ino=self.url)
 
     def iterdir(self) -> Iterator["CloudPath"]:
         return (self / name for name in self._entries())

@@ -49,10 +49,8 @@ def listed(
         elif exists:
             found, root = [root], root.parent
         elif _WILD.search(text):
-            whole, root = (
-                root,
-                type(root)(*takewhile(lambda part: not _WILD.search(part), root.parts)),
-            )
+            whole = root
+            root = type(whole)(*takewhile(lambda part: not _WILD.search(part), whole.parts))
             # A file that is still being copied would match once it has arrived.
             endings = ("", *_UNFINISHED) if not text.endswith("*") else ("",)
             matches = sorted(m for end in endings for m in _matches(root, whole, text, end))

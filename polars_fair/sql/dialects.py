@@ -42,10 +42,13 @@ class Dialect:
         utc_day: The date, in UTC, of one that has.
         month: The first day of a date's month.
         levels: How many of the ascending edges listed in `{1}` a float reaches, if a function
-            gives that.
+            gives that. `{2}` lists the steps of a binary search.
         end_mark: What `exact_text` appends, where trailing spaces would otherwise be ignored.
-        float_suffix: What makes a literal a 64-bit float, besides its exponent.
+        misreads_floats: Whether a literal can come out one bit wrong, so that a ratio is safer.
         needs_fence: Whether the planner would repeat a costly expression wherever it is used.
+        needs_boolean_keys: Whether the planner takes a key made of a score to have as many values
+            as the score, and so sorts the rows. It knows that a Boolean has two.
+        fast_grouping_sets: Whether it groups by one column much faster than by several.
         types: The type names that mean something else here than in other databases.
         text_ids: How it finds the bucket of an id that is text, if it can.
     """
@@ -61,8 +64,10 @@ class Dialect:
     month: str = "CAST(DATE_TRUNC('MONTH', {0}) AS DATE)"
     levels: str | None = None
     end_mark: str = ""
-    float_suffix: str = ""
+    misreads_floats: bool = False
     needs_fence: bool = False
+    needs_boolean_keys: bool = False
+    fast_grouping_sets: bool = False
     types: Mapping[str, pl.DataType] = field(default_factory=dict)
     text_ids: TextIds | None = None
 
@@ -79,11 +84,12 @@ _ALL = (
         month="CAST(DATE_TRUNC('MONTH', CAST({0} AS TIMESTAMP)) AS DATE)",
         levels="WIDTH_BUCKET({0}, CAST('{{{1}}}' AS DOUBLE PRECISION[]))",
         needs_fence=True,
+        needs_boolean_keys=True,
         text_ids=TextIds(
             f"CASE WHEN {{0}} ~ '^{_WHOLE}$' THEN CAST({{0}} AS NUMERIC) END",
             "CAST(CAST('x' || LPAD(SUBSTR(ENCODE(CONVERT_TO({0}, 'UTF8'), 'hex'), "
             f"j * {_DIGITS} + 1, {_DIGITS}), 16, '0') AS BIT(64)) AS BIGINT)",
-            "(SELECT COALESCE(SUM({1}), 0) FROM GENERATE_SERIES(CAST(0 AS BIGINT), "
+            "(SELECT COALESCE(SUM({1}), 0) FROM GENERATE_SERIES(0, "
             f"(LENGTH(CONVERT_TO({{0}}, 'UTF8')) + {PIECE_BYTES - 1}) / {PIECE_BYTES} - 1) AS j)",
         ),
     ),
@@ -93,6 +99,9 @@ _ALL = (
         '(CAST({0} AS VARCHAR) COLLATE "binary")',
         type_name="TYPEOF({0})",
         without_nan="NULLIF({0}, CAST('NaN' AS DOUBLE))",
+        levels="CASE WHEN {0} IS NOT NULL THEN LIST_REDUCE([{2}], LAMBDA below, step: "
+        "IF({0} >= [{1}][below + step], below + step, below), 0) END",
+        fast_grouping_sets=True,
         types={"float": pl.Float32()},
         text_ids=TextIds(
             f"CASE WHEN REGEXP_FULL_MATCH({{0}}, '{_WHOLE}') "
@@ -103,7 +112,12 @@ _ALL = (
         ),
     ),
     Dialect(
-        "sqlite", ("sqlite3",), "(CAST({0} AS TEXT) COLLATE BINARY)", floor="CAST({0} AS INTEGER)"
+        "sqlite",
+        ("sqlite3",),
+        "(CAST({0} AS TEXT) COLLATE BINARY)",
+        floor="CAST({0} AS INTEGER)",
+        misreads_floats=True,
+        needs_fence=True,
     ),
     Dialect(
         "tsql",
@@ -149,7 +163,6 @@ _ALL = (
         day="TRUNC({0})",
         utc_day="TRUNC(SYS_EXTRACT_UTC({0}))",
         month="TRUNC({0}, 'MM')",
-        float_suffix="d",
         types={"date": pl.Datetime("us")},
     ),
 )

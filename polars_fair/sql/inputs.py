@@ -33,10 +33,14 @@ class Inputs:
         self.values: dict[str, Sql] = {}
         self.watched: dict[str, Sql] = {}
         self.refusals: dict[str, InputError] = {}
-        self._names: dict[tuple[str, bool], str] = {}
+        self._names: dict[tuple[str, bool, bool], str] = {}
         grouping = request.grouping
-        labels = zip(grouping.inputs(), grouping.strata + grouping.columns, strict=True)
-        self.readings = {key: self._value(own) for key, own in labels}
+        # NaN is a missing group, but a stratum of its own.
+        labels = [
+            *(self._value(c, keep_nan=True) for c in grouping.strata),
+            *map(self._value, grouping.columns),
+        ]
+        self.readings = dict(zip(grouping.inputs(), labels, strict=True))
         self.readings["y"] = self._binary(request.outcome) if request.outcomes else exp.convert(0)
         for index, model in enumerate(request.models):
             self.readings[f"m{index}"] = (
@@ -53,16 +57,16 @@ class Inputs:
             for name, rows in scale.kinds(score, self._writer.is_whole(score), listed).items():
                 self.watched[f"watch_{name}"] = self._writer.with_exact_floats(rows)
 
-    def _value(self, own: Column, *, as_float: bool = False) -> Sql:
+    def _value(self, own: Column, *, as_float: bool = False, keep_nan: bool = False) -> Sql:
         """A column of `values`, which is added if it is not there yet."""
-        if (own.name, as_float) not in self._names:
-            value = self._source.value(own.name)
-            name = self._names[own.name, as_float] = f"v{len(self.values)}"
+        if (form := (own.name, as_float, keep_nan)) not in self._names:
+            value = self._source.value(own.name, keep_nan=keep_nan)
+            name = self._names[form] = f"v{len(self.values)}"
             self.values[name] = self._source.as_float(value) if as_float else value.sql
             for index, (rows, error) in enumerate(value.refusals):
                 self.values[f"{name}_bad{index}"] = case([(rows, 1)])
                 self._refuse(is_present(column(f"{name}_bad{index}")), error)
-        return column(self._names[own.name, as_float])
+        return column(self._names[form])
 
     def _refuse(self, rows: Sql, error: InputError) -> None:
         name = f"refused{len(self.refusals)}"

@@ -29,7 +29,9 @@ def id_number(value: Sql, patient: Column, writer: Writer) -> Sql:
     if writer.dialect.name == "duckdb":
         # Its TRIM would take other kinds of space too.
         text.append("expressions", exp.convert(" "))
-    term = scrambled((writer.filled(steps.piece, text) + column("j") * PIECE_STEP) % PRIME)
+    term = scrambled(
+        (writer.filled(steps.piece, text) + as_whole(column("j")) * PIECE_STEP) % PRIME
+    )
     numbers = (writer.filled(steps.whole, text), writer.filled(steps.total, text, term))
     number = exp.Coalesce(this=numbers[0], expressions=[numbers[1]])
     return case([(is_present(value), _reduced(number))])

@@ -43,11 +43,11 @@ class Source:
     stored: Mapping[str, StoredColumn]
     made: Mapping[str, Value] = field(default_factory=dict)
 
-    def value(self, name: str) -> Value:
+    def value(self, name: str, *, keep_nan: bool = False) -> Value:
         """A column by the caller's name."""
-        return self.made.get(name) or self.stored_value(name)
+        return self.made.get(name) or self.stored_value(name, keep_nan=keep_nan)
 
-    def stored_value(self, name: str) -> Value:
+    def stored_value(self, name: str, *, keep_nan: bool = False) -> Value:
         """The same, even if a column that is made has taken that name."""
         writer, dtype = self.writer, self.stored[name].dtype
         value = column(f"c{[*self.stored].index(name)}")
@@ -56,7 +56,9 @@ class Source:
         elif dtype == pl.Boolean:
             value = case([(value, 1), (~value, 0)])
         elif dtype.is_float():
-            value = writer.filled(writer.dialect.without_nan, writer.as_float(value))
+            value = writer.filled(
+                "{0}" if keep_nan else writer.dialect.without_nan, writer.as_float(value)
+            )
         return Value(value, dtype)
 
     def as_float(self, value: Value) -> Sql:

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_fair.counting.states import Family, families_of
 from polars_fair.errors import two_ways
+from polars_fair.lazy.arrays import MAXIMUM
 from polars_fair.lazy.collecting import collect
 from polars_fair.request.resolve import Request
 from polars_fair.sql.connection import Database
@@ -80,5 +81,8 @@ def _totals(
         for index in range(len(request.row_checks()))
     ]
     checks = pl.DataFrame(found, dict.fromkeys(("slot", "variant", "rows"), pl.Int64))
+    totals = totals.with_columns(
+        pl.selectors.by_name("people", "w", "w2", MAXIMUM, require_all=False).fill_null(0)
+    )
     totals = pl.concat([totals, checks.filter(pl.col("rows") > 0)], how="diagonal")
     return totals.with_columns(pl.selectors.by_name("people", require_all=False).cast(pl.Int128))

@@ -1,8 +1,9 @@
 """Small pieces of SQL, and the steps of `counting.states.Engine` in SQL."""
 
-import sys
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 from sqlglot import exp
@@ -15,6 +16,10 @@ Sql: TypeAlias = Any
 
 # SQL Server allows only ten levels of CASE, so each level has several branches.
 _BRANCHES = 8
+# Above this, a dialect's own search is faster.
+_MANY_EDGES = 64
+# SQL has no literal for infinity, and Oracle reads none that is much larger than this.
+_ENDLESS = 1e125
 
 
 def column(name: str) -> Sql:
@@ -64,8 +69,11 @@ class Writer:
         """A number, exactly. Without an exponent, a float would be read as a decimal."""
         if isinstance(value, int):
             return exp.convert(int(value))
-        text = repr(max(-sys.float_info.max, min(value, sys.float_info.max)))
-        return exp.Var(this=f"{text if 'e' in text else f'{text}e0'}{self.dialect.float_suffix}")
+        text = repr(math.copysign(_ENDLESS, value) if math.isinf(value) else value)
+        above, below = Decimal(text).as_integer_ratio()
+        if self.dialect.misreads_floats and below > 1 and max(abs(above), below) < 2**53:
+            return exp.Var(this=f"({above}.0 / {below})")
+        return exp.Var(this=text if "e" in text else f"{text}e0")
 
     def with_exact_floats(self, value: Sql) -> Sql:
         """An expression from shared code, with each float in it written by `number`."""
@@ -91,26 +99,16 @@ class Writer:
         return exp.and_(*tests) if tests else is_present(value)
 
     def edges_reached(self, value: Sql, edges: Sequence[float]) -> Sql:
-        """How many of the ascending edges a value is at or above. Null stays null."""
-        if self.dialect.levels and len(edges) > _BRANCHES and isinstance(edges[0], float):
-            listed = exp.Var(this=",".join(self.number(edge).this for edge in edges))
-            return self.filled(self.dialect.levels, value, listed)
-        return self._search(value, edges, 0, len(edges))
+        """How many of the ascending edges a value is at or above. Null stays null.
 
-    def _search(self, value: Sql, edges: Sequence[float], least: int, most: int) -> Sql:
-        """The same, for a value that is known to reach from `least` to `most` edges."""
-        if least == most:
-            return least
-        step = -(-(most - least + 1) // _BRANCHES)
-        *starts, last = range(least, most + 1, step)
-        branches = [
-            (
-                value < self.number(edges[start + step - 1]),
-                self._search(value, edges, start, start + step - 1),
-            )
-            for start in starts
-        ]
-        return case([*branches, (is_present(value), self._search(value, edges, last, most))])
+        There can be thousands of edges, so this is written as text, which is quick to copy.
+        """
+        name, template = value.sql(self.dialect.name), self.dialect.levels
+        texts = [self.number(edge).sql() for edge in edges]
+        if template and len(edges) > _MANY_EDGES:
+            steps = (str(2**power) for power in reversed(range(len(edges).bit_length())))
+            return exp.Var(this=template.format(name, ", ".join(texts), ", ".join(steps)))
+        return exp.Var(this=_search(name, texts, 0, len(edges)))
 
     # The steps of `Engine`.
 
@@ -133,3 +131,17 @@ class Writer:
         if others:
             state = case([(exp.and_(*(is_present(column(name)) for name in others)), state)])
         return exp.Coalesce(this=state, expressions=[outcome, exp.convert(EXCLUDED)])
+
+
+def _search(value: str, edges: Sequence[str], least: int, most: int) -> str:
+    """Nested CASEs that find how many edges a value reaches, which is from `least` to `most`."""
+    if least == most:
+        return str(least)
+    step = -(-(most - least + 1) // _BRANCHES)
+    *starts, last = range(least, most + 1, step)
+    branches = [
+        f"WHEN {value} < {edges[end]} THEN {_search(value, edges, start, end)}"
+        for start, end in ((start, start + step - 1) for start in starts)
+    ]
+    rest = f"WHEN {value} IS NOT NULL THEN {_search(value, edges, last, most)}"
+    return f"CASE {' '.join(branches)} {rest} END"

@@ -102,7 +102,7 @@ def test_a_delta_table_gives_its_live_rows_and_its_files_are_refused(upload):
     upload()
     assert polars_fair.scan("s3://hospital/lake/table").collect().height == 1
     with pytest.raises(polars_fair.InputError, match="inside the Delta table"):
-        polars_fair.scan("s3://hospital/lake/table/*.parquet")
+        polars_fair.scan("s3://hospital/lake/table/**/*.parquet")
 
 
 def test_the_command_counts_from_a_bucket_and_reads_a_store_there(

@@ -51,7 +51,7 @@ def calls(draw):
     sweep = [step / 20 for step in range(21)]
     method, models = random.choice(
         [
-            ("counts", {"y_pred": "p"}),
+            *[("counts", {"y_pred": "p"})] * 2,
             ("counts", {"y_score": "s", "threshold": 0.7, "y_true": None}),
             ("counts", {"y_score": "s", "threshold": [0.3, 0.7], "score_range": (0.1, 0.95)}),
             ("counts", {"y_score": {"a": "s", "b": "w"}, "threshold": {"a": sweep, "b": [0.1, 1]}}),

@@ -40,7 +40,8 @@ def rows(glaucoma):
         f"subgroups {MODEL} --sensitive race sex --cluster patient",
         f"heterogeneity {MODEL} --sensitive sex --across site",
         f"trend {MODEL} --sensitive sex --period visit=month --over month",
-        "choose-thresholds --y-true surgery --y-score risk_b --sensitive sex --at-least tpr=0.6",
+        "choose-thresholds --y-true surgery --y-score risk_b --sensitive sex "
+        "--miss-cost 3 --at-least tpr=0.6",
         "compare-models --y-true surgery --y-score risk_a risk_b --baseline risk_a "
         "--threshold 0.2 --sensitive race",
     ],
