@@ -4,10 +4,11 @@ import argparse
 import importlib
 import pkgutil
 import re
-from pathlib import Path
 
 from bench import suites
 from bench.harness import ROOT, Bench, progress
+
+PAGE = ROOT / "docs" / "measurements.md"
 
 
 def main() -> None:
@@ -26,23 +27,22 @@ def main() -> None:
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
     for name in arguments.suites or usual:
         progress(f"== {name}")
-        page = ROOT / "docs" / modules[name].PAGE
-        _replaced(page, name, "")
+        _replaced(name, "")
         text = modules[name].run(Bench(arguments.quick))
         print(text, end="\n\n", flush=True)
         if not arguments.quick:
-            partial = page.with_suffix(".partial")
-            partial.write_text(_replaced(page, name, text), encoding="utf-8")
-            partial.replace(page)
+            partial = PAGE.with_suffix(".partial")
+            partial.write_text(_replaced(name, text), encoding="utf-8")
+            partial.replace(PAGE)
 
 
-def _replaced(page: Path, name: str, text: str) -> str:
+def _replaced(name: str, text: str) -> str:
     start, end = f"<!-- bench:{name} -->", f"<!-- /bench:{name} -->"
     whole, found = re.subn(
-        f"(?s){start}.*{end}", lambda _: f"{start}\n{text}\n{end}", page.read_text(encoding="utf-8")
+        f"(?s){start}.*{end}", lambda _: f"{start}\n{text}\n{end}", PAGE.read_text(encoding="utf-8")
     )
     if not found:
-        raise SystemExit(f"docs/{page.name} lacks the markers {start} and {end}.")
+        raise SystemExit(f"docs/{PAGE.name} lacks the markers {start} and {end}.")
     return whole
 
 

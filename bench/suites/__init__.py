@@ -1,1 +1,1 @@
-"""One module for each table in the docs: `PAGE`, and `run(bench)`, which gives Markdown."""
+"""One module for each block of docs/measurements.md. Its `run(bench)` gives the Markdown."""

@@ -4,8 +4,6 @@ from bench.encounters import ATTRIBUTES, encounters
 from bench.harness import Bench, Entry, table, times
 from bench.suites.encounters import ONE, cost
 
-PAGE = "performance.md"
-
 _PAIRS = {
     ("`performance`", "`score_counts`"): (
         ONE | {"method": "performance"},

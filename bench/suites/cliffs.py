@@ -6,7 +6,6 @@ from typing import Any
 from bench.encounters import ATTRIBUTES, encounters
 from bench.harness import Bench, Entry, table, times
 
-PAGE = "performance.md"
 _SWEEP = {"method": "counts", "threshold": [k / 100 for k in range(1, 100)]}
 _SITES = _SWEEP | {"by": "site", "sensitive": ATTRIBUTES[1:5]}
 _ONE = {"method": "counts", "threshold": 0.2}

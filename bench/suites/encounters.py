@@ -5,8 +5,6 @@ from typing import Any
 from bench.encounters import ATTRIBUTES, CODES, encounters
 from bench.harness import Bench, Entry, Result, machine, table, times
 
-PAGE = "performance.md"
-
 ONE = {"sensitive": ATTRIBUTES, "threshold": 0.2}
 SWEEP = ONE | {"threshold": [k / 100 for k in range(100)]}
 _SCORES = {"sensitive": ATTRIBUTES}

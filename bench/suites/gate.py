@@ -6,7 +6,6 @@ from itertools import product
 from bench.harness import Bench, progress, table
 from bench.simulations.gates import Cohort, gate, stopped, weak_site
 
-PAGE = "gate.md"
 _FIVE = Cohort((150, 300, 600, 2_000, 5_000))
 _TWELVE = Cohort((200,) * 12)
 _RARE = Cohort((10, 15, 25, 40, 70, 120, 200, 400, 800, 2_000, 5_000, 20_000), 0.03, worse=9)

@@ -4,8 +4,6 @@ from bench.harness import Bench, Entry, table
 from bench.stays import stays
 from bench.suites.encounters import cost
 
-PAGE = "performance.md"
-
 
 def run(bench: Bench) -> str:
     files = dict(zip(("scores", "events"), stays(bench.rows(20_000_000)), strict=True))

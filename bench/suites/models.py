@@ -9,7 +9,6 @@ from bench.encounters import ATTRIBUTES, encounters
 from bench.harness import Bench, Entry, progress, table, times
 from bench.simulations.models import CHANGES, Models, case_mix, models
 
-PAGE = "models.md"
 _DESIGNS = (
     *(("plain", sizes) for sizes in ((30, 30), (100, 4_000), (600, 600), (8_000, 8_000))),
     *(("weights", sizes) for sizes in ((50, 50), (2_000, 2_000))),

@@ -8,7 +8,6 @@ import polars as pl
 from bench.harness import ROOT, WORK, Bench, Entry, Result, machine, table, times
 from bench.workload import Workload
 
-PAGE = "performance.md"
 _READING = "only reading the columns"
 _PACKAGES = (
     (None, "polars"),

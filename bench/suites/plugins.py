@@ -4,8 +4,6 @@ from bench.encounters import encounters
 from bench.harness import Bench, Entry, machine, table, times
 from bench.suites.encounters import ONE, SWEEP, cost
 
-PAGE = "performance.md"
-
 _JOBS = {
     "Six String attributes": (ONE, ("polars_ds", "rapidstats")),
     "`weight=`": (ONE | {"weight": "weight"}, ("rapidstats",)),

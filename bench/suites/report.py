@@ -6,7 +6,6 @@ from bench.encounters import ATTRIBUTES, encounters
 from bench.harness import Bench, Entry, table, times
 from bench.simulations.reports import findings
 
-PAGE = "report.md"
 _DESIGNS = {
     "Every pair": {},
     '`versus="largest"`': {"versus": "largest"},

@@ -6,8 +6,6 @@ from bench.harness import Bench, progress, table, times
 from bench.simulations import returning
 from bench.simulations.returning import Episodes, Visits, Weights
 
-PAGE = "uncertainty.md"
-
 PATIENTS = {
     "30 and 30 patients, 9 visits each": Visits((30, 30), 9),
     "70 and 700 patients, 5 visits": Visits((70, 700), 5),

@@ -6,8 +6,6 @@ from typing import Any
 from bench.harness import Bench, Entry, table, times
 from bench.workload import REFERENCE, Workload
 
-PAGE = "performance.md"
-
 
 def run(bench: Bench) -> str:
     return f"{_sizes(bench)}\n\n{_shapes(bench)}"

@@ -7,7 +7,6 @@ import polars as pl
 from bench.harness import Bench, progress, table
 from bench.simulations.areas import Group, bounds, gap, gate
 
-PAGE = "score-table.md"
 _SIZES = (
     ((10, 90), (10, 90)),
     ((10, 390), (10, 390)),

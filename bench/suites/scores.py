@@ -7,8 +7,6 @@ from bench.encounters import ATTRIBUTES, encounters
 from bench.harness import Bench, Entry, table, times
 from bench.workload import Workload
 
-PAGE = "performance.md"
-
 
 def run(bench: Bench) -> str:
     workload = Workload(score=True, distinct_files=1)

@@ -6,7 +6,6 @@ from bench.harness import Bench, Entry, table, times
 from bench.workload import Workload
 from polars_fair.errors import missing_extra
 
-PAGE = "scale.md"
 ON_REQUEST = True
 
 

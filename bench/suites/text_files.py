@@ -9,7 +9,6 @@ import polars as pl
 from bench.encounters import ATTRIBUTES, encounters
 from bench.harness import WORK, Bench, Entry, Result, answer_of, progress, table, times
 
-PAGE = "input-files.md"
 # A million visits are 230 MB as CSV, and 240 MB as a statistical file.
 _PIECE, _VISITS = 500_000, 8_000_000
 

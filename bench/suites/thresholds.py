@@ -14,7 +14,6 @@ import polars_fair
 from bench.harness import Bench, Entry, answer_of, progress, table
 from bench.simulations.choices import floors, sweep, thresholds
 
-PAGE = "thresholds.md"
 _SIZES = ((500, 500), (6_000, 6_000), (60_000, 2_500), (30_000, 8_000, 4_000, 3_000, 3_000))
 _LIMITS = {"equalized_odds": 0.12, "equal_opportunity": 0.07, "independence": 0.03}
 _UNEQUAL = {(40_000, 30_000): (0.03, 0.35), (12_000, 12_000, 4_000): (0.04, 0.2, 0.1)}

@@ -11,7 +11,6 @@ from bench.encounters import LABELS
 from bench.harness import Bench, Entry, progress, table
 from bench.simulations.trends import Months, alarms
 
-PAGE = "monitoring.md"
 _ONE = {"metrics": "independence"}
 _TEN = (50, 50, 80, 150, 300, 300, 800, 1_500, 3_000, 5_000)
 _STEADY = {

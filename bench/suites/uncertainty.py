@@ -12,7 +12,6 @@ from bench.harness import Bench, progress, table
 from bench.simulations import audits, scores
 from bench.simulations.pairs import DESIGNS, GAPS, Scenario, few_clusters, outcomes
 
-PAGE = "uncertainty.md"
 SIZES = ((25, 25), (40, 20_000), (250, 250), (250, 5_000), (20_000, 20_000))
 PREVALENCES = (0.03, 0.12, 0.4)
 

@@ -12,8 +12,6 @@ from bench.simulations.validation.measures import Model
 from bench.simulations.validation.sites import Network
 from bench.simulations.validation.subgroups import Patients
 
-PAGE = "validation.md"
-
 _RARE, _USUAL, _COMMON = Model(30, -4.1, 0.04), Model(30, -2.0, 0.2), Model(30, -0.4, 0.4)
 MODELS = {
     "30 events, 3% of rows": _RARE,

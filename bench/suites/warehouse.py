@@ -10,8 +10,6 @@ from bench.encounters import ATTRIBUTES, encounters
 from bench.harness import Bench, Entry, table, times
 from bench.postgres import postgres_url
 
-PAGE = "performance.md"
-
 _COLUMNS = [*ATTRIBUTES, "patient_id", "risk", "outcome"]
 
 
