@@ -8,11 +8,23 @@ theme:
 
 nav:
   - index.md
-  - Learn: [getting-started.md, metrics.md, uncertainty.md, validation.md, tutorial.md]
-  - Scores and decisions: [scores.md, score-table.md, models.md, thresholds.md]
-  - Run: [command.md, input-files.md, linking.md, gate.md, pipelines.md, monitoring.md, scale.md, databases.md, performance.md]
-  - Share: [report.md, small-groups.md]
-  - Look up: [api.md, reference.md, counts-format.md, architecture.md, changelog.md]
+  - Guide:
+      - getting-started.md
+      - tutorial.md
+      - validation.md
+      - gate.md
+      - scores.md
+      - remedies.md
+      - monitoring.md
+      - report.md
+      - small-groups.md
+      - command.md
+      - input-files.md
+      - linking.md
+      - databases.md
+      - scale.md
+  - Reference: [reference.md, changelog.md]
+  - For whoever checks us: [methods.md, formats.md, measurements.md, architecture.md]
 
 validation:
   omitted_files: warn

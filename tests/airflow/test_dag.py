@@ -1,4 +1,4 @@
-"""The DAG of docs/pipelines.md, run by Airflow. `AIRFLOW` names its command."""
+"""The DAG of docs/monitoring.md, run by Airflow. `AIRFLOW` names its command."""
 
 import os
 import sqlite3
