@@ -27,6 +27,8 @@ def findings(missed: float, runs: int, **options) -> dict[str, float]:
     options, first = resolve_report_options(arguments), []
     for seed in range(runs):
         sources = from_rows(resolve_rows(cohort(seed, missed), options.counting, options), options)
-        first += [finding.said for finding in find(gather(sources, options), options)[0][:1]]
+        first += [
+            finding.said for finding in find(sources, gather(sources, options), options)[0][:1]
+        ]
     right = sum("missed patients" in said and "“B”" in said for said in first)
     return {"any": len(first) / runs, "first": right / runs}

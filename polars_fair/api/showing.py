@@ -61,7 +61,10 @@ def write_report(
     confidence: float | None = 0.95,
     adjust: Adjust | None = None,
     simultaneous: bool = False,
+    standardize: str | Sequence[str] | None = None,
     tolerance: Tolerance | None = None,
+    at_least: Mapping[str, float] | None = None,
+    at_most: Mapping[str, float] | None = None,
     max_excluded: float | None = None,
     min_count: int | None = 11,
     title: str | None = None,
@@ -84,6 +87,8 @@ def write_report(
             value decides its verdict, and the intervals are at 0.95.
         adjust: How p-values are corrected before a difference is called clear: "holm", which is
             the default, or "bh".
+        standardize: Strata, such as age bands. The gaps and their verdicts are then those at the
+            same mix of these. Rates and findings stay those of the groups as they are.
         min_count: A count above 0 and below this is left blank, with those from which it follows
             by subtraction. 1 shows everything.
         baseline: The model that the others are compared with, which needs rows. Or, with `over`,

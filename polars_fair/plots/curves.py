@@ -21,6 +21,7 @@ _CALIBRATION = Plane(
     replace(SHARE, title="Share who had the outcome"),
     diagonal=True,
 )
+_CALIBRATION_ENDS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
 _GROUP = tidy.shown(pl.col("group"))
 
 
@@ -85,13 +86,17 @@ def thresholds(
 
 
 def calibration_panels(rows: pl.DataFrame, title: str, column: pl.Expr) -> Iterator[Spec]:
-    """One attribute's curves."""
+    """One attribute's curves. Where all risks are low, both scales end just above them."""
     points = rows.select(
         x="mean_score", series=_GROUP, column=column, **tidy.measure(rows, "observed_rate")
     )
     empty = tidy.distinct(points.filter(pl.col("x").is_null())["series"])
     note = f"Undefined, with no rows counted: {', '.join(empty)}." if empty else ""
-    return lines(points, title, note, _CALIBRATION)
+    highest = points.select(pl.max_horizontal(pl.col("x", "value").max()).fill_null(1)).item()
+    top = next((end for end in _CALIBRATION_ENDS if end >= 1.1 * highest), 1.0)
+    x, y = (replace(axis, domain=(0, top)) for axis in (_CALIBRATION.x, _CALIBRATION.y))
+    cut = points.with_columns(pl.col("high").clip(upper_bound=top))
+    return lines(cut, title, note, replace(_CALIBRATION, x=x, y=y))
 
 
 def sweep_points(table: pl.DataFrame, titles: Mapping[str, str]) -> pl.DataFrame:

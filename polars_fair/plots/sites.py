@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from polars_fair.comparing.heterogeneity import by_site
+from polars_fair.comparing.heterogeneity import Sites, by_site
 from polars_fair.display import tidy
 from polars_fair.formats.labels import label, label_order
 from polars_fair.formats.results import HETEROGENEITY_COLUMNS
@@ -50,7 +50,13 @@ def sites(
         ... )
         >>> chart = counts.fair.plot.sites(across="site")
     """
-    found = by_site(recognise(frame), across, by, Comparing.of(locals()))
+    return chart(
+        site_panels(site_rows(by_site(recognise(frame), across, by, Comparing.of(locals()))))
+    )
+
+
+def site_rows(found: Sites) -> pl.DataFrame:
+    """A row for each site, pair and rate, with the site's label, its difference and the summary."""
     rows = collect(found.plan)
     summary = tidy.tidy(
         found.table.publish(rows.lazy(), HETEROGENEITY_COLUMNS), HETEROGENEITY_COLUMNS
@@ -58,22 +64,23 @@ def sites(
     own = rows.select(
         "site_diff", "site_low", "site_high", site=label(pl.col("site"), rows.schema["site"])
     )
-    table = tidy.named_pairs(summary).hstack(own)
+    return tidy.named_pairs(summary).hstack(own)
 
-    def panels() -> Iterator[Spec]:
-        for heading, block in tidy.blocks(table):
-            ends = pl.col("^(site|diff|predicted)_(low|high)$")
-            low, high = block.select(
-                low=pl.min_horizontal(ends.min(), -0.01), high=pl.max_horizontal(ends.max(), 0.01)
-            ).row(0)
-            axis = Axis((low, high), "First group minus second", "~%")
-            for (model, first, second), pair in block.group_by(
-                "series", *tidy.PAIR, maintain_order=True
-            ):
-                title, where = f"{first} vs {second}", tidy.joined(heading, model)
-                yield from forests(_points(pair), title, where, axis, [""])
 
-    return chart(panels())
+def site_panels(table: pl.DataFrame, *, summed_up: bool = True) -> Iterator[Spec]:
+    """A forest for each pair in some `site_rows`, which may end with the sites' mean."""
+    for heading, block in tidy.blocks(table):
+        ends = pl.col("^(site|diff|predicted)_(low|high)$" if summed_up else "^site_(low|high)$")
+        low, high = block.select(
+            low=pl.min_horizontal(ends.min(), -0.01), high=pl.max_horizontal(ends.max(), 0.01)
+        ).row(0)
+        axis = Axis((low, high), "First group minus second", "~%")
+        for (model, first, second), pair in block.group_by(
+            "series", *tidy.PAIR, maintain_order=True
+        ):
+            title, where = f"{first} vs {second}", tidy.joined(heading, model)
+            points = _points(pair).filter(~pl.col("is_summary") | summed_up)
+            yield from forests(points, title, where, axis, [""])
 
 
 def _points(pair: pl.DataFrame) -> pl.DataFrame:

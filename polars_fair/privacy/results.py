@@ -53,7 +53,7 @@ def blanked_performance(table: pl.DataFrame, hidden: HiddenMarks) -> pl.DataFram
         # A measure that no threshold changes has a null one, and takes the marks of them all.
         at_any = hidden.of_groups(table.drop("threshold"))
         marks = _either(marks, at_any.select(pl.all() & table["threshold"].is_null()))
-    is_hidden = _is_hidden(table["measure"], _MEASURES, marks)
+    is_hidden = measure_is_hidden(table["measure"], marks)
     table = blank(
         table, ["value", *(n for n in ("low", "high") if _has_own_column(table, n))], is_hidden
     )
@@ -61,6 +61,11 @@ def blanked_performance(table: pl.DataFrame, hidden: HiddenMarks) -> pl.DataFram
     table = blank(table, ["excluded"], marks["excluded"])
     note = pl.when(is_hidden | _note_may_reveal(table, marks)).then(pl.lit(_NOTE)).otherwise("note")
     return table.with_columns(is_hidden.alias(NUMBERS_HIDDEN), note=note)
+
+
+def measure_is_hidden(measures: pl.Series, marks: pl.DataFrame) -> pl.Series:
+    """For each row of `performance`, whether its measure needs a hidden count."""
+    return _is_hidden(measures, _MEASURES, marks)
 
 
 def blanked_heterogeneity(table: pl.DataFrame, hidden: HiddenMarks) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from polars_fair.formats.text import NOBODY, Row
 from polars_fair.metrics import AUROC_GAP, RATES, Rate
 from polars_fair.privacy.pooling import USUAL_MIN_COUNT, is_small
 from polars_fair.report import wording
+from polars_fair.report.inputs import ReportInputs
 from polars_fair.report.options import ReportOptions
 from polars_fair.report.protection import BLOCK_AND_SERIES
 from polars_fair.report.selection import by_series
@@ -50,6 +51,12 @@ def cannot_tell(tables: ReportTables, options: ReportOptions) -> list[str]:
             f"By {listed(alone[:_MOST_NAMED])}, a group has nobody to be compared with{where}."
         )
     return lines
+
+
+def unsearched(inputs: ReportInputs, tables: ReportTables) -> Iterator[str]:
+    """A sentence if combinations of attributes could have been searched, and were not."""
+    if inputs.unsearched and tables.groups["attribute"].n_unique() > 1:
+        yield f"Combinations of attributes were not searched, since {inputs.unsearched}."
 
 
 def measured(differences: pl.DataFrame) -> pl.DataFrame:
@@ -102,7 +109,10 @@ def _missed(
         if (rest := widest[_MOST_NAMED:]).height:
             most = rest.select(pl.col("most").max()).item()
             spans.append(f"{shown(most)} by {counted(rest.height, 'other attribute')}")
-        yield f"For {who}, a gap in {what} of up to {listed(spans)} could have been missed."
+        yield (
+            f"For {who}, a gap in {what} of up to {listed(spans)} could have been missed. It takes "
+            "four times as many patients to halve that."
+        )
 
 
 def heavily_excluded(tables: ReportTables) -> list[str]:

@@ -1,11 +1,13 @@
 """The top of the first page: what was audited, and how well it does overall."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from polars_fair.display import tidy
 from polars_fair.formats.text import Row, heading_of
 from polars_fair.metrics import PPV, PREVALENCE, SELECTION_RATE, TPR
-from polars_fair.report import page_tables
+from polars_fair.report import page_tables, wording
 from polars_fair.report.inputs import ReportInputs
 from polars_fair.report.options import ReportOptions
 from polars_fair.report.page import Entry, PageTable
@@ -14,6 +16,9 @@ from polars_fair.report.tables import ReportTables
 from polars_fair.report.wording import capital, counted, listed, percent
 
 _MOST_SERIES = 4
+DECISION = ("Decision", "Owner", "Next review")
+# A calibration slope that is clearly outside this range is pointed out.
+_USUAL_SLOPES = (0.9, 1.1)
 _NOT_STATED = "Not stated"
 _NOT_SHOWN = "Not shown, to protect a small count"
 
@@ -34,6 +39,8 @@ def facts(
     found = {"Model": _NOT_STATED, "Period": span or _NOT_STATED, "Intended use": _NOT_STATED}
     about: dict[str, str] = {}
     for key, text in (options.reporting.about or {}).items():
+        if heading_of(key).capitalize() in DECISION:
+            continue
         name = usual if (usual := heading_of(key).capitalize()) in found else heading_of(key)
         about[name] = f"{about[name]}; {text}" if name in about else text
     if tables.overall.is_empty():
@@ -110,12 +117,37 @@ def performance(
     readers = {rate.plain_title: page_tables.share(rate) for rate in rates}
     rows = tables.overall.with_columns(name=tidy.model_of(tables.overall))
     if scoring.overall is not None:
-        areas = scoring.overall.select(pl.col("^auroc.*$"), name=tidy.model_of(scoring.overall))
+        areas = scoring.overall.select(
+            pl.col("^(auroc|calibration_slope).*$"),
+            calibration_slope_hidden="hidden",
+            name=tidy.model_of(scoring.overall),
+        )
         rows = rows.join(areas, on="name", how="left", maintain_order="left")
         readers = {"AUROC": page_tables.auroc, **readers}
+        if areas["calibration_slope"].count():
+            readers["Calibration slope"] = page_tables.number("calibration_slope", 2)
     label = pl.when(pl.col("series") != "").then("series").otherwise(pl.lit("The model"))
     more = rows.height - _MOST_SERIES
     note = ""
     if more > 0:
         note = f"{counted(more, 'more model or threshold', 'more models or thresholds')} follow."
     return page_tables.table("", rows.head(_MOST_SERIES), (Entry("Model"), label), readers, note)
+
+
+def miscalibration(scoring: ScoreResults) -> Iterator[str]:
+    """A sentence for each model whose risks clearly cannot be taken at face value."""
+    for row in () if scoring.overall is None else scoring.overall.head(_MOST_SERIES).to_dicts():
+        low, high = row["calibration_slope_low"], row["calibration_slope_high"]
+        if low is not None and (low > _USUAL_SLOPES[1] or high < _USUAL_SLOPES[0]):
+            way = "less" if low > 1 else "more"
+            yield (
+                f"The risks that {wording.model(row)} gives vary {way} than the real ones: its "
+                f"calibration slope is {row['calibration_slope']:.2f}, where 1 is ideal."
+            )
+
+
+def decision(options: ReportOptions) -> dict[str, str]:
+    """The block for the committee to fill in, with whatever `about` already gives."""
+    about = (options.reporting.about or {}).items()
+    given = {heading_of(key).capitalize(): text for key, text in about}
+    return {name: given.get(name, "") for name in DECISION}

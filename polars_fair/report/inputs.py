@@ -1,8 +1,7 @@
 """The small tables that a report is made from: stored ones, or those counted from patient rows.
 
-Scores are counted once, in bins with an edge at each threshold, and the counts table is derived
-from those bins. The rows get a separate scan for the counts only if the bins cannot give them, or
-if there would be too many bins.
+All of them come from one scan of the rows. Scores are counted in bins with an edge at each
+threshold, and the counts table is derived from those bins where it can be.
 """
 
 import math
@@ -18,24 +17,38 @@ from polars_fair.counting.score_counts import count_scores
 from polars_fair.counting.tally import read
 from polars_fair.errors import InputError, arg, bad_argument
 from polars_fair.formats.comparison import COMPARISON_COLUMNS
+from polars_fair.formats.counts import COUNTS
 from polars_fair.formats.opening import open_scores, open_table
 from polars_fair.formats.scores import SCORES
 from polars_fair.formats.stored import AnyStored, Collected, StoredTable
 from polars_fair.formats.strata import refuse_collisions
 from polars_fair.lazy.collecting import collect, collect_together
+from polars_fair.metrics import FNR, FPR, TPR
 from polars_fair.options import ON_TABLES_TOO, Counting
+from polars_fair.options.tables import Searching
 from polars_fair.options.values import as_list
 from polars_fair.report.options import ReportOptions
-from polars_fair.report.selection import MAX_BLOCKS
 from polars_fair.request.attributes import with_strata
 from polars_fair.request.binning import FARTHEST, binned_like
 from polars_fair.request.columns import Column, InputFrame
 from polars_fair.request.models import same_scores
 from polars_fair.request.resolve import Request, resolve_request
 from polars_fair.scores.thresholds import counts_at
+from polars_fair.subgroups.profiles import tally_profiles
+from polars_fair.subgroups.search import (
+    MOST_COMBINATIONS,
+    Search,
+    Searched,
+    resolve_search,
+    search_in,
+)
 
 Rows = pl.DataFrame | pl.LazyFrame
 _Planner = Callable[[Request], pl.LazyFrame]
+
+_MOST_SEARCHED = 100
+_NEEDS_ROWS = "that needs patient rows"
+_TOO_LARGE = "there are too many attributes, groups or strata"
 
 
 @dataclass(frozen=True)
@@ -46,6 +59,9 @@ class ReportInputs:
         counts: The counts table.
         scores: The score table, if there are scores.
         changes: Each model's change from the baseline model, if that was counted.
+        search: The search for subgroups, if one was made.
+        unsearched: Why none was made, or "".
+        coarse_edges: For scores that were counted from rows, the edges of their buckets' bins.
         patients: The number of distinct patients, if clustered rows were counted.
         thresholded: False for a score table with no threshold. Its counts then flag nobody.
         order: The groups in order, for each attribute that is an Enum.
@@ -55,6 +71,9 @@ class ReportInputs:
     counts: Collected
     scores: Collected | None = None
     changes: pl.DataFrame | None = None
+    search: Searched | None = None
+    unsearched: str = ""
+    coarse_edges: Sequence[float] | None = None
     patients: int | None = None
     thresholded: bool = True
     order: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -73,16 +92,20 @@ def from_stored(stored: AnyStored, options: ReportOptions) -> ReportInputs:
     over = [options.watch.over] if options.watch else []
     for name in over:
         stored.require_stratum(name, "over")
-    by = None if counting.by is None else [*as_list(counting.by), *over]
+    for name in options.comparison.mix:
+        stored.require_stratum(name, "standardize")
+    by = None if counting.by is None else [*as_list(counting.by), *options.pooled_strata]
     table = open_table(stored, by, exact_labels=options.exact_labels, known_parts=True)
     refuse_collisions(table.strata, COMPARISON_COLUMNS)
     opened = table.collected()
     if not scored:
-        return ReportInputs(opened)
+        return ReportInputs(opened, unsearched=_NEEDS_ROWS)
     threshold = math.inf if counting.threshold is None else counting.threshold
     at_threshold = counts_at(open_scores(opened, exact_labels=True), threshold)
     counts = at_threshold.collected("in-memory")
-    return ReportInputs(counts, opened, thresholded=counting.threshold is not None)
+    return ReportInputs(
+        counts, opened, unsearched=_NEEDS_ROWS, thresholded=counting.threshold is not None
+    )
 
 
 def resolve_rows(
@@ -94,8 +117,7 @@ def resolve_rows(
             f"A report on patient rows needs {arg('sensitive')}, the attributes to compare by."
         )
         raise InputError(message, argument="sensitive")
-    over = [options.watch.over] if options.watch else []
-    request = resolve_request(frame, with_strata(frame, counting, over), now=now)
+    request = resolve_request(frame, with_strata(frame, counting, options.pooled_strata), now=now)
     options.comparison.check(request)
     if options.baseline is not None:
         baseline_of(request, options.baseline)
@@ -103,66 +125,72 @@ def resolve_rows(
 
 
 def from_rows(request: Request, options: ReportOptions) -> ReportInputs:
-    """Count the rows in one scan or two."""
+    """Count the rows."""
     cuts = {model.name: model.thresholds for model in request.models}
-    scored, compared = all(cuts.values()), options.baseline is not None
-    has_extreme_cut = any(
-        abs(cut) >= FARTHEST for thresholds in cuts.values() for cut in thresholds
-    )
-    strata = request.grouping.strata
-    strata_without_period = tuple(
-        c for c in strata if not options.watch or c.name != options.watch.over
-    )
-    has_name_clash = any(column.name in SCORES.columns for column in strata)
-    clustered = request.sampling.cluster is not None
-    first_counts = None
-    if clustered or not scored or has_extreme_cut or has_name_clash or (strata and not compared):
-        first_counts = count(request).collected()
-    if first_counts is not None:
-        too_many_strata = (
-            strata_without_period
-            and pl.DataFrame([first_counts.frame[c.name] for c in strata_without_period]).n_unique()
-            > MAX_BLOCKS
-        )
-        strata = () if too_many_strata or has_name_clash else strata_without_period
+    scored, strata = all(cuts.values()), request.grouping.strata
+    kept = tuple(column for column in strata if column.name not in options.pooled_strata)
+    # Scores in many strata would be as large as the rows, so they get one stratum at the most.
+    of_scores = kept if len(kept) == 1 and kept[0].name not in SCORES.columns else ()
+    binned = binned_like(_within(request, of_scores)) if scored else None
+    search, searching = _search(options), _within(request, kept)
+    unsearched = _TOO_LARGE if search and search.combinations(request) > MOST_COMBINATIONS else ""
     planners: dict[str, _Planner] = {}
-    if clustered:
-        planners["patients"] = _patients
-    if scored:
-        planners["scores"] = lambda scan_request: count_scores(
-            binned_like(_within(scan_request, strata))
+    has_extreme_cut = any(abs(cut) >= FARTHEST for each in cuts.values() for cut in each)
+    if not scored or has_extreme_cut or len(of_scores) < len(strata):
+        planners["counts"] = lambda rows: count(rows).as_stored()
+    if binned:
+        planners["scores"] = lambda rows: count_scores(
+            replace(binned, source=rows.source)
         ).as_stored()
-    if compared:
-        planners["changes"] = lambda scan_request: _changes(
-            _within(scan_request, strata_without_period), options
-        )
-    counted = _counted(request, planners, together=first_counts is not None)
-    scores = StoredTable(counted["scores"], SCORES) if scored else None
-    counts = first_counts
-    if counts is None:
+    if search and len(request.grouping.columns) > 1 and not unsearched:
+        planners["profiles"] = lambda rows: tally_profiles(_within(rows, kept))
+    if options.baseline is not None:
+        planners["changes"] = lambda rows: _changes(_within(rows, kept), options)
+    if request.sampling.cluster and not request.engine:
+        planners["patients"] = _patients
+    counted, found = _counted(request, planners), None
+    scores = StoredTable(counted["scores"], SCORES) if binned else None
+    coarse_edges = binned.coarse_edges if binned else None
+    if scores and "counts" not in counted:
         threshold = cuts.get(None) or {str(name): values for name, values in cuts.items()}
-        binned = open_scores(StoredTable(counted["scores"], SCORES), exact_labels=True)
-        counts = counts_at(binned, threshold, on_grid=False).collected()
-    changed = counted.get("changes")
+        table = open_scores(scores, exact_labels=True)
+        counts = counts_at(table, threshold, on_grid=False, coarse_edges=coarse_edges).collected(
+            "in-memory"
+        )
+    else:
+        counts = StoredTable(counted["counts"], COUNTS)
+    if search and "profiles" in counted:
+        try:
+            found = search_in(searching, counted["profiles"], search, _MOST_SEARCHED)
+        except InputError:
+            unsearched = _TOO_LARGE
     return ReportInputs(
         counts,
         scores,
-        changed,
-        counted["patients"].item() if clustered else None,
+        counted.get("changes"),
+        found,
+        unsearched,
+        coarse_edges,
+        counted["patients"].item() if "patients" in counted else None,
         order=_orders(request),
         same_score=same_scores(request.models),
     )
+
+
+def _search(options: ReportOptions) -> Search | None:
+    """The search that `find_subgroups` makes by default, in the errors that the report compares."""
+    rates = [rate for rate, own in ((FNR, TPR), (FPR, FPR)) if own in options.comparison.rates]
+    usual = resolve_search(Searching(), options.confidence)
+    return replace(usual, rates=rates) if rates else None
 
 
 def _within(request: Request, strata: tuple[Column, ...]) -> Request:
     return replace(request, grouping=replace(request.grouping, strata=strata))
 
 
-def _counted(
-    request: Request, planners: Mapping[str, _Planner], *, together: bool
-) -> dict[str, pl.DataFrame]:
-    """Collect each planner's table, in a scan of its own or all in one shared scan."""
-    if not together or len(planners) < 2 or request.source.height is not None:
+def _counted(request: Request, planners: Mapping[str, _Planner]) -> dict[str, pl.DataFrame]:
+    """Collect each planner's table. Rows that are not in memory are read once for them all."""
+    if len(planners) < 2 or request.source.height is not None or request.engine:
         return {name: collect(plan(request)) for name, plan in planners.items()}
     shared = replace(request, source=InputFrame(request.source.plan.cache()))
     tables = collect_together([plan(shared) for plan in planners.values()])
@@ -181,7 +209,7 @@ def _patients(request: Request) -> pl.LazyFrame:
 
 def _changes(request: Request, options: ReportOptions) -> pl.LazyFrame:
     joint = count_jointly(request, baseline_of(request, options.baseline))
-    return changes(joint, options.comparison, str(options.baseline))
+    return changes(joint, options.crude, str(options.baseline))
 
 
 def _orders(request: Request) -> dict[str, list[str]]:

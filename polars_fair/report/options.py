@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from polars_fair.comparing.bounds import resolve_bounds
 from polars_fair.comparing.comparison import CompareRequest, resolve_comparison
 from polars_fair.comparing.tolerances import tolerances
 from polars_fair.errors import bad_argument
 from polars_fair.formats.text import check_about
 from polars_fair.gate.excluded import check_limit
 from polars_fair.options import Checking, Comparing, Counting, Reporting, Watching
+from polars_fair.options.tables import Bounding
 from polars_fair.options.values import as_list
 from polars_fair.privacy.pooling import USUAL_MIN_COUNT, check_min_count
 from polars_fair.report.page import require_extra
@@ -26,6 +28,8 @@ class ReportOptions:
         comparison: Which groups are compared, and in which metrics.
         confidence: The level of the intervals.
         gate: The tolerance, and the limit on excluded rows.
+        bounding: The limits on each group's own rates.
+        asked: The options on pairs as the caller gave them, which are those of the check.
         verdict_confidence: The level of the verdicts, or None if a gap's value alone decides.
         reporting: The options that only a report has, such as its title.
         baseline: The model that the others are compared with.
@@ -38,11 +42,28 @@ class ReportOptions:
     comparison: CompareRequest
     confidence: float
     gate: Checking
+    bounding: Bounding
+    asked: Comparing
     verdict_confidence: float | None
     reporting: Reporting
     baseline: str | None
     watch: TrendRequest | None
     given: Mapping[str, object]
+
+    @property
+    def crude(self) -> CompareRequest:
+        """The comparison of the groups as they are, whatever their mix."""
+        return replace(self.comparison, mix=())
+
+    @property
+    def pooled_strata(self) -> list[str]:
+        """The strata that most of the report adds up: the periods, and the case mix."""
+        return [*([self.watch.over] if self.watch else []), *self.comparison.mix]
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether there is anything to give a verdict on."""
+        return self.gate.tolerance is not None or bool(self.bounding.given())
 
     @property
     def outcome(self) -> str:
@@ -68,6 +89,8 @@ def resolve_report_options(arguments: Mapping[str, Any]) -> ReportOptions:
     gate, reporting = Checking.of(arguments), Reporting.of(arguments)
     verdict_confidence = arguments.get("confidence", USUAL_CONFIDENCE)
     level = USUAL_CONFIDENCE if verdict_confidence is None else verdict_confidence
+    asked, bounding = replace(pairing, confidence=verdict_confidence), Bounding.of(arguments)
+    resolve_bounds(bounding)
     pairing = replace(pairing, confidence=level, adjust=pairing.adjust or "holm")
     comparison = resolve_comparison(pairing)
     if gate.tolerance is not None:
@@ -82,14 +105,27 @@ def resolve_report_options(arguments: Mapping[str, Any]) -> ReportOptions:
     watching = Watching.of({**arguments, "baseline": periods[0] if periods else Watching.baseline})
     watch = None
     if watching.over is not None:
-        watch = resolve_trend(watching, replace(pairing, adjust=None, simultaneous=False))
-    given = counting.given() | pairing.given() | gate.given() | watching.given() | reporting.given()
+        watch = resolve_trend(
+            watching, replace(pairing, adjust=None, simultaneous=False, standardize=None)
+        )
+    given = counting.given() | pairing.given() | gate.given() | bounding.given()
+    given |= watching.given() | reporting.given()
     given |= {"confidence": verdict_confidence, "min_count": reporting.min_count or USUAL_MIN_COUNT}
     if baselines:
         given["baseline"] = arguments["baseline"]
     baseline = models[0] if models else None
     return ReportOptions(
-        counting, comparison, level, gate, verdict_confidence, reporting, baseline, watch, given
+        counting,
+        comparison,
+        level,
+        gate,
+        bounding,
+        asked,
+        verdict_confidence,
+        reporting,
+        baseline,
+        watch,
+        given,
     )
 
 

@@ -46,6 +46,7 @@ class Panel:
     figures: list[Spec] = field(default_factory=list)
     tables: list[PageTable] = field(default_factory=list)
     note: str = ""
+    large_figures: list[Spec] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,9 @@ def render(**content: object) -> str:
     import jinja2
     import vl_convert
 
-    def drawn(figure: Spec) -> str:
-        # A curve is drawn smaller than in a notebook, so that four fit across a printed page.
-        size = {"width": 210, "height": 170} if figure.get("width", 0) > 210 else {}
+    def drawn(figure: Spec, large: bool = False) -> str:
+        # Most curves are drawn smaller than in a notebook, so that four fit across a printed page.
+        size = {"width": 210, "height": 170} if figure.get("width", 0) > 210 and not large else {}
         return vl_convert.vegalite_to_svg(figure | size | {"config": CONFIG}, allowed_base_urls=[])
 
     files = resources.files(__package__)

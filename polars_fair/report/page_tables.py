@@ -1,6 +1,7 @@
 """The report's tables, and how a cell shows each kind of number."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TypeAlias
 
 import polars as pl
@@ -99,6 +100,16 @@ def share(rate: Rate) -> Reader:
 def number(name: str, decimals: int = 3, prefix: str | None = None) -> Reader:
     """A plain number."""
     return estimate(name, f"{{:.{decimals}f}}".format, prefix)
+
+
+def percentage(name: str) -> Reader:
+    """A share, with its interval."""
+
+    def read(row: Row) -> Entry:
+        entry = estimate(name, points)(row)
+        return entry if entry.tone == UNDEFINED else replace(entry, text=f"{entry.text}%")
+
+    return read
 
 
 def auroc(row: Row) -> Entry:

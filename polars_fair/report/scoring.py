@@ -9,8 +9,8 @@ from polars_fair.display import tidy
 from polars_fair.errors import InputError
 from polars_fair.formats.comparison import COMPARISON_COLUMNS, GATE_MODEL
 from polars_fair.formats.labels import EVERYONE
-from polars_fair.formats.opening import open_counts, open_scores
-from polars_fair.formats.results import BENEFIT_COLUMNS
+from polars_fair.formats.opening import open_counts, open_scores, unnamed
+from polars_fair.formats.results import BENEFIT_COLUMNS, LIMITS
 from polars_fair.formats.stored import Collected
 from polars_fair.formats.table import ScoreTable
 from polars_fair.lazy.collecting import collect
@@ -20,19 +20,24 @@ from polars_fair.report.curves import CurveSettings, curves_of
 from polars_fair.report.inputs import ReportInputs
 from polars_fair.report.options import ReportOptions
 from polars_fair.report.protection import blanked_pairs
-from polars_fair.report.selection import Selection
+from polars_fair.report.selection import MAX_BLOCKS, Selection
 from polars_fair.report.standings import with_rank, with_standing
 from polars_fair.report.tables import ReportTables
 from polars_fair.report.wording import listed
+from polars_fair.request.scores import PROBABILITIES
 from polars_fair.scores.calibration import calibration_gaps
 from polars_fair.scores.coarse import calibration_bins, with_sums
 from polars_fair.scores.compare_scores import auroc_gaps
-from polars_fair.scores.score_metrics import resolve_summaries, summaries
+from polars_fair.scores.score_metrics import (
+    SummaryRequest,
+    summarised,
+)
+from polars_fair.stats.normal import alpha_of
 
 _BINS = 10
-_SUMMARIES = ("auroc", "observed_expected")
-_SUMMARY_COLUMNS: tuple[str, ...] = ("group", "n", "excluded", "note", *_SUMMARIES)
-_SUMMARY_COLUMNS += tuple(f"auroc_{end}" for end in ("min", "max", "low", "high"))
+_SUMMARIES = ("auroc", "brier", "observed_expected", "calibration_slope", "calibration_intercept")
+_SUMMARY_COLUMNS: tuple[str, ...] = ("group", "n", "auroc_min", "auroc_max")
+_SUMMARY_COLUMNS += tuple(name + end for name in _SUMMARIES for end in LIMITS)
 
 
 @dataclass
@@ -57,21 +62,22 @@ def score(
     if inputs.scores is None:
         return _from_counts(inputs.counts, tables)
     kept = [name for name in inputs.scores.strata if name in tables.strata]
+    kept = kept if tables.groups["stratum"].n_unique() <= MAX_BLOCKS else []
     table, found = _collected(open_scores(inputs.scores, kept, exact_labels=True)), ScoreResults()
     hidden = tables.hidden
     if len(kept) < len(tables.strata):
         found.left_out.append("The sections on scores pool the strata.")
         hidden = hidden.pooled()
-    level = options.confidence
+    level, pairing = options.confidence, replace(options.comparison.options, standardize=None)
     _add_summaries(found, table, hidden, level)
     risk_scores, sums = _probabilities(table, found), None
-    gaps = {AUROC_GAP: auroc_gaps(table, options.comparison.options)}
+    gaps = {AUROC_GAP: auroc_gaps(table, pairing)}
     try:
         if risk_scores is not None:
             summed = calibration_bins(risk_scores, _BINS)
             sums = replace(summed, plan=collect(summed.plan, "in-memory").lazy())
             if not table.weighted:
-                gaps[CALIBRATION_GAP] = calibration_gaps(sums, options.comparison.options)
+                gaps[CALIBRATION_GAP] = calibration_gaps(sums, pairing)
     except InputError:
         found.left_out.append(
             "Calibration is left out: the table's bins have no edge at each tenth."
@@ -93,12 +99,12 @@ def score(
 def _add_summaries(
     found: ScoreResults, table: ScoreTable, hidden: HiddenMarks, level: float | None
 ) -> None:
-    """Add AUROC and observed over expected, blank where either outcome's count is hidden."""
+    """Add the measures that need scores, blank where either outcome's count is hidden."""
 
-    def summarised(scores: ScoreTable) -> pl.DataFrame:
-        return tidy.tidy(
-            summaries(scores, resolve_summaries(1, level, _SUMMARIES)), _SUMMARY_COLUMNS
-        )
+    def measured(scores: ScoreTable) -> pl.DataFrame:
+        request = SummaryRequest(PROBABILITIES, alpha_of(level), _SUMMARIES)
+        rows = summarised(scores, request, _SUMMARIES)
+        return tidy.tidy(rows.publish(unnamed(rows.plan), _SUMMARY_COLUMNS), _SUMMARY_COLUMNS)
 
     def blanked(rows: pl.DataFrame, marks: pl.DataFrame) -> pl.DataFrame:
         too_few = size_is_hidden(marks)
@@ -106,10 +112,10 @@ def _add_summaries(
         return blank(rows, numbers, too_few).with_columns(auroc_hidden=too_few, hidden=too_few)
 
     scores = table.collected("in-memory")
-    whole = summarised(open_scores(scores, [], overall=True, exact_labels=True))
+    whole = measured(open_scores(scores, [], overall=True, exact_labels=True))
     whole = whole.filter(attribute="overall", group=EVERYONE)
     found.overall = blanked(whole, hidden.of_everyone(whole))
-    groups = summarised(table)
+    groups = measured(table)
     found.metrics = blanked(groups, hidden.of_groups(groups))
 
 

@@ -19,13 +19,16 @@ STANDINGS = (
     ("Within tolerance", "quiet"),
 )
 BEYOND, STRADDLING, CLEAR, LUCKY, SMALL, UNSURE, UNDEFINED, UNCLEAR, WITHIN = range(len(STANDINGS))
-# With no tolerance, a gap that could be this large is not called "no clear difference".
-WIDE = 0.2
+# With no tolerance, a gap that could be larger than this is not called "no clear difference".
+WIDE = 0.1
 
 
-def with_standing(pairs: pl.DataFrame, hidden: pl.Series) -> pl.DataFrame:
+def with_standing(
+    pairs: pl.DataFrame, hidden: pl.Series, *, by_value: bool = False
+) -> pl.DataFrame:
     """Add `standing`, an index into `STANDINGS`.
 
+    `by_value` says that the estimates alone decided the verdicts, so that a failure may be chance.
     A hidden gap that is undefined gets “Cannot tell”, unless the model is broken. To call it
     undefined would reveal something about a small group's patients.
     """
@@ -34,7 +37,7 @@ def with_standing(pairs: pl.DataFrame, hidden: pl.Series) -> pl.DataFrame:
     undefined = pl.when(pl.lit(hidden), ~state.is_in(states.BROKEN).fill_null(False)).then(UNSURE)
     standing = (
         pl.when(verdict == "fail")
-        .then(pl.when(clear).then(BEYOND).otherwise(LUCKY))
+        .then(pl.when(~clear & by_value).then(LUCKY).otherwise(BEYOND))
         .when(pl.col("value").is_null() | (verdict == "undefined") | broken)
         .then(pl.when(clear).then(CLEAR).otherwise(undefined.otherwise(UNDEFINED)))
         .when(verdict == "pass")
@@ -43,9 +46,9 @@ def with_standing(pairs: pl.DataFrame, hidden: pl.Series) -> pl.DataFrame:
         .then(pl.when(clear).then(STRADDLING).otherwise(UNSURE))
         .when(clear)
         .then(CLEAR)
-        .when(pl.col("high") > WIDE)
-        .then(UNSURE)
-        .otherwise(UNCLEAR)
+        .when(pl.max_horizontal("value", "high") <= WIDE)
+        .then(UNCLEAR)
+        .otherwise(UNSURE)
     )
     return pairs.with_columns(standing=standing)
 

@@ -1,12 +1,15 @@
-"""The lines under the findings: how all gaps stand against the tolerance, and those in scores."""
+"""How all gaps stand against the tolerance, and which gaps in scores are clear."""
+
+from collections.abc import Sequence
 
 import polars as pl
 
 from polars_fair.display import tidy
-from polars_fair.formats.numbers import interval
 from polars_fair.formats.text import Row
-from polars_fair.metrics import AUROC_GAP, CALIBRATION_GAP, METRICS
+from polars_fair.metrics import AUROC_GAP, CALIBRATION_GAP
 from polars_fair.report import wording
+from polars_fair.report.doubts import measured
+from polars_fair.report.findings import Finding
 from polars_fair.report.selection import by_series
 from polars_fair.report.standings import (
     BEYOND,
@@ -19,7 +22,7 @@ from polars_fair.report.standings import (
     WITHIN,
 )
 from polars_fair.report.tables import ReportTables
-from polars_fair.report.wording import capital, counted, listed, points
+from polars_fair.report.wording import capital, counted, listed
 
 _MOST_LINES = 4
 _VERDICTS = {
@@ -44,29 +47,13 @@ def verdicts(tables: ReportTables) -> list[str]:
         tally = "; ".join(f"{text}: {count:,}" for text, count in found.items() if count)
         lines.append(
             f"{capital(who)}, {counted(rows.height, 'gap')} "
-            f"against a tolerance of {limits} points. {capital(tally)}.{_beyond(rows)}"
+            f"against a tolerance of {limits} points. {capital(tally)}."
         )
     return lines
 
 
-def _beyond(rows: pl.DataFrame) -> str:
-    """A sentence on the clearest gap beyond the tolerance, or "" if there is none.
-
-    The findings may leave that gap out, since they are ranked by the people affected.
-    """
-    beyond = rows.filter(standing=BEYOND).sort("rank")
-    if beyond.is_empty():
-        return ""
-    row = beyond.row(0, named=True)
-    title = next(metric.title for metric in METRICS if metric.name == row["metric"])
-    whose = f" for {wording.model(row)}" if rows["series"].n_unique() > 1 else ""
-    where = f" The clearest beyond it is in {title.lower()}{whose}, {_between(row)}"
-    if row["value"] is None:
-        return f"{where}."
-    return f"{where}: {points(row['value'])} points ({interval(row['low'], row['high'], points)})."
-
-
-def _between(row: Row) -> str:
+def between(row: Row) -> str:
+    """Where a pair is, as a sentence says it."""
     first, second = (f"“{wording.shortened(row[side])}”" for side in tidy.PAIR)
     pair = f"{first} and {'the rest' if row['against_rest'] else second}"
     return f"by {tidy.joined(row['attribute'], row['stratum'])}, between {pair}"
@@ -87,4 +74,21 @@ def _clearest(rows: pl.DataFrame) -> str:
     row = rows.sort("rank").row(0, named=True)
     whose = f"for {wording.model(row)}, " if row["series"] else ""
     opening = "the clearest is " if rows.height > 1 else ""
-    return opening + whose + _between(row)
+    return opening + whose + between(row)
+
+
+def without_findings(tables: ReportTables, findings: Sequence[Finding]) -> list[str]:
+    """A sentence on the models that have no finding, when another has one."""
+    if not findings or "model" not in tables.groups:
+        return []
+    found = pl.col("series").is_in([finding.series for finding in findings])
+    quiet = measured(tables.differences).filter(~(found | pl.col("clear")).any().over("model"))
+    names = [
+        wording.model({**row, "series": row["name"]})
+        for row in quiet.select("model", name=tidy.model_of(quiet))
+        .unique(maintain_order=True)
+        .to_dicts()
+    ]
+    if len(names) > _MOST_LINES:
+        names = [counted(len(names), "other model")]
+    return [f"For {listed(names)}, no difference between groups is clear."] if names else []

@@ -80,7 +80,7 @@ def patients(attribute: str, label: str | None, pools: Pools, noun: str = "patie
     for column, value in values_by_column(attribute, [label])[label].items():
         if _AGE.fullmatch(column) and _BAND.fullmatch(value):
             ages.append("aged " + re.sub(r"^\((under .*)\)$", r"\1", value))
-        elif _is_adjective(value):
+        elif _is_adjective(value) and len(adjectives) < 2:
             adjectives.append(value)
         else:
             others.append(f"{column} “{value}”")
@@ -117,3 +117,8 @@ def shortened(text: str, most: int = 40) -> str:
 def capital(text: str) -> str:
     """Text that starts a sentence."""
     return text[:1].upper() + text[1:]
+
+
+def about(people: float) -> str:
+    """A number of people to two significant digits, since the interval supports no more."""
+    return f"{max(round(float(f'{people:.2g}')), 1):,}"

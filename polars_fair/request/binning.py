@@ -118,24 +118,23 @@ def resolve_score_request(
 def binned_like(request: Request) -> ScoreRequest:
     """Turn a request for counts into a request for a score table of the same scores.
 
-    Its grid is coarser than the stored one, holds any score, and has an edge at each threshold. So
-    the table is for immediate use, and cannot be stored.
+    Its bins have an edge at each threshold. If the scores' range is known, the other edges are
+    those of a stored table, so that both give the same results. Otherwise they hold any score.
     """
     limits = request.models[0].reading.limits
-    cuts = (cut for model in request.models for cut in model.thresholds)
-    inner = sorted(edge for edge in {*open_edges(limits), *cuts} if abs(edge) < FARTHEST)
-    models = tuple(
-        Model(m.name, read_score(m.reading.column, inner, limits), (*inner,))
-        for m in request.models
-    )
-    fields: dict[str, Any] = vars(request) | {"models": models}
-    return ScoreRequest(
-        **fields,
-        limits=PROBABILITIES,
-        assumed=False,
-        edges=[-FARTHEST, *inner, FARTHEST],
-        coarse_edges=sorted({*open_bucket_edges(limits), *(tenth / 10 for tenth in range(1, 10))}),
-    )
+    cuts = [cut for model in request.models for cut in model.thresholds if abs(cut) < FARTHEST]
+    # Such a score is refused if it is outside 0 to 1.
+    are_risks = limits is None and all(scale.expects_probability for scale in request.scales)
+    known = PROBABILITIES if are_risks else limits
+    if known and math.isfinite(known[1] - known[0]):
+        edges, coarse = bins_of(known), bucket_edges(known)
+    else:
+        inner = sorted(edge for edge in open_edges(limits) if abs(edge) < FARTHEST)
+        known, edges = PROBABILITIES, [-FARTHEST, *inner, FARTHEST]
+        coarse = sorted({*open_bucket_edges(limits), *(tenth / 10 for tenth in range(1, 10))})
+    fields: dict[str, Any] = vars(request)
+    binned = ScoreRequest(**fields, limits=known, assumed=False, edges=edges, coarse_edges=coarse)
+    return with_edges(binned, cuts or [edges[1]])
 
 
 def with_edges(request: ScoreRequest, thresholds: Sequence[float]) -> ScoreRequest:

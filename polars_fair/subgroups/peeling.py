@@ -4,7 +4,7 @@ That gives one row for one harm, and not one for each of its parents and childre
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -19,8 +19,7 @@ MOST_LISTED = 10
 _SUMS = ("rows", "harmed", "others", "harmed_squares", "other_squares", "n", "excluded", "mass")
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     """One subgroup.
 
     Attributes:

@@ -26,19 +26,26 @@ class Profiles:
     labels: pl.DataFrame
 
 
-def count_profiles(request: Request) -> tuple[Table, list[Profiles]]:
-    """Read the rows once. It gives their table, and each set of its profiles."""
-    columns = request.grouping.columns
-    profile = Attribute("profile", tuple(range(len(columns))))
-    request = replace(request, grouping=replace(request.grouping, attributes=(profile,)))
+def tally_profiles(request: Request) -> pl.LazyFrame:
+    """The plan that reads the rows."""
     clustered = request.sampling.cluster is not None
-    parts = [f"part{position}" for position in range(len(columns))]
-    tallied = collect(tally_by_parts(request, families_of(request), packed=clustered))
+    return tally_by_parts(_by_profile(request), families_of(request), packed=clustered)
+
+
+def profiles_of(request: Request, tallied: pl.DataFrame) -> tuple[Table, list[Profiles]]:
+    """From the result of that plan, the counts table and each set of its profiles."""
+    parts = [f"part{position}" for position in range(len(request.grouping.columns))]
     # A label that joined the parts would be null if any were, so each profile gets a number.
     tallied = tallied.with_columns(number=pl.struct(parts).rank("dense") - 1)
     labels = tallied.unique("number").sort("number").select(parts)
-    table = to_counts(request, tallied.lazy().with_columns(group=pl.col("number").cast(pl.String)))
+    numbered = tallied.lazy().with_columns(group=pl.col("number").cast(pl.String))
+    table = to_counts(_by_profile(request), numbered)
     counts = collect(table.plan, "in-memory")
     sets = counts.partition_by(table.keys, maintain_order=True)
     profiles = [Profiles(each, labels[each["group"].cast(pl.UInt32)]) for each in sets]
     return replace(table, plan=counts.lazy()), profiles
+
+
+def _by_profile(request: Request) -> Request:
+    profile = Attribute("profile", tuple(range(len(request.grouping.columns))))
+    return replace(request, grouping=replace(request.grouping, attributes=(profile,)))

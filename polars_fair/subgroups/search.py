@@ -1,6 +1,6 @@
 """The arguments of `find_subgroups`, and its table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import comb
 
@@ -11,6 +11,8 @@ from polars_fair.formats.intersections import INTERSECTION, intersection_part
 from polars_fair.formats.opening import outcomes_needed
 from polars_fair.formats.results import SUBGROUP_COLUMNS
 from polars_fair.formats.strata import refuse_collisions
+from polars_fair.formats.table import Table
+from polars_fair.lazy.collecting import collect
 from polars_fair.metrics import Rate, rate_named
 from polars_fair.options import Searching
 from polars_fair.options.values import as_list, is_whole
@@ -18,7 +20,7 @@ from polars_fair.request.resolve import Request
 from polars_fair.stats.normal import alpha_of
 from polars_fair.subgroups.conjunctions import Conjunctions
 from polars_fair.subgroups.peeling import MOST_LISTED, Peeling
-from polars_fair.subgroups.profiles import count_profiles
+from polars_fair.subgroups.profiles import Profiles, profiles_of, tally_profiles
 
 # The limits on a search: its combinations of attributes, those times the patients' distinct
 # profiles, and its strata times its models and thresholds.
@@ -82,81 +84,97 @@ def _too_much(what: str, limit: int) -> InputError:
 
 
 @dataclass(frozen=True)
+class Listed:
+    """One subgroup that a search lists.
+
+    Attributes:
+        profiles: The profiles of its stratum, model and threshold.
+        labels: Its label in each of its columns, by the column's position.
+    """
+
+    profiles: Profiles
+    labels: Mapping[int, str | None]
+
+
+@dataclass(frozen=True)
 class Searched:
     """What a search gives.
 
     Attributes:
         found: The result of `find_subgroups`.
-        counts: The counts table that was searched, whose groups are numbered profiles.
+        listed: The subgroup in each of its rows.
+        table: The counts that were searched, whose groups are numbered profiles.
+        columns: The names of the attributes' columns.
     """
 
     found: pl.DataFrame
-    counts: pl.DataFrame
+    listed: Sequence[Listed]
+    table: Table
+    columns: Sequence[str]
 
 
 def searched(request: Request, search: Search) -> Searched:
     """Count the rows, and search each stratum, model and threshold."""
     search.check(request)
-    table, sets = count_profiles(request)
-    if (count := len(sets)) > MOST_SETS:
-        raise _too_much(f"{count:,} strata, models and thresholds", MOST_SETS)
+    return search_in(request, collect(tally_profiles(request)), search)
+
+
+def search_in(
+    request: Request, tallied: pl.DataFrame, search: Search, most_sets: int = MOST_SETS
+) -> Searched:
+    """Search the result of `tally_profiles`."""
+    table, sets = profiles_of(request, tallied)
+    if (count := len(sets)) > most_sets:
+        raise _too_much(f"{count:,} strata, models and thresholds", most_sets)
     names, keys = [column.name for column in request.grouping.columns], table.keys[:-1]
     parts = [pl.LazyFrame(schema={key: table.plan.collect_schema()[key] for key in keys} | _SCHEMA)]
+    listed: list[Listed] = []
     for profiles in sets:
         if (work := profiles.counts.height * search.combinations(request)) > MOST_WORK:
             raise _too_much(f"{work:,} pairs of a combination and a profile of values", MOST_WORK)
-        conjunctions = Conjunctions(profiles.labels, search.depth)
-        alpha = search.alpha / count / len(search.rates)
-        rows = [
-            row
-            for rate in search.rates
-            for row in _rows(
-                Peeling(profiles.counts, conjunctions, rate, search.min_size),
-                conjunctions,
-                rate,
-                names,
-                alpha,
-                search.alpha,
-            )
-        ]
-        found = pl.DataFrame(rows, _SCHEMA, orient="row")
-        parts.append(
-            found.lazy().with_columns(pl.lit(profiles.counts[key].head(1)).first() for key in keys)
-        )
+        conjunctions, rows = Conjunctions(profiles.labels, search.depth), []
+        for rate in search.rates:
+            peeling = Peeling(profiles.counts, conjunctions, rate, search.min_size)
+            found = peeling.subgroups(search.alpha / count / len(search.rates))
+            for rank, (conjunction, facts) in enumerate(found, 1):
+                labels = dict(zip(*conjunctions.described(conjunction), strict=True))
+                listed.append(Listed(profiles, labels))
+                named = {names[column]: text for column, text in labels.items()}
+                rows.append(_row(rate, rank, named, facts.row(0, named=True), search.alpha))
+        own_keys = (pl.lit(profiles.counts[key].head(1)).first() for key in keys)
+        parts.append(pl.DataFrame(rows, _SCHEMA, orient="row").lazy().with_columns(own_keys))
     result = pl.concat(parts, how="diagonal")
     published = table.publish(result, [name for name in SUBGROUP_COLUMNS if name != "attribute"])
     ordered = published.select(pl.selectors.by_index(range(len(keys))), *SUBGROUP_COLUMNS)
-    return Searched(ordered.collect(), table.as_stored().collect())
+    return Searched(ordered.collect(), listed, table, names)
 
 
-def _rows(
-    peeling: Peeling,
-    conjunctions: Conjunctions,
+def _row(
     rate: Rate,
-    names: Sequence[str],
+    rank: int,
+    labels: Mapping[str, str | None],
+    facts: Mapping[str, float],
     alpha: float,
-    whole_alpha: float,
-) -> Iterator[tuple[object, ...]]:
-    """The rows of one rate. Its search has `alpha`, and the whole call has `whole_alpha`."""
-    for rank, found in enumerate(peeling.subgroups(alpha), 1):
-        facts = found.facts.row(0, named=True)
-        columns, labels = conjunctions.described(found.conjunction)
-        worse_by = facts["share"] - facts["rest_share"]
-        shares = (
-            facts[name] if rate.better == "lower" else 1 - facts[name]
-            for name in ("share", "rest_share")
-        )
-        if len(labels) > 1:
-            labels = [
-                pl.select(
-                    intersection_part(pl.lit(pl.Series(labels))).str.join(INTERSECTION)
-                ).item()
-            ]
-        notes = ["among the patients in no earlier row of this rate"] if rank > 1 else []
-        notes += ["the search stops here, and there may be more"] if rank == MOST_LISTED else []
-        yield (
-            *(rate.name, rank, INTERSECTION.join(names[column] for column in columns), labels[0]),
-            *(round(facts["n"]), round(facts["rows"]), *shares, worse_by, facts["diff_low"]),
-            facts["p"] / facts["chance"] * whole_alpha,
-            *(worse_by * facts["rows"], round(facts["excluded"]), "; ".join(notes) or None),
-        )
+) -> tuple[object, ...]:
+    """One row of the result. Its p-value is scaled to the whole call, which has `alpha`."""
+    worse_by = facts["share"] - facts["rest_share"]
+    shares = [facts[name] for name in ("share", "rest_share")]
+    group, *others = labels.values()
+    if others:
+        parts = intersection_part(pl.lit(pl.Series([group, *others])))
+        group = pl.select(parts.str.join(INTERSECTION)).item()
+    notes = ["among the patients in no earlier row of this rate"] if rank > 1 else []
+    notes += ["the search stops here, and there may be more"] if rank == MOST_LISTED else []
+    return (
+        *(
+            rate.name,
+            rank,
+            INTERSECTION.join(labels),
+            group,
+            round(facts["n"]),
+            round(facts["rows"]),
+        ),
+        *(share if rate.better == "lower" else 1 - share for share in shares),
+        *(worse_by, facts["diff_low"], facts["p"] / facts["chance"] * alpha),
+        *(worse_by * facts["rows"], round(facts["excluded"]), "; ".join(notes) or None),
+    )

@@ -51,7 +51,7 @@ TAKES = {
     | names(Comparing) - {"metrics", "parts", "ratios", "standardize"},
     spark.score_counts: ON_TABLES,
     polars_fair.compare_calibration: ON_SCORES | {"versus", "groups", "adjust", "quantiles"},
-    polars_fair.write_report: names(Counting, Comparing, Reporting) - {"standardize"}
+    polars_fair.write_report: names(Counting, Comparing, Bounding, Reporting)
     | {"tolerance", "max_excluded", "path"}
     | names(Watching) - {"levels"},
     polars_fair.compare_models: names(Counting)

@@ -12,7 +12,7 @@ from polars_fair.formats.scores import SCORES
 from polars_fair.options import command_line
 from polars_fair.options.declaring import Option
 from polars_fair.options.rows import Counting, Preparing, ReadOptions
-from polars_fair.options.tables import Checking, Comparing, Reporting, Watching
+from polars_fair.options.tables import Bounding, Checking, Comparing, Reporting, Watching
 from polars_fair.options.values import as_list
 from polars_fair.privacy.pooling import USUAL_MIN_COUNT
 from polars_fair.report.inputs import from_rows, from_stored, resolve_rows
@@ -24,7 +24,7 @@ _REPORT_MIN_COUNT = replace(BLANKED_TABLE[-1], default=USUAL_MIN_COUNT)
 
 def _run(arguments: Arguments) -> int:
     check_report_path(path := arguments["output"])
-    options = arguments_in(arguments, Counting, Comparing, Checking, Reporting, Watching)
+    options = arguments_in(arguments, Counting, Comparing, Checking, Bounding, Reporting, Watching)
     if "baseline" in options:
         options["baseline"] = _baselines(options["baseline"], "over" in options)
     report_options = resolve_report_options(options)
@@ -59,8 +59,9 @@ COMMAND = Command(
     examples=["extract.csv --y-true y --y-pred flag --sensitive race --output audit.html"],
     options=[
         *INPUT,
-        *(option for option in GATE_COMPARING if option.name != "standardize"),
+        *GATE_COMPARING,
         *(option for option in Checking.options() if option.name != "allow"),
+        *Bounding.options(),
         output_option("The .html file to write.", command_line.OUTPUT, name="output"),
         *(
             _REPORT_MIN_COUNT if option.name == "min_count" else option

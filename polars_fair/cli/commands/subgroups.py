@@ -8,6 +8,7 @@ from polars_fair.cli.options import EXAMPLE, ROWS, UNPOOLED_TABLE
 from polars_fair.cli.process import tell, width
 from polars_fair.cli.rows import patient_rows
 from polars_fair.cli.views.subgroups import NOTHING_FOUND, subgroups_view
+from polars_fair.lazy.collecting import collect
 from polars_fair.options import Counting, Preparing, Searching, command_line
 from polars_fair.options.declaring import Option
 from polars_fair.request.resolve import Request, resolve_request
@@ -33,7 +34,7 @@ def _run(arguments: Arguments) -> int:
 
     with patient_rows(arguments, resolve, ["y_true", "sensitive"]) as rows:
         result = searched(rows.request, search)
-    counts, found = rows.tidied_frame(result.counts), result.found
+    counts, found = rows.tidied_frame(collect(result.table.as_stored())), result.found
     if found.height:
         found = rows.tidied_frame(found)
     shown = deliver(arguments, found, counts, lambda: subgroups_view(found, width()))

@@ -10,6 +10,7 @@ from polars_fair.formats.labels import label
 from polars_fair.formats.model_states import in_words
 from polars_fair.formats.opening import open_counts
 from polars_fair.formats.results import CHANGE_COLUMNS, MODEL_STATE, TREND_COLUMNS
+from polars_fair.formats.stored import Collected
 from polars_fair.formats.text import Row
 from polars_fair.lazy.collecting import collect
 from polars_fair.metrics import GAP_TITLES, RATES
@@ -31,9 +32,11 @@ _RATES = {rate.name: rate for rate in RATES}
 
 
 def models(
-    changes: pl.DataFrame, tables: ReportTables, options: ReportOptions, selection: Selection
-) -> Section:
+    changes: pl.DataFrame | None, tables: ReportTables, options: ReportOptions, selection: Selection
+) -> Section | None:
     """Each gap's change from the baseline."""
+    if changes is None:
+        return None
     table = _blanked(tidy.named_pairs(tidy.tidy(changes, CHANGE_COLUMNS)), tables, options)
     readers = {name: (GAP_TITLES[name], _change) for name in tidy.distinct(table["metric"])}
     least_change = pl.max_horizontal("change_low", -pl.col("change_high"))
@@ -104,8 +107,10 @@ def over_time(
     watch = options.watch
     if watch is None or tables.pairs.is_empty():
         return None
-    table = collect(watched(inputs.counts, watch, None))
-    table = blanked_trend(table, _hidden_by_period(inputs, tables, options, watch.over), watch.over)
+    strata = [name for name in inputs.counts.strata if name not in options.comparison.mix]
+    counts = open_counts(inputs.counts, strata, exact_labels=True).collected("in-memory")
+    table = collect(watched(counts, watch, None))
+    table = blanked_trend(table, _hidden_by_period(counts, tables, watch.over), watch.over)
     now, periods = latest(table, watch.over)
     dtype = table.schema[watch.over]
     first, last = (
@@ -156,18 +161,16 @@ def over_time(
     return TimeResults(f"{first} to {last}", summary, section)
 
 
-def _hidden_by_period(
-    inputs: ReportInputs, tables: ReportTables, options: ReportOptions, over: str
-) -> HiddenMarks:
+def _hidden_by_period(by_period: Collected, tables: ReportTables, over: str) -> HiddenMarks:
     """What is hidden of each group in each period.
 
     What the rest of the report hides is hidden here too, or the periods could be added up to it.
     """
-    counts = with_patients(open_counts(inputs.counts, exact_labels=True))
+    counts = with_patients(open_counts(by_period, exact_labels=True))
     pooled = tidy.tidy(
         counts.drop(pl.selectors.by_name(over), "^patients_(tp|fp|fn|tn)$"), COUNTS.columns
     )
-    disclosure = replace(tables.disclosure, strata=inputs.counts.strata, pooled_over=[over])
+    disclosure = replace(tables.disclosure, strata=by_period.strata, pooled_over=[over])
     return hide(counts, disclosure, already=tables.hidden.of_groups(pooled))
 
 

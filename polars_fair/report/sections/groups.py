@@ -9,7 +9,7 @@ from polars_fair.formats.text import Row
 from polars_fair.metrics import PREVALENCE, Rate
 from polars_fair.plots.forest import forests
 from polars_fair.plots.groups import FITTED_SHARE, group_points
-from polars_fair.report import page_tables
+from polars_fair.report import page_tables, tallies
 from polars_fair.report.options import ReportOptions
 from polars_fair.report.page import Entry, PageTable, Panel, Section
 from polars_fair.report.selection import MAX_PAIRS, Selection
@@ -77,6 +77,12 @@ def gaps(tables: ReportTables, options: ReportOptions, selection: Selection) -> 
         "differences. It is clear when chance is an unlikely cause of either. Where the outcome is "
         "more common in one group, these gaps cannot all be 0."
     ]
+    if mix := options.comparison.mix:
+        text.append(
+            f"These gaps are adjusted for case mix: each pair is compared at the same mix of "
+            f"{listed(mix)}. The rates above and the findings are not."
+        )
+    text += tallies.verdicts(tables)
     terms = {}
     for metric in metrics:
         parts = listed([rate.plain_title.lower() for rate in metric.parts])

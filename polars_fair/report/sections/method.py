@@ -23,7 +23,7 @@ def guarantee(options: ReportOptions) -> str:
     return f"The chance that any finding is due to chance alone is at most {alpha}%."
 
 
-def method(tables: ReportTables, options: ReportOptions) -> list[str]:
+def method(tables: ReportTables, options: ReportOptions, *, searched: bool) -> list[str]:
     """The method, in paragraphs."""
     comparing = options.comparison.options
     reach = "Each holds for its own pair, so among many pairs some will miss the truth."
@@ -37,14 +37,21 @@ def method(tables: ReportTables, options: ReportOptions) -> list[str]:
         "level: Wilson's for a rate, and for a gap both groups' intervals combined by MOVER. "
         f"{reach}",
         "Each rate of each pair has a p-value, a close approximation of Fisher's exact test. A "
-        f"difference is clear when that is below {1 - options.confidence:.3g} after "
+        f"difference is clear when that is below {tables.alpha:.3g} after "
         f"{_CORRECTIONS[str(comparing.adjust)]} has allowed for them all. "
         "Gaps in AUROC and in calibration are corrected "
-        "apart. The findings are clear differences: missed cases and false alarms first, then by "
-        "the share of patients at stake at the near end of the interval, and at most two "
-        "for one group. The people in a finding are the difference times the count of the group "
-        "named first. AUROC comes from fine bins of the score.",
+        "apart. The findings are clear differences: missed cases first, then false alarms, then "
+        "the rest. Within those, they are in order of how much worse a group is served and how "
+        "many patients it has, with at most two for one group. The people in a finding are the "
+        "difference times the count of the group named first. AUROC comes from fine bins of the "
+        "score.",
     ]
+    if searched:
+        paragraphs.append(
+            "Every combination of up to three attributes was also compared with everyone else, in "
+            "missed cases and false alarms. That search and the pairs each have half of the "
+            "chance of a false finding."
+        )
     if tables.pairs["tolerance"].count():
         paragraphs.append(_verdicts(options))
     if tables.design.weighted or tables.design.clustered:

@@ -12,15 +12,8 @@ from polars_fair.report.page import Panel, Section
 from polars_fair.report.scoring import ScoreResults
 from polars_fair.report.selection import MAX_PAIRS, Selection
 
-_READERS = {
-    "AUROC": page_tables.auroc,
-    "Observed over expected": page_tables.number("observed_expected", 2),
-}
 _GAPS = {AUROC_GAP: page_tables.gap("{:.3f}".format), CALIBRATION_GAP: page_tables.gap()}
 _TERMS = {
-    "AUROC": "The chance that a patient with the outcome scores above one without, in the same "
-    "group. 0.5 is a coin toss. A model can rank a group well and still score it too low.",
-    "Observed over expected": "Above 1, the group had the outcome more often than its scores said.",
     "Calibration": "A line above the diagonal means that the model understates that group's risk. "
     "The gap is how far apart two lines are, in points. Chance makes it large in small groups.",
     "Net benefit": "Cases found per patient, less false alarms at the odds of the threshold. The "
@@ -29,33 +22,30 @@ _TERMS = {
 
 
 def scores(scoring: ScoreResults, selection: Selection) -> Section | None:
-    """How the score ranks, whether it is calibrated, and what acting on it is worth."""
+    """The gaps in ranking and in calibration, and what acting on it is worth."""
     panels: dict[str, Panel] = {}
 
     def panel(title: str) -> Panel:
         return panels.setdefault(title, Panel(title))
 
-    for title, name, rows in selection.by_model(scoring.metrics):
-        panel(title).tables.append(page_tables.table(name, rows, page_tables.GROUP, _READERS))
     for title, name, rows in selection.by_model(scoring.gaps):
         kept, note = tidy.leading(rows, MAX_PAIRS)
         readers = {n: (SCORE_GAPS[n], read) for n, read in _GAPS.items() if n in rows["metric"]}
         panel(title).tables.append(page_tables.by_metric(name, kept, readers, note))
     for title, name, rows in selection.curves(scoring.curves):
-        panel(title).figures.extend(
-            calibration_panels(rows, tidy.joined("Calibration", name), pl.lit(""))
-        )
+        figures = calibration_panels(rows, tidy.joined("Calibration", name), pl.lit(""))
+        panel(title).large_figures.extend(figures)
     for title, name, rows in selection.curves(scoring.benefit):
         panel(title).figures.extend(
             benefit_panels(rows, tidy.joined("Net benefit", name), "", pl.lit(""))
         )
-    present = (scoring.metrics, scoring.metrics, scoring.curves, scoring.benefit)
+    present = (scoring.curves, scoring.benefit)
     terms = {
         n: text
         for (n, text), table in zip(_TERMS.items(), present, strict=True)
         if table is not None
     }
-    question = "Does the score work, and help, in every group?"
+    question = "Does the score mean the same, and help, in every group?"
     return Section("scores", question, [], [*panels.values()], terms) if panels else None
 
 
