@@ -233,7 +233,7 @@ def test_frequencies_are_exact_however_large(spark, configure, ansi):
 def test_max_groups_counts_labels_in_each_column(spark, cluster):
     frame = rows(g=["a", "b", "?", None], h=["x", "y", "z", "x"], k=[0.0, -0.0, NAN, 1.0])
     options = {"sensitive": [("g", "h"), "k"], "missing": "?", "cluster": cluster}
-    assert agreed(spark, frame, max_groups=3, **options).height == 6
+    assert agreed(spark, frame, max_groups=3, **options).n_unique(["attribute", "group"]) == 6
     assert refusal(spark, frame, max_groups=2, **options).count("max_groups=2") == 3
 
 

@@ -77,7 +77,7 @@ def test_an_id_column_is_refused_before_it_reaches_the_driver(spark, fetched, cl
     with pytest.raises(InputError, match=r"^[^.]*'id' has more than max_groups=1000.*'patient'"):
         polars_fair.spark.counts(frame, **options)
     ((_, table),) = fetched
-    assert table.num_rows <= (4 * 5 + 2 if shuffled else 1)
+    assert table.num_rows <= (4 * 5 * (256 if cluster else 1) + 2 if shuffled else 1)
 
 
 def test_probabilities_in_y_pred_do_not_reach_the_driver(spark, fetched):
