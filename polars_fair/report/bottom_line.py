@@ -57,6 +57,7 @@ def _verdict(who: str, checks: pl.DataFrame, options: ReportOptions) -> str:
     several = checks["series"].n_unique() > 1
     meets, does_not = ("meet", "do not all meet") if several else ("meets", "does not meet")
     if failed:
+        limits = _limits(checks.filter(verdict=FAIL), options)
         clearly = "" if options.verdict_confidence is None else "clearly "
         fail = "fails" if failed == 1 else "fail"
         return f"{capital(who)} {does_not} {limits}: {failed:,} of {total} {clearly}{fail}."
@@ -65,7 +66,9 @@ def _verdict(who: str, checks: pl.DataFrame, options: ReportOptions) -> str:
             f"It cannot be told whether {who} {meets} {limits}: nothing fails, but "
             f"{checks.height - passed:,} of {total} cannot be settled."
         )
-    return f"{capital(who)} {meets} {limits} in {f'all {total}' if passed > 1 else 'its one check'}."
+    return (
+        f"{capital(who)} {meets} {limits} in {f'all {total}' if passed > 1 else 'its one check'}."
+    )
 
 
 def _limits(checks: pl.DataFrame, options: ReportOptions) -> str:

@@ -140,7 +140,9 @@ def _of_subgroup(row: Row, tables: ReportTables, options: ReportOptions) -> Find
     if row["few"]:
         count = f"{'all but ' if row['few'] == 'spared' else ''}fewer than {least} of {whole:,}"
         # The others' share, with the total, would give the small count.
-        said = harm.sentence.format(**words, shares=f"{count} {name}, a larger share than of the others")
+        said = harm.sentence.format(
+            **words, shares=f"{count} {name}, a larger share than of the others"
+        )
         return Finding(where, wording.capital(said), key)
     count = (
         f"{whole:,} in all"

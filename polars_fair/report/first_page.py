@@ -8,7 +8,7 @@ from polars_fair.report.findings import Finding
 
 # In print, a line holds about this many characters. This many lines are left for text on a sheet
 # of Letter, which is shorter than A4.
-_LINE, _LINES = 112, 41
+_LINE, _LINES = 112, 38
 _MOST_FINDINGS = 5
 
 

@@ -13,15 +13,18 @@ from polars_fair.formats.opening import open_counts, open_scores, unnamed
 from polars_fair.formats.results import BENEFIT_COLUMNS, LIMITS
 from polars_fair.formats.stored import Collected
 from polars_fair.formats.table import ScoreTable
+from polars_fair.formats.verdicts import PASS
+from polars_fair.gate.verdicts import judged
 from polars_fair.lazy.collecting import collect
 from polars_fair.metrics import AUROC_GAP, CALIBRATION_GAP, FPR, TPR
+from polars_fair.options.tables import Checking
 from polars_fair.privacy.hidden import HiddenMarks, blank, rate_is_hidden, size_is_hidden
 from polars_fair.report.curves import CurveSettings, curves_of
 from polars_fair.report.inputs import ReportInputs
 from polars_fair.report.options import ReportOptions
 from polars_fair.report.protection import blanked_pairs
 from polars_fair.report.selection import MAX_BLOCKS, Selection
-from polars_fair.report.standings import with_rank, with_standing
+from polars_fair.report.standings import WIDE, with_rank, with_standing
 from polars_fair.report.tables import ReportTables
 from polars_fair.report.wording import listed
 from polars_fair.request.scores import PROBABILITIES
@@ -82,8 +85,8 @@ def score(
         found.left_out.append(
             "Calibration is left out: the table's bins have no edge at each tenth."
         )
-    judged = (_judged(plan, name, hidden, options) for name, plan in gaps.items())
-    found.gaps = with_rank(pl.concat(judged, how="diagonal"))
+    standings = (_judged(plan, name, hidden, options) for name, plan in gaps.items())
+    found.gaps = with_rank(pl.concat(standings, how="diagonal"))
     audited = tables.groups if inputs.thresholded else None
     drawn = curves_of(
         table,
@@ -154,11 +157,17 @@ def _probabilities(table: ScoreTable, found: ScoreResults) -> ScoreTable | None:
 def _judged(
     plan: pl.LazyFrame, name: str, hidden: HiddenMarks, options: ReportOptions
 ) -> pl.DataFrame:
-    wide = tidy.named_pairs(tidy.tidy(plan, COMPARISON_COLUMNS))
+    result = collect(plan, "in-memory")
+    wide = tidy.named_pairs(tidy.tidy(result, COMPARISON_COLUMNS))
     if name == AUROC_GAP:
         wide = wide.with_columns(swapped=pl.col("auroc_2") < pl.col("auroc_1"))
     else:
-        wide = wide.with_columns(pl.lit(None, pl.String).alias(GATE_MODEL))
+        # This gap has no interval to show, but the gate can say whether it could be wide.
+        verdicts = judged(result, Checking(tolerance=WIDE), options.confidence)
+        reach = collect(
+            verdicts.select(reach=(pl.col("verdict") != PASS).cast(pl.Float64)), "in-memory"
+        )
+        wide = wide.hstack(reach).with_columns(pl.lit(None, pl.String).alias(GATE_MODEL))
     rows = wide.with_columns(
         **tidy.measure(wide, name),
         verdict=pl.lit(None, pl.String),

@@ -30,7 +30,7 @@ def with_standing(
 
     `by_value` says that the estimates alone decided the verdicts, so that a failure may be chance.
     A hidden gap that is undefined gets “Cannot tell”, unless the model is broken. To call it
-    undefined would reveal something about a small group's patients.
+    undefined would reveal something about a small group's patients, and so would its width.
     """
     verdict, clear, state = pl.col("verdict"), pl.col("clear"), pl.col(GATE_MODEL)
     broken = state.is_in((*states.BROKEN, *states.UNANIMOUS_BY_CHANCE)).fill_null(False)
@@ -46,7 +46,7 @@ def with_standing(
         .then(pl.when(clear).then(STRADDLING).otherwise(UNSURE))
         .when(clear)
         .then(CLEAR)
-        .when(pl.max_horizontal("value", "high") <= WIDE)
+        .when(pl.max_horizontal(pl.col("^(value|high|reach)$")) <= WIDE, ~pl.lit(hidden))
         .then(UNCLEAR)
         .otherwise(UNSURE)
     )

@@ -76,7 +76,8 @@ def patients(attribute: str, label: str | None, pools: Pools, noun: str = "patie
         return f"{noun} with no recorded {attribute}"
     if label in pools:
         return f"{noun} in the merged group “{member_list(pools[label])}”"
-    adjectives, ages, others = [], [], []
+    adjectives: list[str] = []
+    ages, others = [], []
     for column, value in values_by_column(attribute, [label])[label].items():
         if _AGE.fullmatch(column) and _BAND.fullmatch(value):
             ages.append("aged " + re.sub(r"^\((under .*)\)$", r"\1", value))

@@ -20,7 +20,7 @@ LONG = "Regional Health Insurance Cooperative of the Northern Valley, preferred 
 DATA = os.environ.get("POLARS_FAIR_TEST_DATA")
 PUBLIC = {
     "diabetes": "diabetes.parquet --y-true readmitted --y-score score --threshold 0.15 "
-    "--sensitive race gender age --cluster patient_nbr --tolerance 0.1",
+    "--sensitive race gender age admission_type_id --cluster patient_nbr --tolerance 0.1",
     "compas": "compas.csv --y-true label_value --y-pred score --sensitive race sex age_cat",
 }
 _PUBLIC = pytest.mark.skipif(not DATA, reason="POLARS_FAIR_TEST_DATA does not name the public data")
@@ -59,6 +59,14 @@ def reports(tmp_path_factory, glaucoma):
     )
     polars_fair.write_report(
         rows, path=folder / "long.html", y_score="risk_b", sensitive="payer", **shared
+    )
+    polars_fair.write_report(
+        rows.head(1_500),
+        path=folder / "tiny.html",
+        y_score=["risk_a", "risk_b"],
+        sensitive=["race", "payer", "age_group"],
+        at_least={"sensitivity": 0.7},
+        **shared,
     )
     main(["demo", "--report", str(folder / "demo.html")])
     for name, words in PUBLIC.items() if DATA else ():
@@ -145,15 +153,16 @@ def test_axe_core_finds_no_fault(opened, name, width):
     assert [fault["id"] for fault in results["violations"]] == []
 
 
-@pytest.mark.parametrize("name", REAL)
+@pytest.mark.parametrize("name", ["markup", "long", "tiny", *REAL])
 @pytest.mark.parametrize("paper", ["A4", "Letter"])
 def test_the_first_page_prints_whole(opened, name, paper):
     pages = [
         own.extract_text() for own in PdfReader(io.BytesIO(opened(name).pdf(format=paper))).pages
     ]
     assert "cannot tell you that a model is fair" in " ".join(pages[0].split())
-    assert pages[1].startswith("How is each group served?")
-    assert name != "demo" or len(pages) <= 6
+    assert pages[0].strip().endswith("Next review")
+    assert pages[1].startswith(("What did not fit", "How is each group served?"))
+    assert name != "demo" or len(pages) <= 9
 
 
 def test_a_long_table_folds_on_screen_and_prints_whole(opened):

@@ -49,7 +49,7 @@ def test_the_first_page_answers_in_order_and_ends_with_a_decision(report):
         (UNEQUAL, {"tolerance": 0.05}, "does not meet the tolerance of 5 points"),
         (UNEQUAL, {"tolerance": 0.13}, "It cannot be told whether the model meets"),
         (EQUAL, {"tolerance": 0.1}, "meets the tolerance of 10 points in all 4 checks"),
-        (EQUAL, {"at_least": {"sensitivity": 0.8}}, "70.0% (69.0 to 70.9), against at least 80%"),
+        (EQUAL, {"at_least": {"sensitivity": 0.8}}, "70.0% (69.1 to 70.9), against at least 80%"),
     ],
 )
 def test_the_bottom_line_is_the_verdict_in_a_few_sentences(report, counts, options, words):
@@ -139,10 +139,8 @@ def test_a_large_calibration_gap_in_a_tiny_group_cannot_be_told(report):
 def test_a_subgroup_s_finding_has_the_numbers_of_the_search_and_is_told_once(report):
     page, (found,) = report(cohort(), **OPTIONS), cohort().fair.find_subgroups(**OPTIONS).to_dicts()
     missed = round(found["value"] * found["denominator"])
-    assert (
-        f"{found['value']:.0%} of patients with a “1” and c “2” ({missed} of {found['denominator']})"
-        in page.findings[0]
-    )
+    share = f"{found['value']:.0%} of patients with a “1” and c “2”"
+    assert f"{share} ({missed} of {found['denominator']})" in page.findings[0]
     assert f"(at least {100 * found['diff_low']:.0f})" in page.findings[0]
     assert sum(" missed " in said and "who had" in said for said in page.findings) == 1
 

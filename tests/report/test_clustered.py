@@ -16,17 +16,15 @@ def test_auroc_has_the_clustered_intervals_from_rows_and_from_a_score_table(repo
     expected = expected.select("auroc", "auroc_low", "auroc_high").to_numpy()
     independent = VISITS.fair.score_metrics(**SCORED | {"cluster": None}, confidence=0.95)
     assert (expected[:, 1] < independent["auroc_low"].to_numpy() - 0.01).all()
-    # From rows, a report counts in bins of its own.
-    for page, slack in (
-        (report(VISITS, **FLAGGED), 3e-3),
-        (report(VISITS, **FLAGGED, by="month", over="month"), 3e-3),
-        (report(months, by=[]), 6e-4),
-        (report(months, threshold=0.5, over="month", min_count=1), 6e-4),
+    for page in (
+        report(VISITS, **FLAGGED),
+        report(VISITS, **FLAGGED, by="month", over="month"),
+        report(months, by=[]),
+        report(months, threshold=0.5, over="month", min_count=1),
     ):
-        shown = sorted(re.findall(AUROC, page["scores"]))
-        assert [float(number) for row in shown for number in row[1:]] == pytest.approx(
-            expected.ravel(), abs=slack
-        )
+        shown = sorted(re.findall(AUROC, page["validation"]))
+        numbers = [float(number) for row in shown for number in row[1:]]
+        assert numbers == pytest.approx(expected.ravel(), abs=6e-4)
 
 
 def test_stored_months_give_the_rates_of_one_count(report):

@@ -122,10 +122,10 @@ def test_a_tiny_or_missing_group_does_not_lead_and_shows_its_events(report):
     assert "“Asian” (sensitivity 0 of 3)" in page["unknown"]
 
 
-def test_there_are_at_most_five_findings_and_the_rest_are_counted(report):
-    counts = pl.concat(UNEQUAL.with_columns(site=site) for site in range(9))
+def test_five_findings_are_on_the_first_page_some_follow_and_the_rest_are_counted(report):
+    counts = pl.concat(UNEQUAL.with_columns(site=site) for site in range(16))
     page = report(counts, metrics="equal_opportunity")
-    assert len(page.findings) == 5
+    assert [page[part].count("the model missed") for part in ("findings", "more")] == [5, 7]
     assert "4 more clear differences" in page["findings"]
 
 
@@ -152,7 +152,8 @@ def test_equal_groups_are_not_called_fair_and_the_gap_that_could_be_missed_is_st
 def test_a_badge_never_hides_cannot_tell(report, tolerance, badge, tally):
     page = report(UNEQUAL, metrics="equal_opportunity", tolerance=tolerance)
     assert re.search(rf"Black vs White 13.0 \(8.[89] to 17.0\) {badge}", page["gaps"])
-    assert all(text in page["findings"] for text in (badge, tally))
+    assert badge in page["findings"]
+    assert tally in page["gaps"]
 
 
 def test_the_clearest_gap_beyond_the_tolerance_is_named(report):
@@ -162,24 +163,25 @@ def test_the_clearest_gap_beyond_the_tolerance_is_named(report):
     low, high = (result[end].item() * 100 for end in ("low", "high"))
     assert (
         f"in equal opportunity, by race, between “B” and “C”: 35.0 points ({low:.1f} to {high:.1f})"
-        in report(counts, **chosen, tolerance=0.1)["findings"]
+        in report(counts, **chosen, tolerance=0.1)["verdict"]
     )
-    assert "clearest" not in report(counts, **chosen, tolerance=0.5)["findings"]
+    assert "clearest" not in report(counts, **chosen, tolerance=0.5)["verdict"]
 
 
 def test_an_undefined_gap_is_explained_and_qualifies_a_pass(report):
     counts = table({"A": SOUND, "B": SOUND, "C": (0, 200, 0, 1_600)})
     page = report(counts, metrics="equal_opportunity", tolerance=0.1)
-    assert "Undefined: 2; within it: 1." in page["findings"]
+    assert "Undefined: 2; within it: 1." in page["gaps"]
+    assert "cannot be told" in page["verdict"]
     assert "“C” (sensitivity 0 of 0)" in page["unknown"]
     assert "A vs C undefined no positive outcomes in C" in page["gaps"]
 
 
 def test_a_model_that_flags_nobody_is_not_within_the_tolerance(report, glaucoma):
     page = report(glaucoma, **SCORED | {"threshold": 20}, tolerance=0.1)
-    assert "The model flags nobody, so a small gap there means nothing" in page["unknown"]
+    assert "The model flags nobody, so a small gap there means nothing" in page["performance"]
     assert "nothing was checked" in page["findings"]
-    assert "within it" not in page["findings"].lower()
+    assert "cannot be told" in page["verdict"]
 
 
 def test_what_was_audited(report):
@@ -217,7 +219,7 @@ def test_the_diabetes_data_has_its_patients_visits_and_scikit_learns_results(rep
     assert re.findall(r"[\d.]+%", page["performance"]) == [f"{share:.1%}" for share in shares]
     expected = pl.read_csv(public_data / "diabetes.expected-scores.csv").filter(attribute="race")
     for group, auroc in expected.select("group", "auroc").iter_rows():
-        assert float(re.search(rf"{group} (0\.\d+)", page["scores"])[1]) == pytest.approx(
+        assert float(re.search(rf"{group} (0\.\d+)", page["validation"])[1]) == pytest.approx(
             auroc, abs=7e-4
         )
 
@@ -286,7 +288,7 @@ def test_no_model_is_left_out_of_the_tallies_or_of_what_could_be_missed(report):
         f"5 other models or thresholds, a gap in sensitivity of up to {reach:.1f}"
         in page["unknown"]
     )
-    assert re.search(r"3 other models.* 3 gaps .*Cannot tell: 1; within it: 2", page["findings"])
+    assert re.search(r"3 other models.* 3 gaps .*Cannot tell: 1; within it: 2", page["gaps"])
 
 
 def test_headings_in_about_keep_their_case_and_fill_the_usual_ones(report):
@@ -297,5 +299,5 @@ def test_headings_in_about_keep_their_case_and_fill_the_usual_ones(report):
 def test_a_reversed_score_is_named_and_is_not_within_the_tolerance(report, glaucoma):
     rows = glaucoma.with_columns(risk_b=1 - pl.col("risk_a"))
     page = report(rows, **SCORED | {"threshold": 0.8}, tolerance=0.1)
-    assert "is reversed" in page["unknown"]
+    assert "is reversed" in page["performance"]
     assert "within tolerance" not in page.source.lower()

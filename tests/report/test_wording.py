@@ -86,7 +86,7 @@ def test_no_sentence_puts_non_before_an_intersection(report):
         "missed 70% of patients aged 70+ with payer “None” (700 of 1,000) and 20% of patients "
         "other than those aged 70+ with payer “None” (400 of 2,000)"
     ) in page.findings[0]
-    first_page = page["findings"]
+    first_page = page["verdict"] + page["findings"]
     assert "between “70+ & None” and the rest" in first_page
     assert "non-" not in first_page
 

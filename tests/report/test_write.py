@@ -62,29 +62,18 @@ TWO = {"y_score": ["risk_a", "risk_b"], "baseline": "risk_a"}
 
 
 @pytest.mark.parametrize(
-    ("options", "scans"),
+    "options",
     [
-        ({}, 1),
-        ({"weight": "age", "min_count": 11}, 1),
-        ({"cluster": "age", "by": "sex"}, 2),
-        ({"over": "month", "by": "sex"}, 2),
-        (TWO | {"over": "month"}, 2),
-        (TWO | {"cluster": "age"}, 2),
-        (TWO | {"cluster": "age", "over": "month", "by": "sex"}, 2),
-        (
-            {
-                "y_score": None,
-                "threshold": None,
-                "y_pred": ["surgery", "flag"],
-                "baseline": "flag",
-                "cluster": "age",
-            },
-            2,
-        ),
+        {},
+        {"weight": "age", "sensitive": ["race", "sex"]},
+        {"cluster": "age", "by": "sex"},
+        TWO | {"over": "month"},
+        TWO | {"cluster": "age", "over": "month", "by": "sex", "sensitive": ["race", "site"]},
+        {"y_score": None, "threshold": None, "y_pred": ["surgery", "flag"], "baseline": "flag"},
     ],
     ids=str,
 )
-def test_the_rows_are_scanned_at_most_twice(report, glaucoma, options, scans):
+def test_the_rows_are_read_once(report, glaucoma, options):
     rows = glaucoma.head(5_000).with_columns(
         month=pl.col("patient_id") % 9, flag=pl.col("age") > 70
     )
@@ -95,7 +84,7 @@ def test_the_rows_are_scanned_at_most_twice(report, glaucoma, options, scans):
         yield rows.filter(True if predicate is None else predicate).select(columns or rows.columns)
 
     report(register_io_source(read, schema=rows.schema), **SCORED | options)
-    assert len(started) == scans
+    assert len(started) == 1
 
 
 def test_periods_give_a_section_and_are_pooled_elsewhere(report, glaucoma):

@@ -14,7 +14,6 @@ from polars_fair.plots.sites import site_panels, site_rows
 from polars_fair.privacy.hidden import rate_is_hidden
 from polars_fair.report.options import ReportOptions
 from polars_fair.report.page import Panel, Section
-from polars_fair.report.selection import MAX_DRAWN
 from polars_fair.report.tables import ReportTables
 
 _MOST_SITES = 50
@@ -48,15 +47,17 @@ def sites(tables: ReportTables, options: ReportOptions) -> Section | None:
     # The mean that is furthest from 0, for its interval, comes first.
     strength = pl.col("diff").abs() / (pl.col("diff_high") - pl.col("diff_low"))
     ordered = rows.sort(strength.round(9), descending=True, maintain_order=True)
+    drawable = ordered.filter((~pl.col("hidden")).sum().over(_SERIES) > 1)
+    clearest = drawable.unique("rate", keep="first", maintain_order=True).select(_SERIES)
     panels = []
-    for _, series in ordered.group_by(_SERIES, maintain_order=True):
-        if (shown := series.filter(~pl.col("hidden"))).height > 1:
-            panels.append(_panel(shown, whole=shown.height == series.height))
-        if len(panels) == MAX_DRAWN:
-            break
+    for series in clearest.join(drawable, on=_SERIES, maintain_order="left_right").partition_by(
+        "rate"
+    ):
+        panels.append(_panel(series.filter(~pl.col("hidden")), whole=not series["hidden"].any()))
     text = (
         f"Each line is the difference between two groups in one {name}. These are the clearest "
-        "differences over all of them. A small p means that the difference is not the same in all."
+        "differences in each kind of error. A small p means that the difference is not the same "
+        "in all."
     )
     return (
         Section("sites", f"Is the gap the same in every {name}?", [text], panels)
