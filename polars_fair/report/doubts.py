@@ -41,10 +41,10 @@ def cannot_tell(tables: ReportTables, options: ReportOptions) -> list[str]:
     if tables.differences.is_empty():
         return []
     errors = [rate for rate in options.comparison.rates if rate.harm and rate.harm.is_error]
-    lines = [
-        *_missed_in_rate(tables, [*errors, *options.comparison.rates][0]),
-        *_too_few(tables, options),
-    ]
+    lines = [*_missed_in_rate(tables, [*errors, *options.comparison.rates][0])]
+    if lines and tables.checks is None:
+        lines[0] += " It takes four times as many patients to halve that."
+    lines += _too_few(tables, options)
     if alone := tidy.distinct(tables.differences.filter(second=NOBODY)["attribute"]):
         where = " in some strata" if tables.strata else ""
         lines.append(
@@ -109,10 +109,7 @@ def _missed(
         if (rest := widest[_MOST_NAMED:]).height:
             most = rest.select(pl.col("most").max()).item()
             spans.append(f"{shown(most)} by {counted(rest.height, 'other attribute')}")
-        yield (
-            f"For {who}, a gap in {what} of up to {listed(spans)} could have been missed. It takes "
-            "four times as many patients to halve that."
-        )
+        yield f"For {who}, a gap in {what} of up to {listed(spans)} could have been missed."
 
 
 def heavily_excluded(tables: ReportTables) -> list[str]:

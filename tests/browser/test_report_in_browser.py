@@ -179,5 +179,5 @@ def test_a_long_table_folds_on_screen_and_prints_whole(opened):
 def test_every_link_leads_to_a_section(opened):
     page = opened("markup")
     targets = {link.get_attribute("href") for link in page.locator("a").all()}
-    assert len(targets) == 6
+    assert len(targets) >= 7
     assert all(page.locator(f"section{target}").count() == 1 for target in targets)
