@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+_NAMESPACE = "polars-fair"
 _UNSIGNED = {8: pl.UInt8, 16: pl.UInt16, 32: pl.UInt32, 64: pl.UInt64, 128: pl.UInt128}
 _BITS: dict[object, int] = {
     **{dtype: bits for bits, dtype in _UNSIGNED.items() if bits < 128},
@@ -76,13 +77,13 @@ def code_for(value: pl.Expr, dtype: pl.DataType, room: int) -> Code:
     if dtype == pl.Boolean:
         return Code(value, 2, lambda code: code == 1, levels=2)
     physical = pl.Series(dtype=dtype).to_physical().dtype
-    if isinstance(dtype, pl.Enum | pl.Categorical):
+    if isinstance(dtype, pl.Enum | pl.Categorical) and not _is_fresh(dtype):
         # Polars keeps the largest physical value free.
         null = 2 ** _BITS[physical] - 1 if (levels := levels_of(dtype)) is None else levels
         return Code(
             value.to_physical(), null, lambda code: code.cast(physical).cat.to(dtype), levels
         )
-    if physical not in _BITS:
+    if physical not in _BITS or _is_fresh(dtype):
         return _listed(value, dtype, room)
     if dtype == pl.Date or (dtype.is_integer() and _BITS[physical] > 16):
         return _narrowed(value, dtype, room)
@@ -100,13 +101,18 @@ def code_for(value: pl.Expr, dtype: pl.DataType, room: int) -> Code:
 
 def fresh_categories() -> pl.Categorical:
     """Categories that no other plan shares. Narrower ones can crash Polars when they overflow."""
-    return pl.Categorical(pl.Categories.random("polars-fair", pl.UInt32))
+    return pl.Categorical(pl.Categories.random(_NAMESPACE, pl.UInt32))
+
+
+def _is_fresh(dtype: pl.DataType) -> bool:
+    """Whether a column has `fresh_categories`, so that its values are already numbered from 0."""
+    return isinstance(dtype, pl.Categorical) and dtype.categories.namespace() == _NAMESPACE
 
 
 def _listed(value: pl.Expr, dtype: pl.DataType, room: int) -> Code:
     """Number the values in the order in which they are met."""
-    fresh = fresh_categories()
-    number = value.cast(pl.String).cast(fresh).to_physical()
+    fresh = dtype if _is_fresh(dtype) else fresh_categories()
+    number = (value if _is_fresh(dtype) else value.cast(pl.String).cast(fresh)).to_physical()
     return Code(
         # `clip` would make the whole audit a tenth slower.
         pl.when(number > room - 2).then(pl.lit(room - 2, pl.UInt32)).otherwise(number),

@@ -1,6 +1,6 @@
 """The one scan: count rows by stratum, attribute, group and state."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -20,11 +20,6 @@ from polars_fair.lazy.guards import faults_of, guard
 from polars_fair.request.attributes import Grouping
 from polars_fair.request.columns import InputFrame
 from polars_fair.request.resolve import Request
-
-
-def read(source: InputFrame, inputs: Mapping[str, pl.Expr]) -> pl.LazyFrame:
-    """The caller's columns under our own names, with any constant repeated for every row."""
-    return source.plan.with_columns(**inputs).select(list(inputs))
 
 
 def tally(request: Request, families: Sequence[Family]) -> pl.LazyFrame:
@@ -50,7 +45,7 @@ def tally_by_parts(request: Request, families: Sequence[Family], *, packed: bool
     if request.engine:
         tallied = tally_of(request.engine(request, families), request)
         return tallied.with_columns(packed_totals(request, families)) if packed else tallied
-    rows, job = read(request.source, request.inputs()), job_of(request, families)
+    rows, job = request.source.read(request.inputs()), job_of(request, families)
     return (_packed if packed else _by_state)(rows, job, request.source)
 
 

@@ -14,9 +14,9 @@ import polars as pl
 from polars_fair.errors import InputError, bad_column
 from polars_fair.extracts.cloud import for_polars
 from polars_fair.extracts.paths import Format, reading
-from polars_fair.extracts.streaming import scan_batches
 from polars_fair.lazy.expressions import sentence
 from polars_fair.lazy.guards import or_refuse, row_guard
+from polars_fair.lazy.streaming import scan_batches
 
 Given = TypeVar("Given")
 

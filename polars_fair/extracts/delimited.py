@@ -19,8 +19,8 @@ from polars_fair.extracts.decoding import BLOCK, LONGEST_LINE, blocks, too_long
 from polars_fair.extracts.header import Layout, layout_of_file
 from polars_fair.extracts.lines import Boundary, LineError, RowTally
 from polars_fair.extracts.paths import named
-from polars_fair.extracts.streaming import scan_batches
 from polars_fair.extracts.values import trimmed
+from polars_fair.lazy.streaming import scan_batches
 from polars_fair.options import ReadOptions
 
 _MOST_THREADS = 8

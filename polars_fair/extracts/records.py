@@ -10,8 +10,8 @@ from polars_fair.errors import InputError
 from polars_fair.extracts.decoding import blocks
 from polars_fair.extracts.header import MOST_COLUMNS, folded
 from polars_fair.extracts.paths import corrupt, named, reading
-from polars_fair.extracts.streaming import scan_batches
 from polars_fair.extracts.values import trimmed
+from polars_fair.lazy.streaming import scan_batches
 from polars_fair.options import ReadOptions
 
 _TEXT = r'"(?:[^"\\]|\\.)*"'

@@ -14,9 +14,9 @@ from polars_fair.errors import InputError, missing_extra
 from polars_fair.extracts.decoding import Decoder
 from polars_fair.extracts.paths import corrupt, named, reading
 from polars_fair.extracts.statistical_dates import date_reader
-from polars_fair.extracts.streaming import scan_batches
 from polars_fair.extracts.values import trimmed
 from polars_fair.formats.labels import label
+from polars_fair.lazy.streaming import scan_batches
 
 # For each column, the label of each code. A code is written as it would be in a group's label.
 ValueLabels: TypeAlias = Mapping[str, Mapping[str, str]]

@@ -1,6 +1,6 @@
 """Run a plan, or leave it lazy if the caller's frame was."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, TypeVar
 
@@ -41,10 +41,10 @@ def branching(plan: pl.LazyFrame, step: Callable[[pl.LazyFrame], pl.LazyFrame]) 
     )
 
 
-def collect_together(plans: Sequence[pl.LazyFrame]) -> list[pl.DataFrame]:
-    """`collect` several plans as one, so that a cached source in them is read once."""
+def in_batches(plan: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    """`collect` a plan a batch at a time, in no fixed order."""
     with _recovering():
-        return pl.collect_all(plans, engine="streaming")
+        yield from plan.collect_batches(maintain_order=False, engine="streaming")
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from polars_fair.comparing.changes import baseline_of, changes
 from polars_fair.counting.counts import count
 from polars_fair.counting.joint import count_jointly
 from polars_fair.counting.score_counts import count_scores
-from polars_fair.counting.tally import read
+from polars_fair.counting.sharing import in_one_pass
 from polars_fair.errors import InputError, arg, bad_argument
 from polars_fair.formats.comparison import COMPARISON_COLUMNS
 from polars_fair.formats.counts import COUNTS
@@ -22,7 +22,7 @@ from polars_fair.formats.opening import open_scores, open_table
 from polars_fair.formats.scores import SCORES
 from polars_fair.formats.stored import AnyStored, Collected, StoredTable
 from polars_fair.formats.strata import refuse_collisions
-from polars_fair.lazy.collecting import collect, collect_together
+from polars_fair.lazy.collecting import collect
 from polars_fair.metrics import FNR, FPR, TPR
 from polars_fair.options import ON_TABLES_TOO, Counting
 from polars_fair.options.tables import Searching
@@ -30,7 +30,7 @@ from polars_fair.options.values import as_list
 from polars_fair.report.options import ReportOptions
 from polars_fair.request.attributes import with_strata
 from polars_fair.request.binning import FARTHEST, binned_like
-from polars_fair.request.columns import Column, InputFrame
+from polars_fair.request.columns import Column
 from polars_fair.request.models import same_scores
 from polars_fair.request.resolve import Request, resolve_request
 from polars_fair.scores.thresholds import counts_at
@@ -140,7 +140,7 @@ def from_rows(request: Request, options: ReportOptions) -> ReportInputs:
         planners["counts"] = lambda rows: count(rows).as_stored()
     if binned:
         planners["scores"] = lambda rows: count_scores(
-            replace(binned, source=rows.source)
+            binned_like(_within(rows, of_scores))
         ).as_stored()
     if search and len(request.grouping.columns) > 1 and not unsearched:
         planners["profiles"] = lambda rows: tally_profiles(_within(rows, kept))
@@ -192,9 +192,7 @@ def _counted(request: Request, planners: Mapping[str, _Planner]) -> dict[str, pl
     """Collect each planner's table. Rows that are not in memory are read once for them all."""
     if len(planners) < 2 or request.source.height is not None or request.engine:
         return {name: collect(plan(request)) for name, plan in planners.items()}
-    shared = replace(request, source=InputFrame(request.source.plan.cache()))
-    tables = collect_together([plan(shared) for plan in planners.values()])
-    return dict(zip(planners, tables, strict=True))
+    return dict(zip(planners, in_one_pass(request, [*planners.values()]), strict=True))
 
 
 def _patients(request: Request) -> pl.LazyFrame:
@@ -203,7 +201,7 @@ def _patients(request: Request) -> pl.LazyFrame:
     complete = pl.all_horizontal(inputs[key].is_not_null() for key in request.readings())
     if request.sampling.frequency:
         complete &= inputs["frequency"] > 0
-    ids = read(request.source, {"id": patient.expr if patient else pl.lit(0), "complete": complete})
+    ids = request.source.read({"id": patient.expr if patient else pl.lit(0), "complete": complete})
     return ids.filter("complete").select(pl.col("id").n_unique())
 
 

@@ -1,5 +1,6 @@
 """Turn what the caller wrote for a column into an expression with a known name and type."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -117,6 +118,10 @@ class InputFrame:
         self.schema = frame.collect_schema()
         self.height = frame.height if isinstance(frame, pl.DataFrame) else None
         self.eager = now or self.height is not None
+
+    def read(self, inputs: Mapping[str, pl.Expr]) -> pl.LazyFrame:
+        """Some expressions under our own names, with any constant repeated for every row."""
+        return self.plan.with_columns(**inputs).select(list(inputs))
 
     def named(self, name: str, argument: str | None = None) -> Column:
         """The column called exactly `name`, even if that looks like a pattern."""

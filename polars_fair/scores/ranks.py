@@ -12,7 +12,7 @@ from polars_fair.counting.job import job_of
 from polars_fair.counting.score_counts import by_model, to_bins
 from polars_fair.counting.shelf import PIECES, Shelf
 from polars_fair.counting.states import families_of
-from polars_fair.counting.tally import read, tally_ranked
+from polars_fair.counting.tally import tally_ranked
 from polars_fair.formats.packed import BUCKETS, CHUNK_BYTES
 from polars_fair.formats.table import ScoreTable
 from polars_fair.lazy.arrays import Numbers, chunks, np
@@ -65,7 +65,7 @@ def _in_turns(
 ) -> Iterator[pl.LazyFrame]:
     """What `tally_packed` gives, for a few models at a time. They share one cached scan."""
     families, source, models = families_of(request), request.source, len(request.models)
-    rows = read(source, request.inputs())
+    rows = source.read(request.inputs())
     rows = rows.cache() if models > 1 else rows
     step = math.ceil(models / _MOST_TURNS)
     for first in range(0, models, step):

@@ -5,8 +5,8 @@ from datetime import date
 import polars as pl
 import pytest
 
-from polars_fair.extracts.streaming import scan_batches
 from polars_fair.lazy.guards import recovered
+from polars_fair.lazy.streaming import scan_batches
 from tests.frames import refused, run
 
 EDGES = [-(2**16) - 1, -(2**16), -1, 0, 2**28 - 2**17 - 1, 2**28 - 2**17, 2**28, 2**31 - 1, None]
