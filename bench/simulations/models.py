@@ -79,7 +79,9 @@ def models(scenario: Models, runs: int) -> pl.DataFrame:
             run, kind = np.repeat(run, people), np.repeat(kind, people)
             people = np.ones_like(run)
         patient, cell = np.nonzero(cells[kind])
-        columns = {"run": run[patient], "patient": patient, "w": weight[kind[patient]], "g": group}
+        # The two groups have different patients, so they share no id.
+        columns = {"run": run[patient], "patient": 2 * patient + group, "g": group}
+        columns |= {"w": weight[kind[patient]]}
         columns |= {"y": cell // 4, "a": cell // 2 % 2, "b": cell % 2}
         parts.append(
             pl.DataFrame(columns | {"people": people[patient] * cells[kind[patient], cell]})
