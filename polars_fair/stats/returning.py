@@ -22,7 +22,7 @@ _MOST_CORRELATED = 0.8
 
 
 def serial_sums(rate: str, series: str) -> dict[str, pl.Expr]:
-    """The cumulative sums, within each series, that `without_ids` needs for one rate.
+    """The cumulative sums, within each series, that `add_serial_effect` needs for one rate.
 
     A *jump* is the square of a step between two periods, over what chance alone would make it.
     """
@@ -46,19 +46,27 @@ def serial_sums(rate: str, series: str) -> dict[str, pl.Expr]:
     return {name: term.cast(pl.Float64).cum_sum().over(series) for name, term in terms.items()}
 
 
-def without_ids(evidence: pl.Expr, back: Callable[[pl.Expr], Callable[[str], pl.Expr]]) -> pl.Expr:
-    """The evidence for the split at `lag`, if each period is correlated with the last.
+def add_serial_effect(
+    plan: pl.LazyFrame, back: Callable[[pl.Expr], Callable[[str], pl.Expr]]
+) -> pl.LazyFrame:
+    """Add `serial_effect`, by which correlated periods multiply the variance of a change at `lag`.
 
     Args:
-        evidence: What it would be for independent periods.
+        plan: Has the `serial_sums`.
         back: Given a lag, gives a function that finds a column that many periods back.
     """
     before, first_after = back(pl.col("lag")), back(pl.col("lag") - 1)
     # The step at the split is left out, since a real change is there.
     jumps, steps = (pl.col(n) - first_after(n) + before(n) for n in ("jumps", "steps"))
-    rho = pl.when(steps > 0).then((1 - jumps / steps).clip(0, _MOST_CORRELATED)).otherwise(0.0)
-    early = before("periods").clip(1)
-    late = (pl.col("periods") - before("periods")).clip(1)
+    # Each of these is worked out once, as a column. Repeating its lookups would double the memory.
+    plan = plan.with_columns(jumps=jumps, steps=steps, early=before("periods"))
+    estimate = (1 - pl.col("jumps") / pl.col("steps")).clip(0, _MOST_CORRELATED)
+    plan = plan.with_columns(
+        pl.col("early").clip(1),
+        late=(pl.col("periods") - pl.col("early")).clip(1),
+        rho=pl.when(pl.col("steps") > 0).then(estimate).otherwise(0.0),
+    )
+    rho, early, late = pl.col("rho"), pl.col("early"), pl.col("late")
     fade = 2 * rho / (1 - rho) ** 2
 
     def of_mean(count: pl.Expr) -> pl.Expr:
@@ -66,7 +74,7 @@ def without_ids(evidence: pl.Expr, back: Callable[[pl.Expr], Callable[[str], pl.
 
     across = fade * (1 - rho**early) * (1 - rho**late) / (early * late)
     effect = (of_mean(early) + of_mean(late) - across) / (1 / early + 1 / late)
-    return evidence / effect.clip(1).sqrt()
+    return plan.with_columns(serial_effect=effect.clip(1))
 
 
 def with_ids(

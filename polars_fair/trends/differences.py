@@ -245,7 +245,8 @@ def _with_alarms(
     series = (evidence.is_not_null() & ~pl.col("mirror")).sum().over("period")
     look, limits = _PERIOD - watch.baseline + 1, (watch.alpha, watch.baseline, watch.horizon)
     bar = alarm_bar.bar(pl.col("watched"), pl.col("lag"), look, *limits)
-    discounted = returning.without_ids(evidence, partial(change_points.periods_back, stride))
+    plan = returning.add_serial_effect(plan, partial(change_points.periods_back, stride))
+    discounted = evidence / pl.col("serial_effect").sqrt()
     if design.bucketed:
         # Only a split that would raise an alarm is worth the time.
         layout, is_high = RecordLayout.of(design.values), evidence > pl.col("bar")
