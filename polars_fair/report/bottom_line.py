@@ -12,6 +12,7 @@ from polars_fair.metrics import GAP_TITLES, rate_named
 from polars_fair.report import wording
 from polars_fair.report.findings import Finding
 from polars_fair.report.options import ReportOptions
+from polars_fair.report.sections.changes import TimeResults
 from polars_fair.report.selection import by_series
 from polars_fair.report.tables import ReportTables
 from polars_fair.report.tallies import between
@@ -21,9 +22,32 @@ _MOST_MODELS = 3
 
 
 def bottom_line(
-    tables: ReportTables, findings: Sequence[Finding], compared: int, options: ReportOptions
+    tables: ReportTables,
+    findings: Sequence[Finding],
+    compared: int,
+    over_time: TimeResults | None,
+    options: ReportOptions,
 ) -> tuple[str, str]:
     """Two or three sentences, and the CSS class that goes with them."""
+    (verdict, *rest), tone = _on_all_periods(tables, findings, compared, options)
+    if over_time is None:
+        return " ".join([verdict, *rest]), tone
+    if tables.checks is not None and tables.checks.height:
+        verdict = f"Over all periods together, {verdict[0].lower()}{verdict[1:]}"
+    if tone == "beyond":
+        return " ".join([verdict, *rest]), tone
+    if over_time.failures:
+        return " ".join([verdict, *rest[:-1], over_time.failures]), "beyond"
+    if over_time.alarmed:
+        lately = "The latest period raises an alarm, as set out below."
+        return " ".join([verdict, *rest[:-1], lately]), "open"
+    return " ".join([verdict, *rest]), tone
+
+
+def _on_all_periods(
+    tables: ReportTables, findings: Sequence[Finding], compared: int, options: ReportOptions
+) -> tuple[list[str], str]:
+    """The verdict on each model, then a closing sentence; and their CSS class."""
     if (checks := tables.checks) is None or checks.is_empty():
         reason = "Nothing could be checked" if options.has_limits else "No tolerance was given"
         found = "No comparison could be made."
@@ -31,19 +55,19 @@ def bottom_line(
             found = "Some groups are clearly served worse than others, as set out below."
         elif compared:
             found = "No difference between groups is clear, which does not show that there is none."
-        return f"{reason}, so there is no verdict. {found}", "open"
+        return [f"{reason}, so there is no verdict.", found], "open"
     said = [
         _verdict(who, rows, options)
         for who, rows in by_series(_in_order(checks, tables), _MOST_MODELS)
     ]
     if (failed := checks.filter(verdict=FAIL)).height:
-        return " ".join([*said, _clearest(failed.row(0, named=True), options)]), "beyond"
+        return [*said, _clearest(failed.row(0, named=True), options)], "beyond"
     if not (checks["verdict"] == PASS).all():
-        return " ".join([*said, "The reasons, and what would settle it, are below."]), "open"
+        return [*said, "The reasons, and what would settle it, are below."], "open"
     closing = "That holds for these limits, groups and patients only."
     if findings:
         closing = "Some differences are still clear, as set out below."
-    return " ".join([*said, closing]), "small"
+    return [*said, closing], "small"
 
 
 def _in_order(checks: pl.DataFrame, tables: ReportTables) -> pl.DataFrame:

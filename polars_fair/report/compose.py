@@ -73,7 +73,7 @@ def _first_page(
         findings, more = find_in_scores(scoring.gaps, tables.pools)
         compared = scoring.gaps.filter(pl.col("standing") != UNDEFINED).height
     audited = facts.facts(inputs, tables, options, over_time.span if over_time else "")
-    verdict, tone = bottom_line(tables, findings, compared, options)
+    verdict, tone = bottom_line(tables, findings, compared, over_time, options)
     overall = facts.performance(inputs, tables, scoring)
     faults = [*doubts.broken_models(tables, scoring.gaps), *facts.miscalibration(scoring)]
     summaries = [

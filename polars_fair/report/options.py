@@ -6,10 +6,11 @@ from typing import Any
 
 from polars_fair.comparing.bounds import resolve_bounds
 from polars_fair.comparing.comparison import CompareRequest, resolve_comparison
-from polars_fair.comparing.tolerances import tolerances
+from polars_fair.comparing.tolerances import gaps_named, tolerances
 from polars_fair.errors import bad_argument
 from polars_fair.formats.text import check_about
 from polars_fair.gate.excluded import check_limit
+from polars_fair.metrics import METRICS
 from polars_fair.options import Checking, Comparing, Counting, Reporting, Watching
 from polars_fair.options.tables import Bounding
 from polars_fair.options.values import as_list
@@ -92,7 +93,7 @@ def resolve_report_options(arguments: Mapping[str, Any]) -> ReportOptions:
     asked, bounding = replace(pairing, confidence=verdict_confidence), Bounding.of(arguments)
     resolve_bounds(bounding)
     pairing = replace(pairing, confidence=level, adjust=pairing.adjust or "holm")
-    comparison = resolve_comparison(pairing)
+    comparison = resolve_comparison(_with_checked_metrics(pairing, gate))
     if gate.tolerance is not None:
         tolerances(gate.tolerance, [metric.name for metric in comparison.metrics])
     check_limit(gate.max_excluded)
@@ -105,9 +106,8 @@ def resolve_report_options(arguments: Mapping[str, Any]) -> ReportOptions:
     watching = Watching.of({**arguments, "baseline": periods[0] if periods else Watching.baseline})
     watch = None
     if watching.over is not None:
-        watch = resolve_trend(
-            watching, replace(pairing, adjust=None, simultaneous=False, standardize=None)
-        )
+        plain = replace(comparison.options, adjust=None, simultaneous=False, standardize=None)
+        watch = resolve_trend(watching, plain)
     given = counting.given() | pairing.given() | gate.given() | bounding.given()
     given |= watching.given() | reporting.given()
     given |= {"confidence": verdict_confidence, "min_count": reporting.min_count or USUAL_MIN_COUNT}
@@ -127,6 +127,14 @@ def resolve_report_options(arguments: Mapping[str, Any]) -> ReportOptions:
         watch,
         given,
     )
+
+
+def _with_checked_metrics(pairing: Comparing, gate: Checking) -> Comparing:
+    """Unless `metrics` is given, show the usual ones and any other that the tolerance names."""
+    if pairing.metrics is not None:
+        return pairing
+    named = gaps_named(gate.tolerance)
+    return replace(pairing, metrics=[m.name for m in METRICS if m.default or m.name in named])
 
 
 def _check_reporting(reporting: Reporting) -> None:

@@ -173,16 +173,20 @@ def _in_enum_order(groups: pl.DataFrame, inputs: ReportInputs) -> pl.DataFrame:
     return groups.sort(pl.struct(BLOCK_AND_SERIES).rle_id(), place)
 
 
+def check_by(inputs: ReportInputs, strata: Sequence[str], options: ReportOptions) -> pl.DataFrame:
+    """What `check` gives with the same arguments."""
+    asked = replace(options.asked, parts=False, ratios=False, exact_labels=options.exact_labels)
+    return collect(
+        checked(inputs.counts, strata, asked, options.gate, options.bounding), "in-memory"
+    )
+
+
 def _checks(
     inputs: ReportInputs, strata: Sequence[str], options: ReportOptions
 ) -> pl.DataFrame | None:
-    """What `check` gives with the same arguments."""
     if not options.has_limits:
         return None
-    asked = replace(options.asked, parts=False, ratios=False, exact_labels=options.exact_labels)
-    result = collect(
-        checked(inputs.counts, strata, asked, options.gate, options.bounding), "in-memory"
-    )
+    result = check_by(inputs, strata, options)
     own = result.columns[result.columns.index("attribute") :]
     rows = tidy.named_pairs(tidy.tidy(result, own))
     absent = {BOUND: pl.String, "low": pl.Float64, "high": pl.Float64}

@@ -63,6 +63,7 @@ def counts(
 
     Args:
         connection: A DB-API, ADBC, SQLAlchemy or DuckDB connection, which stays open. Or a URL.
+        y_true: The name of the outcome's column.
         y_pred: The prediction, coded like an outcome. A list of names, or a dict of model name to
             column name, audits several models.
         sensitive: A name or a list of names. A tuple in the list is an intersection.
@@ -148,6 +149,7 @@ def score_counts(
 
     Args:
         connection: A DB-API, ADBC, SQLAlchemy or DuckDB connection, which stays open. Or a URL.
+        y_true: The name of the outcome's column.
         sensitive: A name or a list of names. A tuple in the list is an intersection.
         ...
     """

@@ -150,8 +150,11 @@ def _from_url(given: Any, cleanup: ExitStack) -> Any:
     with suppress(sqlalchemy.exc.ArgumentError, ValueError):
         url = sqlalchemy.make_url(given)
     if url is None or "@" in (url.host or ""):
-        form = "postgresql://user:password@host/name, with any @ in the password as %40"
-        raise InputError(f"{_URL} cannot be read. Write it like {form}.", argument="database")
+        raise InputError(
+            f"{_URL} cannot be read. Write it like postgresql://user:password@host/name, with any "
+            "@ in the password as %40. For a file, write sqlite:///name.db or duckdb:///name.db.",
+            argument="database",
+        )
     kind = url.get_backend_name()
     if kind in ("sqlite", "duckdb") and not (url.query or os.path.isfile(url.database or "")):
         raise InputError(f"There is no database file {url.database or ''!r}. Check the path.")

@@ -22,8 +22,8 @@ def id_number(value: Sql, patient: Column, writer: Writer) -> Sql:
         return case([(fits, _reduced(as_whole(value)))])
     if dtype != pl.String or steps is None:
         raise patient.error(
-            f"is {dtype.base_type()}, and in {writer.dialect.name} only a whole number can be "
-            f"given its bucket. Pass the patient's number in {arg('cluster')}."
+            f"is {dtype.base_type()}, and in {writer.dialect.name} a patient's id must be a whole "
+            f"number. Pass the column that holds the patient's number in {arg('cluster')}."
         )
     text = exp.Anonymous(this="TRIM", expressions=[value])
     if writer.dialect.name == "duckdb":

@@ -82,8 +82,9 @@ def test_the_manual_s_job_gives_the_rows_of_its_python(call):
     names["scores"].write_csv("scores.csv")
     names["events"].with_columns(Type=pl.lit("Sepsis")).write_csv("events.csv")
     Path("sepsis.toml").write_text(block("toml"))
-    for line in block("sh").splitlines():
-        assert call(*shlex.split(line)[1:])[0] == 0
+    codes = [call(*shlex.split(line)[1:])[0] for line in block("sh").splitlines()]
+    assert codes == [0, 0, 0, 0, 1]
     found = pl.read_parquet("rows.parquet").cast({"stay": pl.Int64}).sort("stay")
-    assert_frame_equal(found, names["rows"])
+    assert found["unscored"].sum() == 174
+    assert_frame_equal(found, names["rows"].with_columns(pl.col("risk").fill_null(0)))
     assert len([*Path("store").glob("**/*.parquet")]) == 6

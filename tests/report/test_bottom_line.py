@@ -268,3 +268,39 @@ def test_a_year_is_styled_as_a_year():
         styled = result.fair.style().as_raw_html()
         assert ">2024<" in styled
         assert "2,024" not in styled
+
+
+def test_a_tolerance_may_name_a_metric_that_is_not_shown_by_default(report):
+    page = report(UNEQUAL, tolerance={"equal_opportunity": 0.05})
+    assert "The clearest failure is in equal opportunity" in page["verdict"]
+    assert all(title in page["gaps"] for title in ("Equal opportunity", "Sufficiency"))
+
+
+def by_month(last):
+    """Nine equal months, and a tenth in which the model finds `last` of 1,000 Black cases."""
+    usual = (700, 400, 300, 3_600)
+    months = [*[usual] * 9, (last, 400, 1_000 - last, 3_600)]
+    return pl.concat(
+        table({"Black": black, "White": usual}).select(pl.lit(month).alias("month"), pl.all())
+        for month, black in enumerate(months, 1)
+    )
+
+
+@pytest.mark.parametrize(
+    ("last", "ending", "tone"),
+    [
+        (700, "That holds for these limits, groups and patients only.", "small"),
+        (560, "The latest period raises an alarm, as set out below.", "open"),
+        (350, "alone, 1 of 10 checks clearly fails, most recently in 10.", "beyond"),
+    ],
+)
+def test_pooling_the_periods_cannot_hide_a_bad_one(report, last, ending, tone):
+    counts, tolerance = by_month(last), {"equal_opportunity": 0.1}
+    page = report(counts, over="month", tolerance=tolerance)
+    assert "Over all periods together, the model meets the tolerance" in page["verdict"]
+    assert page["verdict"].endswith(ending)
+    assert re.search(rf'class="[^"]*\b{tone}\b[^"]*">\s*Over all', page.source)
+    assert ("fail" in counts.fair.check(tolerance=tolerance)["verdict"]) == (tone == "beyond")
+    if last < 700:
+        moved = f"“Black” and “White”, has moved by {(700 - last) / 10} points since 10."
+        assert moved in page["findings"]

@@ -101,4 +101,5 @@ def test_the_manual_s_python_runs(postgres, rows, capsys):
             if test == "tests/sql/test_command.py":
                 exec(code, names)
     assert names["counts"].filter(attribute="sex")["n"].sum() == rows.height
+    assert names["validation"].filter(measure="auroc")["value"][0] > 0.7
     assert "GROUP BY" in capsys.readouterr().out

@@ -37,6 +37,13 @@ _WHERE = Option(
     name="event_where",
     heading=Linking.heading,
 )
+_UNSCORED_AS = Option(
+    "Gives unscored cases this score in the written rows. A low one, such as 0, counts them as "
+    "missed. By default their score is null.",
+    command_line.one("SCORE", float),
+    name="unscored_as",
+    heading=Linking.heading,
+)
 
 
 def _run(arguments: Arguments) -> int:
@@ -62,6 +69,9 @@ def _run(arguments: Arguments) -> int:
         except (pl.exceptions.PolarsError, OSError):
             raise unreadable(expand([*logs, *tables], arguments.get("storage_options"))) from None
     if rows is not None:
+        if "unscored_as" in arguments:
+            scored = pl.when(UNSCORED).then(arguments["unscored_as"])
+            rows = rows.with_columns(scored.otherwise(name).alias(name) for name in set(models))
         with writing(arguments["output"]):
             write_table(rows, arguments["output"])
         unscored = rows[UNSCORED].sum()
@@ -115,6 +125,7 @@ COMMAND = Command(
         replace(OPTIONS["y_score"], help="The column of scores.", heading=Linking.heading),
         *Linking.options(),
         _WHERE,
+        _UNSCORED_AS,
         replace(OPTIONS["sensitive"], help="Columns of the scores. Prints each group's flow too."),
         OPTIONS["missing"],
         *(option for option in Preparing.options() if option.name != "period"),

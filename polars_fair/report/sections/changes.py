@@ -12,18 +12,20 @@ from polars_fair.formats.opening import open_counts
 from polars_fair.formats.results import CHANGE_COLUMNS, MODEL_STATE, TREND_COLUMNS
 from polars_fair.formats.stored import Collected
 from polars_fair.formats.text import Row
+from polars_fair.formats.verdicts import FAIL
 from polars_fair.lazy.collecting import collect
 from polars_fair.metrics import GAP_TITLES, RATES
 from polars_fair.plots.time import trend_panels
 from polars_fair.privacy.hidden import HiddenMarks
 from polars_fair.privacy.hiding import hide, with_patients
 from polars_fair.privacy.results import NUMBERS_HIDDEN, blanked_changes, blanked_trend
-from polars_fair.report import page_tables
+from polars_fair.report import page_tables, wording
 from polars_fair.report.inputs import ReportInputs
 from polars_fair.report.options import ReportOptions
 from polars_fair.report.page import Entry, PageTable, Panel, Section
 from polars_fair.report.selection import MAX_PAIRS, Selection
-from polars_fair.report.tables import ReportTables
+from polars_fair.report.tables import ReportTables, check_by
+from polars_fair.report.tallies import between
 from polars_fair.report.wording import counted, level, listed, points, shortened
 from polars_fair.trends.differences import ends, latest, watched
 from polars_fair.trends.health import absent_groups, has_stopped
@@ -92,11 +94,15 @@ class TimeResults:
     Attributes:
         span: The first and last period, as text.
         summary: The state of the latest period, for the first page.
+        alarmed: Whether the latest period has an alarm, or a group that has vanished.
+        failures: A sentence on the checks that fail in single periods, or "" if none does.
         section: The section with the alarms and charts.
     """
 
     span: str
     summary: str
+    alarmed: bool
+    failures: str
     section: Section
 
 
@@ -129,6 +135,8 @@ def over_time(
         f"As of {last}, {alarms.height:,} of {counted(now.height, 'difference')} between groups "
         "had changed by more than chance explains."
     )
+    if alarms.height:
+        summary += _largest(alarms, against_rest=options.comparison.pairing.mode == "rest")
     if judged < now.height:
         summary += f" Of {now.height - judged:,}, the latest period cannot tell."
     if states := now.filter(stopped)[MODEL_STATE].to_list():
@@ -158,7 +166,39 @@ def over_time(
         table.filter(~pl.col(NUMBERS_HIDDEN)).drop(NUMBERS_HIDDEN), watch.over, options, selection
     )
     section = Section("time", "Have the gaps changed over time?", text, blocks)
-    return TimeResults(f"{first} to {last}", summary, section)
+    alarmed = periods > watch.baseline and bool(now["alarm"].any() or gone)
+    failures = ""
+    if tables.checks is not None and periods > 1:
+        failures = _failures(check_by(inputs, strata, options), watch.over, options)
+    return TimeResults(f"{first} to {last}", summary, alarmed, failures, section)
+
+
+def _by_size(alarms: pl.DataFrame) -> pl.DataFrame:
+    size = pl.col("change").abs()
+    return alarms.sort(size, descending=True, nulls_last=True, maintain_order=True)
+
+
+def _largest(alarms: pl.DataFrame, *, against_rest: bool) -> str:
+    row = _by_size(alarms).row(0, named=True)
+    whose = f" for {wording.model(row)}" if row["series"] else ""
+    size = "" if row["change"] is None else f" by {points(abs(row['change']))} points"
+    return (
+        f" The gap in {_RATES[row['rate']].plain_title.lower()}{whose}, "
+        f"{between({**row, 'against_rest': against_rest})}, has moved{size} since {row['since']}."
+    )
+
+
+def _failures(checks: pl.DataFrame, over: str, options: ReportOptions) -> str:
+    """What fails when each period is checked alone. Pooling the periods can hide it."""
+    failed = checks.filter(verdict=FAIL)
+    if failed.is_empty():
+        return ""
+    when = pl.select(label(pl.lit(ends(failed, over)[1]), checks.schema[over])).item()
+    clearly = "" if options.verdict_confidence is None else "clearly "
+    return (
+        f"With each period taken alone, {failed.height:,} of {counted(checks.height, 'check')} "
+        f"{clearly}{'fails' if failed.height == 1 else 'fail'}, most recently in {when}."
+    )
 
 
 def _hidden_by_period(by_period: Collected, tables: ReportTables, over: str) -> HiddenMarks:
@@ -175,10 +215,7 @@ def _hidden_by_period(by_period: Collected, tables: ReportTables, over: str) -> 
 
 
 def _alarms(alarms: pl.DataFrame) -> PageTable:
-    total, size = alarms.height, pl.col("change").abs()
-    alarms = alarms.sort(size, descending=True, nulls_last=True, maintain_order=True).head(
-        MAX_PAIRS
-    )
+    total, alarms = alarms.height, _by_size(alarms).head(MAX_PAIRS)
 
     def change(row: Row) -> Entry:
         return page_tables.HIDDEN if row["change"] is None else Entry(f"{row['change'] * 100:+.0f}")
