@@ -4,12 +4,16 @@ import tempfile
 
 from bench.encounters import ATTRIBUTES, encounters
 from bench.harness import Bench, Entry, table, times
-from bench.simulations.reports import findings
+from bench.simulations.reports import OTHERS, findings
 
 _DESIGNS = {
     "Every pair": {},
     '`versus="largest"`': {"versus": "largest"},
     "`intersect=2`": {"intersect": 2},
+    "Every pair of five attributes, in ten times the patients": {
+        "scale": 10,
+        "sensitive": ["race", *OTHERS],
+    },
 }
 
 
