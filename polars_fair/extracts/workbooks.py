@@ -40,7 +40,8 @@ def read_sheet(path: Path, options: ReadOptions) -> pl.LazyFrame:
             cells = _cells(book, name := _sheet_name(path, book, options))
             # Both readers are needed: only calamine knows the merged cells, and only fastexcel
             # gives whole columns.
-            sheet = calamine.load_workbook(io.BytesIO(content)).get_sheet_by_name(name)
+            second_reader = calamine.load_workbook(io.BytesIO(content))
+            sheet = second_reader.get_sheet_by_name(name, load_merged_cells=True)
     except (fastexcel.FastExcelError, calamine.CalamineError):
         raise corrupt(path, "is not an Excel workbook, or is corrupt or encrypted") from None
     layout = layout_of_rows(path, _rows(cells, options), options)
