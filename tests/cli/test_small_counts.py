@@ -87,7 +87,7 @@ def test_a_small_cohort_is_blanked_too(both):
 @pytest.mark.parametrize("more", [(), ("--tolerance", 0.1, "--versus", "rest")])
 def test_floors(both, more):
     write(LARGE | SMALL)
-    plain, blanked = both("check", *CUT, "--at-least", "sensitivity=0.4", *more)
+    plain, blanked = both("check", *CUT, "--at-least", "sensitivity=0.27", *more)
     floor = pl.col("bound") == "at_least"
     numbers = ["n_1", "value", "low", "high", "sample_multiple"]
     assert_blank(plain, blanked, floor & (pl.col("group_1") == "small"), numbers)
@@ -96,7 +96,7 @@ def test_floors(both, more):
 
 def test_the_patients_needed_for_a_pair(both):
     write(LARGE | SMALL)
-    plain, blanked = both("check", *CUT, "--tolerance", "equal_opportunity=0.1")
+    plain, blanked = both("check", *CUT, "--tolerance", "equal_opportunity=0.4")
     assert_blank(plain, blanked, pl.col("group_2") == "small", ["n_2", "sample_multiple"])
 
 

@@ -147,7 +147,9 @@ def test_calibration_puts_the_observed_rate_over_the_mean_score():
     rows = pl.DataFrame({"y": [1, 0], "s": 0.25, "g": "a"})
     scene = drawn(rows.fair.calibration(**SCORED).fair.plot.calibration())
     (point,), (diagonal,) = scene["symbol"], scene["rule"]
-    assert (point["x"] / diagonal["x2"], point["y"] / diagonal["y"]) == pytest.approx((0.25, 0.5))
+    # Both scales end at 0.75, just above the point. The scene counts y from the top.
+    drawn_at = (point["x"] / diagonal["x2"], 1 - point["y"] / diagonal["y"])
+    assert drawn_at == pytest.approx((0.25 / 0.75, 0.5 / 0.75))
 
 
 def test_a_group_with_only_excluded_rows_is_named_under_the_calibration_title():

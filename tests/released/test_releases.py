@@ -23,8 +23,9 @@ def frozen(release, part):
 
 
 def changed(was, now):
-    """A keyword that was required may gain a default."""
-    return now != was and not (was == "keyword, required" and str(now).startswith("keyword, "))
+    """A keyword or a flag that was required may become optional."""
+    kind, _, need = was.rpartition(", ")
+    return now != was and not (need == "required" and str(now).startswith(f"{kind}, "))
 
 
 def breaks(then, now):

@@ -203,7 +203,7 @@ def test_thresholds_on_another_scale_are_no_answer(glaucoma):
     [
         *(({"miss_cost": cost}, "miss_cost") for cost in (0, -1, None, True, "4", float("nan"))),
         ({"at_least": 0.8}, "at_least"),
-        ({"at_least": {"recall": 0.8}}, "at_least"),
+        ({"at_least": {"recal": 0.8}}, "at_least"),
         ({"at_most": {"fpr": 20}}, "at_most"),
         ({"capacity": 0.1, "per_group": "race"}, "capacity"),
         ({"per_group": "rase"}, "per_group"),
@@ -243,7 +243,7 @@ def test_excluded_patients_are_named_beside_a_capacity_and_as_a_stratum_with_nob
         counts.fair.choose_thresholds(miss_cost=4)
 
 
-@pytest.mark.parametrize("name", ["recall", "Sensitivity"])
+@pytest.mark.parametrize("name", ["Recall", "Sensitivity"])
 def test_a_rate_by_its_title_is_told_its_name(counts, name):
     with pytest.raises(InputError, match="by the name 'tpr'"):
         counts.fair.choose_thresholds(miss_cost=4, at_least={name: 0.8})
