@@ -9,26 +9,24 @@ from bench import suites
 from bench.harness import ROOT, Bench, progress
 
 PAGE = ROOT / "docs" / "measurements.md"
+# Spark has an environment of its own, which lacks what the other suites import.
+_ON_REQUEST = ("spark",)
 
 
 def main() -> None:
-    modules = {
-        found.name: importlib.import_module(f"bench.suites.{found.name}")
-        for found in pkgutil.iter_modules(suites.__path__)
-    }
-    usual = [name for name, module in modules.items() if not getattr(module, "ON_REQUEST", False)]
+    known = [found.name for found in pkgutil.iter_modules(suites.__path__)]
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(modules)}")
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(known)}")
     parser.add_argument(
         "--quick", action="store_true", help="small sizes; the docs stay as they are"
     )
     arguments = parser.parse_args()
-    if unknown := set(arguments.suites) - set(modules):
+    if unknown := set(arguments.suites) - set(known):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
-    for name in arguments.suites or usual:
+    for name in arguments.suites or [each for each in known if each not in _ON_REQUEST]:
         progress(f"== {name}")
         _replaced(name, "")
-        text = modules[name].run(Bench(arguments.quick))
+        text = importlib.import_module(f"bench.suites.{name}").run(Bench(arguments.quick))
         print(text, end="\n\n", flush=True)
         if not arguments.quick:
             partial = PAGE.with_suffix(".partial")

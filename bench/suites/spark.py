@@ -6,8 +6,6 @@ from bench.harness import Bench, Entry, table, times
 from bench.workload import Workload
 from polars_fair.errors import missing_extra
 
-ON_REQUEST = True
-
 
 def run(bench: Bench) -> str:
     try:
