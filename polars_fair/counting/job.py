@@ -25,7 +25,7 @@ class _Polars:
         # An unreadable yes or no is refused later. Until then, keep only its lowest bit, so that it
         # cannot change the other digits of the state.
         value = pl.col(name) & 1 if levels == 2 else pl.col(name)
-        return value.cast(unsigned(bits))
+        return value.cast(unsigned(bits), wrap_numerical=True)
 
     def people(self) -> pl.Expr:
         return pl.col("frequency").cast(pl.Int128)

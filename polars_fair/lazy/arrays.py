@@ -9,7 +9,8 @@ class _NumpyOnFirstUse:
     """Most commands never need NumPy, and importing it would slow their start."""
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(import_module("numpy"), name)
+        setattr(self, name, found := getattr(import_module("numpy"), name))
+        return found
 
 
 if TYPE_CHECKING:

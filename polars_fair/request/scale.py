@@ -71,7 +71,7 @@ class Scale:
                 "outside_100": (score < least) | (score > most),
                 "listed": listed,
                 "whole_negative": whole & (score < 0) & ~listed,
-                "uneven": ~whole & (score > 0) & (score < 100),
+                "uneven": ~whole & (score > high) & (score < 100),
             }
         return {f"{self.name}_{kind}": rows for kind, rows in kinds.items()}
 
@@ -79,9 +79,16 @@ class Scale:
         """The `kinds` as Polars expressions on the caller's column."""
         score = score_values(self.column)[0]
         wide = score.cast(pl.Float64)
-        # Polars skips the lookup in a batch that has no row to look up.
+        # Polars skips a branch in a batch that has no row for it.
         listed = pl.when((score < 0) | (score > 100)).then(wide.is_in(self.placeholders()))
-        return self.kinds(score, wide == wide.floor(), listed.otherwise(False))
+        kinds = self.kinds(score, wide == wide.floor(), listed.otherwise(False))
+        outside, fraction = f"{self.name}_outside_1", f"{self.name}_fraction"
+        # Every other kind lies outside 0 to 1, where a batch of probabilities has no row.
+        return kinds | {
+            name: pl.when(kinds[outside]).then(rows).otherwise(False)
+            for name, rows in kinds.items()
+            if name not in (outside, fraction)
+        }
 
     def checks(self) -> list[Check]:
         """One check for each of the `inputs`, in the same order."""
@@ -125,6 +132,7 @@ def _placeholders(count: Mapping[str, pl.Expr]) -> pl.Expr:
     )
     inside = fractions + count["outside_1"] - count["outside_100"]
     # Among whole points, -2 is a score. Among percentages with decimals, it is a code.
-    codes = count["listed"] + count["whole_negative"] * (count["uneven"] * 2 > inside)
+    with_decimals = fractions + count["uneven"]
+    codes = count["listed"] + count["whole_negative"] * (with_decimals * 2 > inside)
     among_percentages = (inside > 0) & ((count["outside_100"] - codes) * _RARE_FACTOR < codes)
     return pl.when(among_probabilities).then(suspects).when(among_percentages).then(codes)

@@ -21,7 +21,7 @@ from polars_fair.counting.job import Job
 from polars_fair.counting.packing import Packing
 from polars_fair.counting.shelf import PIECE, PIECES
 from polars_fair.counting.strategies.batches import numbered_batches
-from polars_fair.counting.strategies.grid import Grid, Totals
+from polars_fair.counting.strategies.grid import Grid, Measures, Totals
 from polars_fair.counting.strategies.numbering import Numbering, combined, null_first
 from polars_fair.formats.packed import BUCKETS, PACKED, add_lists, added
 from polars_fair.lazy.arrays import Numbers, keep_freed_memory, np
@@ -57,10 +57,17 @@ def in_arrays(rows: pl.LazyFrame, packing: Packing, job: Job) -> pl.LazyFrame:
 
 @dataclass
 class _Run:
-    """One run of a plan: a grid for each family, and the length of each batch that it has had."""
+    """One run of a plan.
+
+    Attributes:
+        grids: One for each family.
+        batches: The length of each batch that it has had.
+        found: For each batch, how many rows each check found.
+    """
 
     grids: Sequence[Grid]
     batches: list[int] = field(default_factory=list)
+    found: list[list[int]] = field(default_factory=list)
 
 
 class _Kernel:
@@ -82,7 +89,8 @@ class _Kernel:
         self._scores = [self._input(pl.col(name)) for name in job.ranked_by]
         if job.clustered:
             self.inputs["cluster"] = pl.col("cluster").fill_null(0)
-        self.inputs |= {f"check{index}": check.rows for index, check in enumerate(job.checks)}
+        self._checks = {f"check{index}": check.rows for index, check in enumerate(job.checks)}
+        self.inputs |= self._checks
         key = pl.LazyFrame().select(packing.check_key(0)).collect_schema().dtypes()[0]
         columns = {"run": pl.Int64(), "key": key, "rows": pl.Int64()}
         self.schema = pl.Schema(
@@ -110,19 +118,16 @@ class _Kernel:
         return number
 
     def count(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """Add a batch to its run. It gives a receipt, each check's rows, and what had no room."""
+        """Add a batch to its run. It gives a receipt, and what had no room."""
         if batch.is_empty():
             return self._nothing
         number = batch["run"][0]
         run = self._runs[number]
         run.batches.append(batch.height)
+        run.found.append([int(batch.get_column(name).sum()) for name in self._checks])
         parts = [pl.DataFrame({"run": [number], "rows": [batch.height]})]
         for rows in batch.iter_slices(_MOST_ROWS):
             parts += self._add(rows, run)
-        for index in range(len(self._job.checks)):
-            if found := batch[f"check{index}"].sum():
-                key = self._packing.check_key(index)
-                parts.append(pl.select(key=key, rows=pl.lit(found, pl.Int64)))
         return pl.concat([self._nothing, *parts], how="diagonal")
 
     def _add(self, rows: pl.DataFrame, run: _Run) -> Iterator[pl.DataFrame]:
@@ -139,8 +144,8 @@ class _Kernel:
             if states.bucketed:
                 position *= BUCKETS
                 position += buckets
-            measures: dict[str, Numbers | None] = {"people": None}
-            measures |= {name: rows[key].to_numpy() for name, key in self._measures[family].items()}
+            columns = {name: rows[key].to_numpy() for name, key in self._measures[family].items()}
+            measures = Measures({"people": None, **columns})
             for slot, keys, groups in self._groups(family, strata, numbered):
                 if spilled := grid.add(slot, keys, groups.numbers, position, measures):
                     yield self._rows(spilled)
@@ -188,4 +193,8 @@ class _Kernel:
             if run is None or sum(run.batches) != received:
                 raise RuntimeError("This plan must run within one process. Use a local engine.")
             parts += (self._rows(totals) for grid in run.grids for totals in grid.totals())
+            for index, found in enumerate(map(sum, zip(*run.found, strict=True))):
+                if found:
+                    key = self._packing.check_key(index)
+                    parts.append(pl.select(key=key, rows=pl.lit(found, pl.Int64)))
         return pl.concat(parts, how="diagonal")

@@ -1,6 +1,8 @@
 """The running totals of one family of states, in one array with a line for each group."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from threading import Lock
 
 import polars as pl
@@ -12,6 +14,33 @@ _MOST_GROUPS = 2**16
 
 # Some groups' keys, their numbers of people, and their packed totals.
 Totals = tuple[Sequence[int], Numbers, pl.Series]
+
+
+@dataclass(frozen=True)
+class Measures:
+    """What each row of a batch adds to its cell, by name. None stands for 1."""
+
+    columns: Mapping[str, Numbers | None]
+
+    def of_rows(self, chosen: Numbers) -> "Measures":
+        return Measures({n: None if v is None else v[chosen] for n, v in self.columns.items()})
+
+    def add_to(self, totals: Numbers, cells: Numbers) -> None:
+        """`totals` has a line for each cell and a column for each measure."""
+        if len(self.columns) == 2 and MAXIMUM not in self.columns:
+            np.add.at(totals.view(complex)[:, 0], cells, self._as_complex)
+            return
+        for total, (name, values) in zip(totals.T, self.columns.items(), strict=True):
+            operation = np.maximum if name == MAXIMUM else np.add
+            operation.at(total, cells, 1.0 if values is None else values)
+
+    @cached_property
+    def _as_complex(self) -> Numbers:
+        """Two measures as the parts of one number, so that one pass adds them both."""
+        first, second = (1.0 if values is None else values for values in self.columns.values())
+        both = np.empty(np.broadcast(first, second).shape, complex)
+        both.real, both.imag = first, second
+        return both
 
 
 class Grid:
@@ -26,7 +55,7 @@ class Grid:
         self._capacity = min(budget // (8 * width * measures), _MOST_GROUPS)
         self._lines: dict[int, int] = {}
         # A cell's measures lie side by side, so that one read from memory brings them all.
-        self._planes = np.zeros((self._capacity * width, measures)).T
+        self._totals = np.zeros((self._capacity * width, measures))
         self._slot_locks: dict[int, Lock] = {}
 
     def add(
@@ -35,7 +64,7 @@ class Grid:
         keys: Sequence[int],
         group: Numbers,
         position: Numbers,
-        measures: Mapping[str, Numbers | None],
+        measures: Measures,
     ) -> Totals | None:
         """Add a batch, and give back the totals of any groups for which there is no room.
 
@@ -44,7 +73,7 @@ class Grid:
             keys: The key of each group.
             group: Each row's group, as a place among the keys.
             position: Each row's position.
-            measures: Each row's measures. None stands for 1.
+            measures: Each row's measures.
         """
         with self._lock:
             lines = np.array([self._line(key) for key in keys])
@@ -52,17 +81,13 @@ class Grid:
         spilled = None
         if lines.min() < 0:
             fits = lines.take(group) >= 0
-            others = {n: None if v is None else v[~fits] for n, v in measures.items()}
+            others = measures.of_rows(~fits).columns
             spilled = _packed(keys, *add_up_grid(group[~fits], len(keys), position[~fits], others))
-            group, position = group[fits], position[fits]
-            measures = {n: None if v is None else v[fits] for n, v in measures.items()}
+            group, position, measures = group[fits], position[fits], measures.of_rows(fits)
         cells = (lines * self._width).take(group)
         cells += position
         with lock:
-            for plane, (name, values) in zip(self._planes, measures.items(), strict=True):
-                (np.maximum if name == MAXIMUM else np.add).at(
-                    plane, cells, 1.0 if values is None else values
-                )
+            measures.add_to(self._totals, cells)
         return spilled
 
     def _line(self, key: int) -> int:
@@ -77,8 +102,8 @@ class Grid:
         for first in range(0, len(keys), step):
             some = keys[first : first + step]
             cells = slice(first * self._width, (first + len(some)) * self._width)
-            occupied = np.flatnonzero(self._planes[0][cells] > 0)
-            totals = [plane[cells][occupied] for plane in self._planes]
+            occupied = np.flatnonzero(self._totals[cells, 0] > 0)
+            totals = [plane[cells][occupied] for plane in self._totals.T]
             yield _packed(some, *np.divmod(occupied, self._width), totals)
 
 
