@@ -53,6 +53,19 @@ def test_a_failed_check_still_writes_its_table(run, tmp_path):
     assert pl.read_csv(tmp_path / "out.csv")["verdict"].to_list().count("fail") == 2
 
 
+def test_a_failure_in_the_last_of_many_months_is_listed_and_named(run, tmp_path):
+    quiet = [f"{y},{y},{g},{month}" for month in range(1, 1_101) for g in "ab" for y in (0, 1)]
+    failing = ["1,1,a,1101", "1,0,b,1101"] * 100
+    save(tmp_path, "x.csv", "\n".join(["y,p,g,month", *quiet, *failing]))
+    words = ("check", "x.csv", *FLAGS, "--by", "month", "--max-strata", 2_000)
+    code, out, _ = run(*words, "--tolerance", "independence=0.1")
+    assert code == 1
+    assert "FAIL " in out.split("(month 1101)")[1]
+    assert "month 1101" in out.splitlines()[-2]
+    code, _, err = run(*words, "--tolerance", "independence=0.1", "-o", "out.csv")
+    assert (code, err.count("month"), "month 1101" in err) == (1, 1, True)
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

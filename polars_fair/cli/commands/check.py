@@ -8,7 +8,7 @@ from polars_fair.cli.hiding import hidden_in
 from polars_fair.cli.inputs import counts_table, table_to_compare
 from polars_fair.cli.options import BLANKED_TABLE, EXAMPLE, GATE_COMPARING, GATE_CONFIDENCE, INPUT
 from polars_fair.cli.process import tell, width
-from polars_fair.cli.views.check import check_view, verdicts_line
+from polars_fair.cli.views.check import check_view, failing_places, verdicts_line
 from polars_fair.cli.views.terminal import wrapped
 from polars_fair.comparing.bounds import Bound, resolve_bounds
 from polars_fair.comparing.comparison import resolve_comparison
@@ -62,7 +62,7 @@ def _run(arguments: Arguments) -> int:
         table = blanked_verdicts(table, hidden_in(counts, table, arguments))
     elif excluded_summary := excluded.summary(open_table(counts, exact_labels=True)):
         last_line += f" {excluded_summary}"
-    closing = [*reasons, last_line]
+    closing = [*reasons, *failing_places(table), last_line]
 
     def view() -> list[str]:
         lines = (line for text in closing for line in wrapped(text, width()))

@@ -14,6 +14,7 @@ from polars_fair.cli.views.fields import (
     noted,
     pair_field,
     sections,
+    where,
 )
 from polars_fair.cli.views.terminal import Field, grid, wrapped
 from polars_fair.formats.text import Row
@@ -21,6 +22,7 @@ from polars_fair.formats.verdicts import BOUND, FAIL, PASS, SAMPLE_MULTIPLE, VER
 from polars_fair.metrics import GAP_TITLES, rate_named
 
 _UNSPLIT_WIDTH = 72
+_MOST_PLACES = 6
 _NEEDED = (
     "Patients needed: about that many times as many would settle an inconclusive check, four times "
     "in five."
@@ -28,12 +30,14 @@ _NEEDED = (
 
 
 def check_view(checked: pl.DataFrame, width: int) -> list[str]:
-    """The verdicts on pairs, then on single groups. Of too many, only those that do not pass."""
+    """The verdicts on pairs, then on single groups. Of too many, only the most pressing."""
     lines = []
     if checked.height > MOST_ROWS:
         checked = checked.filter(pl.col("verdict") != PASS)
         lines += wrapped("The checks that pass are too many to list.", width)
-    listed, has_bounds = checked.head(MOST_ROWS), BOUND in {*checked.columns} - {*keys_of(checked)}
+    place = pl.col("verdict").cast(pl.Enum(VERDICTS)).to_physical().rank("ordinal")
+    listed = checked.filter(place <= MOST_ROWS)
+    has_bounds = BOUND in {*checked.columns} - {*keys_of(checked)}
     is_bound = pl.col(BOUND).is_not_null() if has_bounds else pl.lit(False)
     for heading, rows in sections(listed.filter(~is_bound)):
         lines += _table(heading, _pair_fields(rows), rows, width)
@@ -78,6 +82,19 @@ def _table(heading: str, fields: Sequence[Field], rows: Sequence[Row], width: in
         needed = [f"{multiple:g}x" if multiple else "" for multiple in multiples]
         columns.append(Field("Patients needed", needed, right=True))
     return ["", *wrapped(heading, width), *grid(columns, width), *footnotes(rows, width)]
+
+
+def failing_places(checked: pl.DataFrame) -> list[str]:
+    """A line that names the strata, models or thresholds that fail, if several were checked."""
+    keys = [key for key in keys_of(checked) if checked[key].n_unique() > 1]
+    failed = checked.filter(pl.col("verdict") == FAIL)
+    if not keys or failed.is_empty():
+        return []
+    places = pl.DataFrame([failed[key] for key in keys]).unique(maintain_order=True)
+    # The last are named, since those are the latest of any periods.
+    named = [where(row, keys) for row in places.tail(_MOST_PLACES).iter_rows(named=True)]
+    others = f"; and {places.height - len(named):,} more" if places.height > len(named) else ""
+    return [f"It fails in: {'; '.join(named)}{others}."]
 
 
 def verdicts_line(checked: pl.DataFrame) -> str:
