@@ -62,14 +62,23 @@ def refuse_other_dates(tables: Sequence[tuple[Path, Collected]]) -> None:
     if len(tables) < 2:
         return
     for name in tables[0][1].strata:
-        columns = {path: table.frame[name].drop_nulls().unique() for path, table in tables}
-        if not all(column.dtype == pl.String for column in columns.values()):
+        columns = [table.frame[name] for _, table in tables]
+        if not all(column.dtype == pl.String for column in columns):
             continue
-        texts = {
-            path: pl.lit(column.alias("text")) for path, column in columns.items() if len(column)
-        }
-        dated = [path for path, text in texts.items() if pl.select(_is_dated(text)).item()]
-        rewritten = [path for path, text in texts.items() if pl.select(_is_rewritten(text)).item()]
+        texts = pl.concat(
+            column.drop_nulls().unique().to_frame("text").with_columns(file=number)
+            for number, column in enumerate(columns)
+        )
+        text = pl.col("text")
+        files = (
+            texts.with_columns(dated=_is_dated(text), rewritten=_is_rewritten(text))
+            .group_by("file", maintain_order=True)
+            .agg(pl.col("dated", "rewritten").all())
+        )
+        dated, rewritten = (
+            [tables[number][0] for number in files.filter(kind)["file"]]
+            for kind in ("dated", "rewritten")
+        )
         if dated and rewritten:
             raise InputError(
                 f"The stratum {name!r} is dates in {named(dated[0])}, but {named(rewritten[0])} "
@@ -80,11 +89,11 @@ def refuse_other_dates(tables: Sequence[tuple[Path, Collected]]) -> None:
 
 
 def _is_dated(text: pl.Expr) -> pl.Expr:
-    return (first_day(text).is_not_null() & text.str.contains(r"\D")).all()
+    return first_day(text).is_not_null() & text.str.contains(r"\D")
 
 
 def _is_rewritten(text: pl.Expr) -> pl.Expr:
-    return (first_day(text).is_null() & text.str.contains(_REWRITTEN)).all()
+    return first_day(text).is_null() & text.str.contains(_REWRITTEN)
 
 
 def _as_days(columns: Sequence[pl.Series]) -> list[pl.Series] | None:
