@@ -74,7 +74,7 @@ def _validated(totals: pl.DataFrame, request: Request, slots: Slots) -> pl.LazyF
         for index, check in enumerate(request.row_checks())
     ]
     for scale in request.scales:
-        faults += faults_of(scale.checks(), [*map(_watched, scale.inputs())])
+        faults += faults_of(scale.checks(), [*map(_watched, scale.inputs)])
     crowded = [
         lookup(slots.columns_at(position), slot.filter(f"crowded{position}"), pl.UInt32)
         for position in range(request.grouping.width)

@@ -61,7 +61,7 @@ class Request(Cohort):
     def inputs(self) -> dict[str, pl.Expr]:
         """Every column to read."""
         readings = {key: reading.expr for key, reading in self.readings().items()}
-        kinds = {key: rows for scale in self.scales for key, rows in scale.inputs().items()}
+        kinds = {key: rows for scale in self.scales for key, rows in scale.inputs.items()}
         return self.grouping.inputs() | readings | self.sampling.inputs() | kinds
 
     def checks(self) -> list[Check]:

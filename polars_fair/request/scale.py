@@ -5,6 +5,7 @@ A few kinds of score are counted in the audit's own scan, so a lazy plan and Spa
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import polars as pl
 
@@ -75,6 +76,7 @@ class Scale:
             }
         return {f"{self.name}_{kind}": rows for kind, rows in kinds.items()}
 
+    @cached_property
     def inputs(self) -> dict[str, pl.Expr]:
         """The `kinds` as Polars expressions on the caller's column."""
         score = score_values(self.column)[0]
@@ -92,7 +94,7 @@ class Scale:
 
     def checks(self) -> list[Check]:
         """One check for each of the `inputs`, in the same order."""
-        checks = {n.removeprefix(f"{self.name}_"): Check(pl.col(n)) for n in self.inputs()}
+        checks = {n.removeprefix(f"{self.name}_"): Check(pl.col(n)) for n in self.inputs}
         outside = checks["outside_1"].rows
         excluding = f"with {arg('incomplete', 'drop')} to exclude a placeholder such as -1"
         if self.expects_probability:

@@ -112,8 +112,11 @@ class _Kernel:
         number, families = next(self._numbers), self._job.families
         widths = [f.values.stop * (BUCKETS if f.bucketed else 1) for f in families]
         measures = len(self._job.layout.measures)
+        # One large array takes up memory only where it is used. Small ones would be filled at once.
+        room = np.zeros(_MOST_BYTES // 8)
+        rooms = np.split(room, np.cumsum(widths)[:-1] * len(room) // sum(widths))
         self._runs[number] = _Run(
-            [Grid(w, measures, _MOST_BYTES * w // sum(widths)) for w in widths]
+            [Grid(width, measures, own) for width, own in zip(widths, rooms, strict=True)]
         )
         return number
 

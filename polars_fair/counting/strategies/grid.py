@@ -49,13 +49,13 @@ class Grid:
     It has room for a fixed number of groups, of which only those that occur take up memory.
     """
 
-    def __init__(self, width: int, measures: int, budget: int) -> None:
-        """Each group has `width` positions. `budget` is the most bytes to use."""
+    def __init__(self, width: int, measures: int, room: Numbers) -> None:
+        """Each group has `width` positions. `room` is an array of zeros to keep the totals in."""
         self._width, self._lock = width, Lock()
-        self._capacity = min(budget // (8 * width * measures), _MOST_GROUPS)
+        self._capacity = min(len(room) // (width * measures), _MOST_GROUPS)
         self._lines: dict[int, int] = {}
         # A cell's measures lie side by side, so that one read from memory brings them all.
-        self._totals = np.zeros((self._capacity * width, measures))
+        self._totals = room[: self._capacity * width * measures].reshape(-1, measures)
         self._slot_locks: dict[int, Lock] = {}
 
     def add(
