@@ -76,8 +76,7 @@ def calls(draw):
 @given(call=calls())
 def test_random_calls_give_equal_tables_through_every_kind_of_connection(warehouse, call):
     rows, method, options = call
-    # SQLAlchemy has no dialect of its own for DuckDB.
-    ways = ("plain", "adbc", *(() if warehouse.kind == "duckdb" else ["alchemy"]))
+    ways = ("plain", "adbc", "alchemy")
     agreed(warehouse, rows, method, ways, **options)
 
 
@@ -199,7 +198,7 @@ def test_names_and_labels_stay_text(warehouse):
     rows = pl.DataFrame(dict.fromkeys(odd, odd)).with_columns(s=0.5)
     labels = {text: index % 2 == 0 for index, text in enumerate(odd)}
     options = {"y_true": odd[0], "labels": labels, "sensitive": odd[1:5], "by": odd[5]}
-    ways = ("plain", "adbc", *(() if warehouse.kind == "duckdb" else ["alchemy"]))
+    ways = ("plain", "adbc", "alchemy")
     options |= {"y_score": "s", "threshold": 0.2}
     expected = agreed(warehouse, rows, ways=ways, **options)
     with warehouse.plain() as connection:
