@@ -11,8 +11,14 @@ from polars_fair.formats.numbers import with_interval
 from polars_fair.formats.results import LEVEL
 from polars_fair.formats.verdicts import BOUND, SAMPLE_MULTIPLE
 
-_SECOND_GROUP = ("group_2", "n_2", "excluded_2", "absent_2")
-_ONE_GROUP = {"group_1": "Group", "n_1": "n", "excluded_1": "Excluded", "absent_1": "Absent"}
+_SECOND_GROUP = ("group_2", "n_2", "excluded_2", "absent_2", "incomplete_2")
+_ONE_GROUP = {
+    "group_1": "Group",
+    "n_1": "n",
+    "excluded_1": "Excluded",
+    "absent_1": "Absent",
+    "incomplete_1": "Incomplete",
+}
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ TREND_COLUMNS = (
     *PAIR_COLUMNS,
     *("rate", "diff", "diff_low", "diff_high", "change", "since", "alarm"),
     *CLOSING_COLUMNS,
-    *(MODEL_STATE, "absent_1", "absent_2"),
+    *(MODEL_STATE, "absent_1", "absent_2", "incomplete_1", "incomplete_2"),
 )
 # With `levels=True`, a trend ends with this column, the group's own rate. `diff` then holds it too.
 LEVEL = "value"

@@ -23,7 +23,8 @@ def id_number(value: Sql, patient: Column, writer: Writer) -> Sql:
     if dtype != pl.String or steps is None:
         raise patient.error(
             f"is {dtype.base_type()}, and in {writer.dialect.name} a patient's id must be a whole "
-            f"number. Pass the column that holds the patient's number in {arg('cluster')}."
+            f"number. Pass the column that holds the patient's number in {arg('cluster')}. "
+            f"If there is none, join to a table that numbers the patients, in {arg('select')}."
         )
     text = exp.Anonymous(this="TRIM", expressions=[value])
     if writer.dialect.name == "duckdb":

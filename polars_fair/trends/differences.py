@@ -30,7 +30,7 @@ from polars_fair.stats import alarm_bar, change_points, gaps, returning
 from polars_fair.stats.design import GroupTotals, with_design
 from polars_fair.stats.margins import HEAVIEST
 from polars_fair.stats.pairing import add_pair_sizes
-from polars_fair.trends.health import STOPPED, is_absent, with_model_state
+from polars_fair.trends.health import STOPPED, is_absent, is_incomplete, with_model_state
 from polars_fair.trends.levels import alone
 from polars_fair.trends.periods import Periods
 
@@ -39,6 +39,7 @@ MOST_ROWS = 5_000_000
 # `_filled` turns these counts into running totals, and keeps each period's under another name.
 _IN_PERIOD = {"n": "here", "excluded": "left_out"}
 _SIDES = ("_1", "_2")
+_MARKS = ("absent", "incomplete")
 _SERIES_PER_PIECE = 32
 _PERIOD = pl.col("period")
 
@@ -125,8 +126,8 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
                 for s in _SIDES
             ),
             pl.col(f"{MODEL_STATE}_1").alias(MODEL_STATE),
-            "absent_1",
-            absent_2=pl.col("absent_2").fill_null(False) & (pairing.mode != "rest"),
+            *(f"{mark}_1" for mark in _MARKS),
+            *(pl.col(f"{mark}_2").fill_null(False) & (pairing.mode != "rest") for mark in _MARKS),
             stacked=pl.concat_list(map(_row, rates)),
             alone=pl.col("note"),
             after=_caveats(watch),
@@ -177,6 +178,7 @@ def _filled(table: Table, periods: Periods, watch: TrendRequest) -> Table:
         at_first=pl.col("n") * (_PERIOD == _PERIOD.min().over("attribute")),
         pooled=_PERIOD >= _PERIOD.filter(pooled).min().over(others),
         absent=is_absent(pl.col("n"), member),
+        incomplete=is_incomplete(table, member) & (_PERIOD >= watch.baseline),
         seen=pl.col("order"),
     )
     in_time = ["period" if key == periods.key else key for key in table.keys]
@@ -189,7 +191,7 @@ def _filled(table: Table, periods: Periods, watch: TrendRequest) -> Table:
         "period",
         "at_first",
         "pooled",
-        "absent",
+        *_MARKS,
         MODEL_STATE,
     )
     return replace(table, plan=plan, values=kept)
@@ -210,7 +212,7 @@ def _describe(
         )
     described |= {name: column(name) for name in _IN_PERIOD.values()}
     described |= {PACKED: column(PACKED)} if design.bucketed else {}
-    described |= {name: pl.col(name) for name in ("period", "pooled", "absent", MODEL_STATE)}
+    described |= {name: pl.col(name) for name in ("period", "pooled", *_MARKS, MODEL_STATE)}
     return described | {"note": pl.lit(None, pl.String)}
 
 

@@ -39,7 +39,7 @@ def alone(
         f"{name}_1": value for name, value in {"group": pl.col("group"), **described}.items()
     }
     columns |= dict.fromkeys(("here_2", "left_out_2"), pl.lit(0, pl.Int64))
-    columns |= dict.fromkeys(("partnered", "mirror", "absent_2"), pl.lit(False))
+    columns |= dict.fromkeys(("partnered", "mirror", "absent_2", "incomplete_2"), pl.lit(False))
     columns |= dict.fromkeys(
         ("group_2", "note", *(f"{r.name}_why_2" for r in rates)), pl.lit(None, pl.String)
     )

@@ -40,6 +40,14 @@ def link(call, tmp_path):
     return lambda *words: call(*LINK, *words)
 
 
+def test_it_tells_of_events_that_are_no_cases(link, tmp_path):
+    never_scored = "".join(f"{stay};01.03.2025 12:00;Sepsis\n" for stay in (20, 21, 22))
+    (tmp_path / "events.csv").write_text(f"{EVENTS}{never_scored}8;01.03.2025 20:00;Sepsis\n")
+    code, out, err = link("--sensitive", "age", "--bands", "age=65")
+    assert (code, re.findall(r"\d+", err)) == (0, ["3"])
+    assert re.search(r"65 and over +0 +1 +1 +0 +100.0% +1\n", out)
+
+
 @pytest.mark.parametrize("name", ["rows.parquet", "rows.csv"])
 def test_it_writes_the_rows_and_prints_each_group_s_flow(link, call, name):
     code, out, err = link("-o", name, "--sensitive", "age", "--bands", "age=65")

@@ -1,9 +1,11 @@
 """`trend` does not stay quiet when the model stops working or a group vanishes."""
 
+import numpy as np
 import polars as pl
 import pytest
 
 import polars_fair
+from polars_fair.trends.health import marked_groups
 from tests.defaults.routes import COHORT
 
 MONTH, RACE, RISK = pl.col("month"), pl.col("race"), pl.col("risk_a")
@@ -15,8 +17,8 @@ def visits():
     return polars_fair.datasets.glaucoma(50_000).with_columns(month=pl.col("patient_id") % 10 + 1)
 
 
-def watched(call, rows):
-    counts = rows.fair.counts(**COHORT | {"y_score": "risk_a", "by": "month"})
+def watched(call, rows, **more):
+    counts = rows.fair.counts(**COHORT | {"y_score": "risk_a", "by": "month"}, **more)
     counts.write_parquet("counts.parquet")
     eager, lazy = (own.fair.trend(over="month") for own in (counts, counts.lazy()))
     assert eager.equals(lazy.collect())
@@ -48,6 +50,39 @@ def test_a_group_that_is_renamed_as_its_gap_opens_is_named(call, visits):
     )
     _, code, out = watched(call, rows)
     assert (code, "race, Black: the group is gone" in out) == (3, True)
+
+
+@pytest.mark.parametrize("lost", [pl.lit(True), pl.col("surgery") == 1])
+def test_a_group_whose_scores_go_missing_is_named(call, visits, lost, tmp_path):
+    unscored = (MONTH == 10) & (RACE == "Black") & lost & (pl.col("patient_id") % 30 == 9)
+    rows = visits.with_columns(risk_a=pl.when(~unscored.fill_null(False)).then(RISK))
+    table, code, out = watched(call, rows, incomplete="drop")
+    marked = marked_groups(table, "incomplete").select("month", "group")
+    assert (code, marked.rows(), "race, Black: far more" in out) == (3, [(10, "Black")], True)
+    counts = pl.read_parquet("counts.parquet")
+    polars_fair.write_report(counts, path=tmp_path / "a.html", over="month", tolerance=0.5)
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "latest period raises an alarm" in page
+    assert "far more of “Black” was excluded" in page
+
+
+@pytest.mark.parametrize(
+    ("patients", "visits_each", "usual"),
+    [(40, 1, 0.02), (60, 4, 0.08), (150, 2, 0.4), (900, 3, 0.1)],
+)
+def test_steady_exclusion_is_rarely_marked_and_a_jump_is(patients, visits_each, usual):
+    """Each of 200 groups is one run: 24 steady months, then one with 50 points more excluded."""
+    shares = np.tile([usual] * 24 + [usual + 0.5], 200)
+    excluded = np.random.default_rng(0).binomial(patients, shares) * visits_each
+    counted = patients * visits_each - excluded
+    counts = pl.DataFrame(
+        {"month": np.tile(range(25), 200), "group": np.repeat(range(200), 25).astype(str)}
+        | {"n": counted, "flagged": counted // 2, "unflagged": counted - counted // 2}
+    ).with_columns(attribute=pl.lit("g"), excluded=excluded)
+    table = counts.fair.trend(over="month", metrics="independence", versus="rest")
+    marked = marked_groups(table, "incomplete")
+    assert marked.filter(MONTH < 24)["group"].n_unique() <= 0.02 * 200
+    assert marked.filter(MONTH == 24).height >= 0.95 * 200
 
 
 def test_a_group_that_is_only_respelt_is_watched_under_its_first_spelling(call, visits):

@@ -76,6 +76,12 @@ def _run(arguments: Arguments) -> int:
             write_table(rows, arguments["output"])
         unscored = rows[UNSCORED].sum()
         tell(f"Wrote {arguments['output']}. Rows: {rows.height:,}. Unscored cases: {unscored:,}.")
+    # Each attribute's rows leave these events out, so this counts them once.
+    if never := fates.filter(fate="no_scores")["events"].sum():
+        tell(
+            f"Events left out, since their units are not in the log: {never:,}. If the model "
+            "should have scored those units, add a row for each, with its groups and no score."
+        )
     print_table(arguments.get("format", "table"), fates, lambda: flow_view(fates, width()))
     return SUCCESS
 

@@ -26,6 +26,7 @@ def _of_groups(flow: pl.DataFrame, width: int) -> list[str]:
     groups = flow.group_by("group", maintain_order=True).agg(
         *(units.filter(fate == name).sum().alias(name) for name in _KEPT),
         left_out=units.filter(~fate.is_in([*_KEPT])).sum(),
+        too_far=pl.col("events").filter(fate == "event_too_far").sum(),
     )
     rows = groups.head(MOST_ROWS).to_dicts()
     shares = [
@@ -38,5 +39,7 @@ def _of_groups(flow: pl.DataFrame, width: int) -> list[str]:
         whole_numbers("Left out", "left_out", rows),
         Field("Share of cases unscored", shares, right=True),
     ]
+    if groups["too_far"].sum():
+        fields.append(whole_numbers("Events after scoring ended", "too_far", rows))
     more = groups.height - len(rows)
     return [*grid(fields, width), *([f"And {more:,} more, in --format csv."] if more else [])]

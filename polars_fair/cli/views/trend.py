@@ -23,7 +23,7 @@ from polars_fair.formats.model_states import advice, in_words
 from polars_fair.formats.results import LEVEL, MODEL_STATE
 from polars_fair.formats.text import Row
 from polars_fair.metrics import rate_named
-from polars_fair.trends.health import STOPPED, absent_groups, has_stopped
+from polars_fair.trends.health import STOPPED, has_stopped, marked_groups
 
 _ALARMS_LISTED = 10
 
@@ -86,6 +86,13 @@ def _stopped_line(row: Row, keys: list[str]) -> str:
     return f"{in_words(row[MODEL_STATE])}{_place(row, keys)}. {advice(row[MODEL_STATE])}"
 
 
+def _incomplete_line(row: Row, keys: list[str]) -> str:
+    return (
+        f"{_group_name(row['attribute'], row['group'])}{_place(row, keys)}: far more of the group, "
+        "or of its cases, was excluded than before. Are scores or outcomes missing?"
+    )
+
+
 def _absent_line(row: Row, keys: list[str]) -> str:
     return (
         f"{_group_name(row['attribute'], row['group'])}{_place(row, keys)}: the group is gone, or "
@@ -118,9 +125,14 @@ def alarm_lines(latest_rows: pl.DataFrame, over: str, *, levels: bool) -> list[s
 
 
 def absence_lines(latest_rows: pl.DataFrame, over: str) -> list[str]:
-    """A line for each group that has vanished."""
+    """A line for each group that has vanished, then for each that is incomplete."""
     keys = _varying_keys(latest_rows, over)
-    return _listed([_absent_line(row, keys) for row in absent_groups(latest_rows).to_dicts()])
+    gone = marked_groups(latest_rows, "absent").to_dicts()
+    incomplete = marked_groups(latest_rows, "incomplete").to_dicts()
+    return [
+        *_listed([_absent_line(row, keys) for row in gone]),
+        *_listed([_incomplete_line(row, keys) for row in incomplete if row not in gone]),
+    ]
 
 
 def _varying_keys(latest_rows: pl.DataFrame, over: str) -> list[str]:

@@ -28,7 +28,7 @@ from polars_fair.report.tables import ReportTables, check_by
 from polars_fair.report.tallies import between
 from polars_fair.report.wording import counted, level, listed, points, shortened
 from polars_fair.trends.differences import ends, latest, watched
-from polars_fair.trends.health import absent_groups, has_stopped
+from polars_fair.trends.health import has_stopped, marked_groups
 
 _RATES = {rate.name: rate for rate in RATES}
 
@@ -94,7 +94,7 @@ class TimeResults:
     Attributes:
         span: The first and last period, as text.
         summary: The state of the latest period, for the first page.
-        alarmed: Whether the latest period has an alarm, or a group that has vanished.
+        alarmed: Whether the latest period has an alarm, or a group that is absent or incomplete.
         failures: A sentence on the checks that fail in single periods, or "" if none does.
         section: The section with the alarms and charts.
     """
@@ -142,14 +142,10 @@ def over_time(
     if states := now.filter(stopped)[MODEL_STATE].to_list():
         where = " in some strata" if len(states) < now.height else ""
         summary = f"As of {last}, {in_words(states[0])}{where}."
-    if gone := [
-        f"“{shortened(row['label'])}”"
-        for row in absent_groups(now)
-        .with_columns(label=tidy.shown(pl.col("group")))
-        .head(4)
-        .to_dicts()
-    ]:
+    if gone := _labels(marked_groups(now, "absent")):
         summary += f" In {last}, {listed(gone)} had all but vanished."
+    if incomplete := _labels(marked_groups(now, "incomplete")):
+        summary += f" In {last}, far more of {listed(incomplete)} was excluded than before."
     if periods <= watch.baseline:
         summary = (
             f"The {counted(periods, 'period')} so far are the baseline, and no change is tested."
@@ -166,11 +162,16 @@ def over_time(
         table.filter(~pl.col(NUMBERS_HIDDEN)).drop(NUMBERS_HIDDEN), watch.over, options, selection
     )
     section = Section("time", "Have the gaps changed over time?", text, blocks)
-    alarmed = periods > watch.baseline and bool(now["alarm"].any() or gone)
+    alarmed = periods > watch.baseline and bool(now["alarm"].any() or gone or incomplete)
     failures = ""
     if tables.checks is not None and periods > 1:
         failures = _failures(check_by(inputs, strata, options), watch.over, options)
     return TimeResults(f"{first} to {last}", summary, alarmed, failures, section)
+
+
+def _labels(groups: pl.DataFrame) -> list[str]:
+    shown = groups.head(4).select(tidy.shown(pl.col("group"))).to_series()
+    return [f"“{shortened(name)}”" for name in shown]
 
 
 def _by_size(alarms: pl.DataFrame) -> pl.DataFrame:
