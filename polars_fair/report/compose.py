@@ -5,18 +5,21 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_fair.report import doubts, facts, tallies
-from polars_fair.report.bottom_line import bottom_line, patients_needed
+from polars_fair.report.bottom_line import Seen, bottom_line, patients_needed
 from polars_fair.report.findings import find, find_in_scores
 from polars_fair.report.first_page import room_for
 from polars_fair.report.inputs import ReportInputs
 from polars_fair.report.options import ReportOptions
 from polars_fair.report.page import render
+from polars_fair.report.same_mix import at_same_mix
 from polars_fair.report.scoring import ScoreResults, score
 from polars_fair.report.sections import changes, groups, method, performance, scores, sites
 from polars_fair.report.selection import select
 from polars_fair.report.standings import UNDEFINED
 from polars_fair.report.tables import ReportTables, gather
-from polars_fair.report.wording import level
+from polars_fair.report.wording import level, listed
+
+_MOST_MIXED = 3
 
 
 def compose(inputs: ReportInputs, options: ReportOptions, settings: Sequence[str] = ()) -> str:
@@ -73,19 +76,26 @@ def _first_page(
         findings, more = find_in_scores(scoring.gaps, tables.pools)
         compared = scoring.gaps.filter(pl.col("standing") != UNDEFINED).height
     audited = facts.facts(inputs, tables, options, over_time.span if over_time else "")
-    verdict, tone = bottom_line(tables, findings, compared, over_time, options)
+    mixed = at_same_mix(inputs, tables, options)
+    tested_apart = [
+        *(gap.said for gap in mixed[:_MOST_MIXED]),
+        *tallies.in_scores(scoring.gaps, thresholded=inputs.thresholded),
+    ]
+    seen = Seen(compared=bool(compared), findings=bool(findings), apart=bool(tested_apart))
+    verdict, tone = bottom_line(tables, seen, over_time, options)
     overall = facts.performance(inputs, tables, scoring)
     faults = [*doubts.broken_models(tables, scoring.gaps), *facts.miscalibration(scoring)]
     summaries = [
         *tallies.without_findings(tables, findings),
-        *tallies.in_scores(scoring.gaps, thresholded=inputs.thresholded),
+        *tested_apart,
         *([over_time.summary] if over_time else []),
     ]
     unknown = [
         *(() if inputs.thresholded else doubts.without_threshold(scoring.gaps, options)),
+        *doubts.not_compared(tables, options),
         *doubts.heavily_excluded(tables),
         *patients_needed(tables),
-        *doubts.cannot_tell(tables, options),
+        *doubts.cannot_tell(tables, mixed, options),
         *doubts.unsearched(inputs, tables),
         *doubts.notices(tables, options),
     ]
@@ -110,8 +120,17 @@ def _first_page(
         "level": level(options.confidence),
         "guarantee": method.guarantee(options),
         "summaries": summaries,
-        "tested": "the rates of flags and errors" if inputs.thresholded else "AUROC",
+        "tested": _tested(inputs, tables, options),
         "unknown": unknown,
         "room": room,
         "decision": decision,
     }
+
+
+def _tested(inputs: ReportInputs, tables: ReportTables, options: ReportOptions) -> str:
+    """What the findings are sought in."""
+    if not inputs.thresholded:
+        return "AUROC"
+    plain = "unadjusted " if options.comparison.mix else ""
+    within = f", within any one {listed(tables.strata)}" if tables.strata else ""
+    return f"the {plain}rates of flags and errors{within}"

@@ -1,6 +1,6 @@
 """What a report cannot tell, and what a reader must know before trusting or sharing it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import polars as pl
 
@@ -15,6 +15,7 @@ from polars_fair.report import wording
 from polars_fair.report.inputs import ReportInputs
 from polars_fair.report.options import ReportOptions
 from polars_fair.report.protection import BLOCK_AND_SERIES
+from polars_fair.report.same_mix import MixedGap
 from polars_fair.report.selection import by_series
 from polars_fair.report.tables import ReportTables
 from polars_fair.report.wording import capital, counted, listed, points
@@ -36,12 +37,14 @@ def without_threshold(gaps: pl.DataFrame | None, options: ReportOptions) -> Iter
         yield from _missed(pairs, "AUROC", "{:.3f}".format, "")
 
 
-def cannot_tell(tables: ReportTables, options: ReportOptions) -> list[str]:
+def cannot_tell(
+    tables: ReportTables, mixed: Sequence[MixedGap], options: ReportOptions
+) -> list[str]:
     """The gaps that could have been missed, and the groups that are too small to judge."""
     if tables.differences.is_empty():
         return []
     errors = [rate for rate in options.comparison.rates if rate.harm and rate.harm.is_error]
-    lines = [*_missed_in_rate(tables, [*errors, *options.comparison.rates][0])]
+    lines = [*_missed_in_rate(tables, [*errors, *options.comparison.rates][0], mixed)]
     if lines and tables.checks is None:
         lines[0] += " It takes four times as many patients to halve that."
     lines += _too_few(tables, options)
@@ -51,6 +54,24 @@ def cannot_tell(tables: ReportTables, options: ReportOptions) -> list[str]:
             f"By {listed(alone[:_MOST_NAMED])}, a group has nobody to be compared with{where}."
         )
     return lines
+
+
+def not_compared(tables: ReportTables, options: ReportOptions) -> Iterator[str]:
+    """A sentence that names the groups that the option `groups` left out of every pair."""
+    chosen = pl.col("attribute").is_in(
+        pl.Series([*options.comparison.pairing.chosen], dtype=pl.String).implode()
+    )
+    keys, left_out = ["attribute", "label"], tables.groups.filter(chosen).with_columns(label=_LABEL)
+    for side in tidy.PAIR:
+        left_out = left_out.join(
+            tables.pairs.select("attribute", label=side), on=keys, how="anti", maintain_order="left"
+        )
+    rows = left_out.unique(keys, maintain_order=True).with_columns(stratum=pl.lit(""))
+    named = [*map(_group, rows.head(_MOST_NAMED).iter_rows(named=True))]
+    if rest := rows.height - len(named):
+        named.append(counted(rest, "more group"))
+    if named and tables.pairs.height:
+        yield f"Only some groups were chosen, so no gap was checked for {listed(named)}."
 
 
 def unsearched(inputs: ReportInputs, tables: ReportTables) -> Iterator[str]:
@@ -65,7 +86,7 @@ def measured(differences: pl.DataFrame) -> pl.DataFrame:
     return differences.filter(pl.col("diff").is_not_null() | pl.col("hidden"), ~says_nothing)
 
 
-def _missed_in_rate(tables: ReportTables, rate: Rate) -> Iterator[str]:
+def _missed_in_rate(tables: ReportTables, rate: Rate, mixed: Sequence[MixedGap]) -> Iterator[str]:
     """Sentences on the gaps in one rate that could have been missed."""
     pairs = (
         measured(tables.differences)
@@ -75,6 +96,8 @@ def _missed_in_rate(tables: ReportTables, rate: Rate) -> Iterator[str]:
             size=pl.min_horizontal("rows_1", "rows_2"),
         )
     )
+    for gap in mixed:
+        pairs = pairs.remove(series=gap.series, attribute=gap.attribute)
     return _missed(pairs, rate.plain_title.lower(), points, " points")
 
 
@@ -85,15 +108,19 @@ def _missed(
 
     Args:
         pairs: A row for each pair of groups. `clear` is whether its gap is clear, `size` the size
-            of its smaller group, and `reach` the largest gap that its interval allows.
+            of its smaller group, and `reach` the largest gap that its interval allows. That is null
+            if the pair is `hidden`.
         what: The name of the measure, as the sentence has it.
         shown: Formats a gap.
         unit: Follows the formatted gap.
     """
     reach = pl.col("reach")
-    quiet = pairs.filter(~pl.col("clear").any().over("series", "attribute")).drop_nulls("reach")
-    widths = quiet.group_by("series", "attribute", maintain_order=True).agg(
-        pl.col("^model$").first(), least=reach.get(pl.col("size").arg_max()), most=reach.max()
+    quiet = pairs.filter(~pl.col("clear").any().over("series", "attribute"))
+    among = ", among the groups whose numbers are shown" if quiet["hidden"].any() else ""
+    widths = (
+        quiet.drop_nulls("reach")
+        .group_by("series", "attribute", maintain_order=True)
+        .agg(pl.col("^model$").first(), least=reach.get(pl.col("size").arg_max()), most=reach.max())
     )
     for who, rows in by_series(widths, 2):
         widest = (
@@ -109,7 +136,7 @@ def _missed(
         if (rest := widest[_MOST_NAMED:]).height:
             most = rest.select(pl.col("most").max()).item()
             spans.append(f"{shown(most)} by {counted(rest.height, 'other attribute')}")
-        yield f"For {who}, a gap in {what} of up to {listed(spans)} could have been missed."
+        yield f"For {who}, a gap in {what} of up to {listed(spans)} could have been missed{among}."
 
 
 def heavily_excluded(tables: ReportTables) -> list[str]:

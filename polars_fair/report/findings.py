@@ -105,8 +105,8 @@ def _merged(subgroups: Sequence[Row], pairs: Sequence[Row]) -> list[Row]:
     for subgroup in sorted(subgroups, key=lambda row: (row["rank"], -row["excess"])):
         echoes = [pair for pair in left if _echoes(pair, subgroup)]
         left = [pair for pair in left if not _echoes(pair, subgroup)]
-        # A single group is told of by its pair, so that the finding agrees with the table of gaps.
-        merged += [subgroup] if len(subgroup["labels"]) > 1 else echoes[:1]
+        # A single group is told of by a pair if one is clear, to agree with the table of gaps.
+        merged.append(echoes[0] if echoes and len(subgroup["labels"]) == 1 else subgroup)
     order = {TPR.name: 0, FPR.name: 1}
     return sorted([*merged, *left], key=lambda row: order.get(row["rate"], 2))
 

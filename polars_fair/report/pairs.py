@@ -16,7 +16,7 @@ from polars_fair.report import protection
 from polars_fair.report.options import ReportOptions
 from polars_fair.report.protection import BLOCK_AND_SERIES
 from polars_fair.report.ranking import with_ranks
-from polars_fair.report.standings import with_rank, with_standing
+from polars_fair.report.standings import LOST, fails_for_exclusion, with_rank, with_standing
 
 _SIDES = ("_1", "_2")
 
@@ -44,7 +44,7 @@ def compared_groups(
         options: The report's options.
     """
     table, comparison = open_counts(counts, exact_labels=True), options.comparison
-    rates, crude = comparison.rates, _rate_by_rate(options.crude)
+    rates, crude = comparison.rates, rate_by_rate(options.crude)
     kinds = [(r.name + suffix) for r in rates for suffix in ("", "_hits", "_rows")]
     extras = ["mirror", *(name + side for name in (*kinds, PREVALENCE.name) for side in _SIDES)]
     tested = collect(compared(table, crude, *extras), "in-memory")
@@ -60,13 +60,13 @@ def compared_groups(
         blanked.append(_with_rough(rows, groups, rate, hidden))
     if comparison.mix:
         table = opened_for(in_all_strata, counts.strata, comparison)
-        tested = collect(compared(table, _rate_by_rate(comparison)), "in-memory")
+        tested = collect(compared(table, rate_by_rate(comparison)), "in-memory")
     by_rate = tested.select(is_clear.alias(rate.name) for rate, is_clear in clear.items())
     result = collect(compared(table, comparison), "in-memory")
     return pl.concat(blanked), _pairs(result, by_rate, checks, hidden, options)
 
 
-def _rate_by_rate(comparison: CompareRequest) -> CompareRequest:
+def rate_by_rate(comparison: CompareRequest) -> CompareRequest:
     """A comparison with a metric `on_<rate>` for each of its rates."""
     metrics = tuple(Metric(f"on_{rate.name}", "", (rate,)) for rate in comparison.rates)
     options = replace(comparison.options, parts=True, ratios=False, simultaneous=False)
@@ -99,14 +99,19 @@ def _pairs(
             against_rest=options.comparison.pairing.mode == "rest",
             tolerance=pl.lit(None, pl.Float64),
             verdict=pl.lit(None, pl.String),
+            lost=False,
         )
         if checks is not None and (own := checks.filter(metric=metric.name)).height:
             limits = ("low", "high") if options.verdict_confidence is not None else ()
-            rows = rows.with_columns(own.select("tolerance", "verdict", *limits).get_columns())
+            rows = rows.with_columns(
+                own.select(
+                    "tolerance", "verdict", *limits, lost=fails_for_exclusion(options)
+                ).get_columns()
+            )
         is_hidden = rate_is_hidden(marks, *metric.parts)
-        rows = protection.blanked_pairs(
-            with_standing(rows, is_hidden, by_value=options.verdict_confidence is None), is_hidden
-        )
+        rows = with_standing(rows, is_hidden, by_value=options.verdict_confidence is None)
+        rows = rows.with_columns(standing=pl.when("lost").then(LOST).otherwise("standing"))
+        rows = protection.blanked_pairs(rows, is_hidden)
         # A table of parts shows every rate, whichever metric's row it is made from.
         for rate in options.comparison.rates:
             is_hidden, parts = (

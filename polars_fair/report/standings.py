@@ -4,11 +4,14 @@ import polars as pl
 
 from polars_fair.display import tidy
 from polars_fair.formats import model_states as states
-from polars_fair.formats.comparison import GATE_MODEL
+from polars_fair.formats.comparison import GATE_CAUSE, GATE_MODEL
+from polars_fair.formats.verdicts import EXCLUDED
+from polars_fair.report.options import ReportOptions
 
 # The text and CSS class of each standing's badge, the most pressing first.
 STANDINGS = (
     ("Beyond tolerance", "beyond"),
+    ("Too many excluded", "beyond"),
     ("Clear; cannot tell if within tolerance", "clear"),
     ("Clear difference", "clear"),
     ("Beyond tolerance, but may be chance", "open"),
@@ -18,7 +21,9 @@ STANDINGS = (
     ("No clear difference", "quiet"),
     ("Within tolerance", "quiet"),
 )
-BEYOND, STRADDLING, CLEAR, LUCKY, SMALL, UNSURE, UNDEFINED, UNCLEAR, WITHIN = range(len(STANDINGS))
+(BEYOND, LOST, STRADDLING, CLEAR, LUCKY, SMALL, UNSURE, UNDEFINED, UNCLEAR, WITHIN) = range(
+    len(STANDINGS)
+)
 # With no tolerance, a gap that could be larger than this is not called "no clear difference".
 WIDE = 0.1
 
@@ -51,6 +56,11 @@ def with_standing(
         .otherwise(UNSURE)
     )
     return pairs.with_columns(standing=standing)
+
+
+def fails_for_exclusion(options: ReportOptions) -> pl.Expr:
+    """On the result of `check`: whether a row fails `max_excluded`, whatever its gap."""
+    return pl.col(GATE_CAUSE).eq_missing(EXCLUDED) & (options.gate.max_excluded is not None)
 
 
 def with_rank(pairs: pl.DataFrame) -> pl.DataFrame:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
+from functools import reduce
+from itertools import combinations, product
+from operator import and_
 
 import polars as pl
 
@@ -74,7 +76,7 @@ def protected(row: Row, search: Searched, tables: ReportTables) -> Row:
 
 
 def _parts(listed: Listed, earlier: Sequence[Listed], search: Searched) -> pl.DataFrame:
-    """The fewest patients in each cell of a subgroup, and then of what it leaves of each parent."""
+    """The fewest patients in each cell of a subgroup, then of each part that subtraction gives."""
 
     def meets(labels: Mapping[int, str | None]) -> pl.Series:
         tests = (pl.nth(position).eq_missing(text) for position, text in labels.items())
@@ -87,6 +89,10 @@ def _parts(listed: Listed, earlier: Sequence[Listed], search: Searched) -> pl.Da
     masks = [inside]
     for parent in _subsets(listed.labels):
         masks += [meets(parent) & ~inside, meets(parent) & ~inside & left]
+    # With its parents' counts, it also gives those of the patients who differ in some labels.
+    each = [meets({position: text}) for position, text in listed.labels.items()]
+    for first, *others in product(*((mask, ~mask) for mask in each)):
+        masks.append(reduce(and_, others, first) & ~inside)
     counts = listed.profiles.counts
     numbered = (
         counts.filter(mask).with_columns(group=pl.lit(str(k))) for k, mask in enumerate(masks)

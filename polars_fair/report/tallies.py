@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_fair.display import tidy
-from polars_fair.formats.text import Row
 from polars_fair.metrics import AUROC_GAP, CALIBRATION_GAP
 from polars_fair.report import wording
 from polars_fair.report.doubts import measured
@@ -14,6 +13,7 @@ from polars_fair.report.selection import by_series
 from polars_fair.report.standings import (
     BEYOND,
     CLEAR,
+    LOST,
     LUCKY,
     SMALL,
     STRADDLING,
@@ -22,12 +22,13 @@ from polars_fair.report.standings import (
     WITHIN,
 )
 from polars_fair.report.tables import ReportTables
-from polars_fair.report.wording import capital, counted, listed
+from polars_fair.report.wording import between, capital, counted, listed
 
 _MOST_LINES = 4
 _VERDICTS = {
     "beyond it": (BEYOND,),
     "beyond it, but may be chance": (LUCKY,),
+    "too many excluded": (LOST,),
     "cannot tell": (STRADDLING, UNSURE),
     "undefined": (UNDEFINED, CLEAR),
     "within it": (SMALL, WITHIN),
@@ -50,13 +51,6 @@ def verdicts(tables: ReportTables) -> list[str]:
             f"against a tolerance of {limits} points. {capital(tally)}."
         )
     return lines
-
-
-def between(row: Row) -> str:
-    """Where a pair is, as a sentence says it."""
-    first, second = (f"“{wording.shortened(row[side])}”" for side in tidy.PAIR)
-    pair = f"{first} and {'the rest' if row['against_rest'] else second}"
-    return f"by {tidy.joined(row['attribute'], row['stratum'])}, between {pair}"
 
 
 def in_scores(gaps: pl.DataFrame | None, *, thresholded: bool) -> list[str]:

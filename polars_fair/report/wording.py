@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from polars_fair.display import tidy
 from polars_fair.formats.intersections import values_by_column
 from polars_fair.formats.pools import Pools, member_list
 from polars_fair.formats.text import Row
@@ -123,3 +124,10 @@ def capital(text: str) -> str:
 def about(people: float) -> str:
     """A number of people to two significant digits, since the interval supports no more."""
     return f"{max(round(float(f'{people:.2g}')), 1):,}"
+
+
+def between(row: Row) -> str:
+    """Where a pair is, as a sentence says it."""
+    first, second = (f"“{shortened(row[side])}”" for side in tidy.PAIR)
+    pair = f"{first} and {'the rest' if row['against_rest'] else second}"
+    return f"by {tidy.joined(row['attribute'], row['stratum'])}, between {pair}"

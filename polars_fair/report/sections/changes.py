@@ -25,8 +25,7 @@ from polars_fair.report.options import ReportOptions
 from polars_fair.report.page import Entry, PageTable, Panel, Section
 from polars_fair.report.selection import MAX_PAIRS, Selection
 from polars_fair.report.tables import ReportTables, check_by
-from polars_fair.report.tallies import between
-from polars_fair.report.wording import counted, level, listed, points, shortened
+from polars_fair.report.wording import between, counted, level, listed, points, shortened
 from polars_fair.trends.differences import ends, latest, watched
 from polars_fair.trends.health import has_stopped, marked_groups
 
@@ -139,6 +138,10 @@ def over_time(
         summary += _largest(alarms, against_rest=options.comparison.pairing.mode == "rest")
     if judged < now.height:
         summary += f" Of {now.height - judged:,}, the latest period cannot tell."
+    if periods <= watch.baseline:
+        summary = (
+            f"The {counted(periods, 'period')} so far are the baseline, and no change is tested."
+        )
     if states := now.filter(stopped)[MODEL_STATE].to_list():
         where = " in some strata" if len(states) < now.height else ""
         summary = f"As of {last}, {in_words(states[0])}{where}."
@@ -146,10 +149,6 @@ def over_time(
         summary += f" In {last}, {listed(gone)} had all but vanished."
     if incomplete := _labels(marked_groups(now, "incomplete")):
         summary += f" In {last}, far more of {listed(incomplete)} was excluded than before."
-    if periods <= watch.baseline:
-        summary = (
-            f"The {counted(periods, 'period')} so far are the baseline, and no change is tested."
-        )
     blocks = [Panel("Alarms", tables=[_alarms(alarms)])] if alarms.height else []
     text = [
         f"{summary} The first {counted(watch.baseline, 'period')} are the reference. With nothing "
@@ -162,7 +161,7 @@ def over_time(
         table.filter(~pl.col(NUMBERS_HIDDEN)).drop(NUMBERS_HIDDEN), watch.over, options, selection
     )
     section = Section("time", "Have the gaps changed over time?", text, blocks)
-    alarmed = periods > watch.baseline and bool(now["alarm"].any() or gone or incomplete)
+    alarmed = bool(now["alarm"].any() or states or gone or incomplete)
     failures = ""
     if tables.checks is not None and periods > 1:
         failures = _failures(check_by(inputs, strata, options), watch.over, options)
