@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -135,3 +136,20 @@ def test_a_subgroup_does_not_give_away_the_cell_outside_its_parents(report, miss
     page = report(patients(["race", "sex"], groups), **PREDICTED, sensitive=["race", "sex"])
     assert "search of combinations" in page["findings"].lower()
     assert ("200 of 400" in page["findings"]) == shown
+
+
+@pytest.mark.parametrize(("gap", "least", "most"), [(0, 0, 0.06), (0.2, 0.8, 1)])
+def test_the_same_mix_of_many_small_sites_rarely_shows_a_false_gap(gap, least, most):
+    """Each of 4,000 runs has 40 sites. Group b attends more where the model does worse."""
+    random = np.random.default_rng(0)
+    run, site, is_b = np.indices((4_000, 40, 2)).reshape(3, -1)
+    size = random.poisson(np.where(is_b, 20 + 5 * site, 400 - 5 * site))
+    cases = random.binomial(size, 0.04)
+    tp = random.binomial(cases, 0.9 - 0.01 * site - gap * is_b)
+    fp = random.binomial(size - cases, 0.1)
+    counts = pl.DataFrame(
+        {"run": run, "site": site, "attribute": "g", "group": np.where(is_b, "b", "a"), "n": size}
+        | {"tp": tp, "fp": fp, "fn": cases - tp, "tn": size - cases - fp, "excluded": 0}
+    )
+    tested = counts.fair.compare(standardize="site", metrics="equal_opportunity", confidence=0.95)
+    assert least <= (tested["equal_opportunity_p"] < 0.05).mean() <= most
