@@ -21,7 +21,7 @@ FATES = {
     "window_open": "left out: the window ends after the observation does",
     "event_too_early": "the event is more than a window before the first score",
     "no_scores": "left out: the unit has no score",
-    "too_late": "left out: scored after the event, or too late to act",
+    "too_late": "left out: scored after the event or too late to act, or empty",
     "not_chosen": "left out: another score of the unit was kept",
     "event_too_far": "ignored: the event is more than a window after the last score",
     "later_event": "ignored: not the unit's first event",

@@ -97,6 +97,9 @@ def resolve_link(
         {f"unit{i}": pair[side] for i, pair in enumerate(pairs)} for side in (0, 1)
     )
     until = clock.moment(options.observed_until, "observed_until")
+    if clock.by_day:
+        # A window holds all of its last day, so that whole day must have been observed.
+        until = until.dt.truncate("1d") - pl.duration(microseconds=1)
     rules = window, lead, until, str(options.keep), bool(options.recurrent), options.name
     return Link(log, table, on, score_units, event_units, clock, models, *rules)
 
@@ -122,6 +125,15 @@ def _refuse_collisions(log: InputFrame, name: object) -> None:
             raise InputError(message, column=taken, argument="name")
 
 
+def _whole_number(text: pl.Expr) -> pl.Expr:
+    """The digits of an id such as "0123", "123.00" or, as R writes a round one, "1e+05"."""
+    written_short = pl.when(text.str.contains(r"^\d(\.\d{1,4})?e\+(0[5-9]|1[0-4])$")).then(text)
+    return pl.coalesce(
+        text.str.replace(r"\.0+$", "").cast(pl.Int128, strict=False),
+        written_short.cast(pl.Float64, strict=False).cast(pl.Int128, strict=False),
+    ).cast(pl.String)
+
+
 def _comparable(score: Column, event: Column) -> list[pl.Expr]:
     """One column of the unit in both tables, in one type. 123, 123.0 and "0123" are one id."""
     values = []
@@ -137,8 +149,11 @@ def _comparable(score: Column, event: Column) -> list[pl.Expr]:
         elif is_text(dtype):
             value = value.cast(pl.String).str.strip_chars()
             value = pl.when(~value.is_in(_NO_ID)).then(value)
-            number = value.str.strip_suffix(".0").cast(pl.Int128, strict=False).cast(pl.String)
-            value = pl.coalesce(number, value) if is_text(other.dtype) else as_if_typed(value)
+            value = (
+                pl.coalesce(_whole_number(value), value)
+                if is_text(other.dtype)
+                else as_if_typed(value)
+            )
         elif dtype != other.dtype or dtype.is_float():
             value = label(value, dtype)
         error = column.error(

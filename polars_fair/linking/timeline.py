@@ -82,10 +82,13 @@ def _each_alone(rows: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _kind(link: Link) -> pl.Expr:
+    """An empty score warns of no event, so before one it is as good as too late."""
+    in_window = (_EVENT <= link.window.after(_TIME)).fill_null(False)
+    empty = pl.all_horizontal(pl.col(f"best{m}").is_null() for m in range(len(link.models)))
     return (
-        pl.when(_EVENT <= link.lead.after(_TIME))
+        pl.when((_EVENT <= link.lead.after(_TIME)) | (in_window & empty))
         .then(pl.lit(TOO_LATE, pl.UInt8))
-        .otherwise((_EVENT <= link.window.after(_TIME)).fill_null(False).cast(pl.UInt8))
+        .otherwise(in_window.cast(pl.UInt8))
     )
 
 

@@ -16,7 +16,7 @@ from polars_fair.request.columns import Column, InputFrame
 _DAY = r"^([12]\d{3})[-/.]?(\d\d?)[-/.]?(\d\d?)"
 _CLOCK = r"[T ] *(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?"
 _ZONE = r" *(Z|UTC|[+-]\d\d(?::?\d\d)?)"
-_ROWS_LOOKED_AT = 1_000
+_ROWS_LOOKED_AT, _FIRST_YEAR = 1_000, 1000
 _DURATION = re.compile(r"(\d+(ns|us|ms|mo|[smhdwqy]))+")
 # Durations in months are compared from this day, whose month is the shortest.
 _SOME_DAY = datetime(2001, 2, 1)
@@ -62,7 +62,8 @@ def read_times(source: InputFrame, name: object, argument: str, date_format: str
     parsed, day, dtype = _from_text(text, first["text"], date_format)
     how = f"like 2025-03-14 09:30, or say how they are written in {arg('date_format')}"
     unreadable = column.error(
-        f"has a value that is not a time, or only some have a zone. Write all {how}."
+        "has a value that is not a time, or only some have a zone or a time of day. "
+        f"Write all {how}."
     )
     if first.is_empty():
         raise column.error("has no time in its first rows, or the table is empty.")
@@ -82,21 +83,14 @@ def _from_text(
     text: pl.Expr, first: pl.Series, date_format: str | None
 ) -> tuple[pl.Expr, pl.Expr, pl.DataType]:
     """The times, their days and their type, in the form that the `first` values have."""
-    if date_format is not None and not first.str.contains(_DAY + r"($|[T ])").all():
-        if not re.search(r"%-?[HIklTRXrs]", date_format):
-            day = text.str.to_date(date_format, strict=False)
-            return day, day, pl.Date()
-        parsed = text.str.to_datetime(date_format, time_unit="us", strict=False)
-        return (
-            parsed,
-            parsed.dt.date(),
-            pl.Datetime("us", "UTC" if re.search("%[:#]?z", date_format) else None),
-        )
     whole = f"{_DAY}(?:{_CLOCK}(?:{_ZONE})?)?$"
+    if date_format is not None and not first.str.contains(whole).all():
+        return _in_format(text, date_format)
     parts = text.str.extract_groups(whole).struct
     day = text.str.replace(whole, "${1}-${2}-${3}").str.to_date("%Y-%m-%d", strict=False)
     if not first.str.contains(_CLOCK).any():
-        return day, day, pl.Date()
+        # A time of day further down would be lost, so it is refused.
+        return pl.when(~text.str.contains(r"[T ][\d: ]*[1-9]")).then(day), day, pl.Date()
     hours, minutes, seconds = (parts[index].cast(pl.Int64).fill_null(0) for index in (3, 4, 5))
     fraction = parts[6].str.pad_end(6, "0").str.slice(0, 6).cast(pl.Int64).fill_null(0)
     clock = pl.duration(hours=hours, minutes=minutes, seconds=seconds, microseconds=fraction)
@@ -112,6 +106,18 @@ def _from_text(
         day,
         pl.Datetime("us", "UTC"),
     )
+
+
+def _in_format(text: pl.Expr, date_format: str) -> tuple[pl.Expr, pl.Expr, pl.DataType]:
+    """`_from_text` in the caller's format. `%Y` would take 25 for the year 25, which is refused."""
+    has_clock, has_zone = (re.search(p, date_format) for p in (r"%-?[HIklTRXrs]", "%[:#]?z"))
+    parsed = day = text.str.to_date(date_format, strict=False)
+    dtype: pl.DataType = pl.Date()
+    if has_clock:
+        parsed = text.str.to_datetime(date_format, time_unit="us", strict=False)
+        dtype = pl.Datetime("us", "UTC" if has_zone else None)
+        day = day if has_zone else parsed.dt.date()
+    return pl.when(parsed.dt.year() >= _FIRST_YEAR).then(parsed), day, dtype
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -45,7 +45,10 @@ class Database:
 
     def rows(self, query: str, failure: str) -> list[tuple[Any, ...]]:
         """A result of a few rows."""
-        return self._run(query, lambda cursor: [*map(tuple, cursor.fetchall())], failure)
+        rows = self._run(query, lambda cursor: cursor.fetchall(), failure)
+        if any(isinstance(row, Mapping) for row in rows):
+            raise bad_argument("connection", "gives rows as dicts. Open one that gives tuples.")
+        return [*map(tuple, rows)]
 
     def frame(self, query: str, schema: pl.Schema, failure: str) -> pl.DataFrame:
         """A result with known columns."""

@@ -66,7 +66,11 @@ def period(
         value, dtype = writer.filled(dialect.utc_day if is_zoned else dialect.day, value), pl.Date()
         value = value if by_day else writer.filled(dialect.month, value)
     elif dtype == pl.String and is_iso and not dialect.end_mark:
-        start = [value, exp.convert(1), exp.convert(_ISO_DATE_LENGTH)]
+        start = [
+            exp.Anonymous(this="LTRIM", expressions=[value]),
+            exp.convert(1),
+            exp.convert(_ISO_DATE_LENGTH),
+        ]
         value = exp.Anonymous(this="SUBSTR", expressions=start)
     return Value(value, dtype, finish=lambda fetched: finish(fetched, dtype))
 

@@ -109,7 +109,8 @@ def columns_of(
     """Ask the database for some columns, by the caller's names. No row comes back."""
     nothing = f"SELECT * FROM {relation.text} t WHERE 1 = 0"
     described = database.described(nothing, relation.failure)
-    names = {name: _spelling(name, [entry[0] for entry in described]) for name in wanted}
+    present = _with_repeats(database, relation, [entry[0] for entry in described])
+    names = {name: _spelling(name, present) for name in wanted}
     types = _type_names(database, relation, [*names.values()], described)
     dtypes = (_polars_type(type_name, database.dialect) for type_name in types)
     found = {name: StoredColumn(names[name], t) for name, t in zip(names, dtypes, strict=True)}
@@ -123,6 +124,15 @@ def stated_columns(schema: Mapping[str, Any], wanted: Collection[str]) -> dict[s
     """The same, from types that the caller states."""
     types = pl.Schema(schema)
     return {name: StoredColumn(own := _spelling(name, [*types]), types[own]) for name in wanted}
+
+
+def _with_repeats(database: Database, relation: Relation, names: list[str]) -> list[str]:
+    """The names as the query has them. In a subquery, two databases rename a repeated one."""
+    if database.dialect.name == "sqlite":
+        return [first if (first := re.sub(r":\d+$", "", name)) in names else name for name in names]
+    if database.dialect.name == "duckdb" and any(f"{name}_1" in names for name in names):
+        return [row[0] for row in database.rows(f"DESCRIBE {relation.text}", relation.failure)]
+    return names
 
 
 def _spelling(name: str, present: Sequence[str]) -> str:
@@ -150,7 +160,8 @@ def _type_names(
         return database.rows(query, failure)[0]
     if dialect.name == "sqlite":
         # Any cell can have any type, so all are looked at. The widest type is the last in order.
-        listed = ", ".join(f"MAX(NULLIF(TYPEOF({column}), 'null'))" for column in columns)
+        # A blank, which is how an imported file has a null, does not make a column text.
+        listed = ", ".join(f"MAX(CASE WHEN TRIM({c}) <> '' THEN TYPEOF({c}) END)" for c in columns)
         (found,) = database.rows(f"SELECT {listed} FROM {relation.text} t", failure)
         return [{"integer": "bigint", "real": "double", None: "null"}.get(t, t) for t in found]
     if dialect.name == "tsql":

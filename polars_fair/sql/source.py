@@ -51,6 +51,8 @@ class Source:
         """The same, even if a column that is made has taken that name."""
         writer, dtype = self.writer, self.stored[name].dtype
         value = column(f"c{[*self.stored].index(name)}")
+        if writer.dialect.name == "sqlite" and (dtype.is_numeric() or dtype == pl.Null):
+            value = writer.filled("CASE WHEN TYPEOF({0}) <> 'text' THEN {0} END", value)
         if dtype == pl.String:
             value = writer.filled(writer.dialect.exact_text, value)
         elif dtype == pl.Boolean:

@@ -40,6 +40,16 @@ def link(call, tmp_path):
     return lambda *words: call(*LINK, *words)
 
 
+def test_a_row_with_an_empty_score_makes_an_unscored_case(link, tmp_path):
+    (tmp_path / "scores.csv").write_text(
+        f"{SCORES}20,2025-03-01 10:00,,70\n21,2025-03-01 10:00,,70\n"
+    )
+    (tmp_path / "events.csv").write_text(f"{EVENTS}20;01.03.2025 12:00;Sepsis\n")
+    assert link("-o", "rows.parquet", "--unscored-as", 0)[0] == 0
+    rows = pl.read_parquet("rows.parquet").filter(pl.col("stay").is_in(["20", "21"]))
+    assert rows.select("risk", "outcome", "unscored").rows() == [(0, True, True), (0, False, False)]
+
+
 def test_it_tells_of_events_that_are_no_cases(link, tmp_path):
     never_scored = "".join(f"{stay};01.03.2025 12:00;Sepsis\n" for stay in (20, 21, 22))
     (tmp_path / "events.csv").write_text(f"{EVENTS}{never_scored}8;01.03.2025 20:00;Sepsis\n")

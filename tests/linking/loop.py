@@ -1,5 +1,6 @@
 """The rules of linking, as a plain loop over each unit."""
 
+import math
 from collections import defaultdict
 
 
@@ -11,9 +12,20 @@ def linked(scores, events, *, window, lead, until, keep, recurrent):
     rows = []
     for unit, own in by_unit.items():
         onsets = sorted({time for whose, time in events if whose == unit})
-        kept = _of_unit(sorted(own), onsets, window, lead, keep, recurrent)
+        kept = _of_unit(
+            sorted(own, key=lambda pair: (pair[0], _rank(pair[1]))),
+            onsets,
+            window,
+            lead,
+            keep,
+            recurrent,
+        )
         rows += [(unit, *row) for *row, last in kept if last + window <= until]
     return rows
+
+
+def _rank(score):
+    return -math.inf if score is None else score
 
 
 def _of_unit(scores, onsets, window, lead, keep, recurrent):
@@ -27,8 +39,9 @@ def _of_unit(scores, onsets, window, lead, keep, recurrent):
     usable = []
     for time, score in scores:
         event = next((e for e in onsets if e >= time or not recurrent), None)
-        if event is None or event - time > lead:
-            usable.append((time, score, event is not None and event - time <= window, False, time))
+        in_window = event is not None and event - time <= window
+        if (event is None or event - time > lead) and not (in_window and score is None):
+            usable.append((time, score, in_window, False, time))
     unscored = [(e, None, True, True, e) for e in onsets]
     if keep == "all":
         held = [e for e in onsets for t, *_ in usable if lead < e - t <= window]
@@ -37,7 +50,7 @@ def _of_unit(scores, onsets, window, lead, keep, recurrent):
     if not pool:
         return unscored[:1]
     if keep == "max":
-        best = max(row[1] for row in pool)
+        best = max((row[1] for row in pool), key=_rank)
         return [(*next(row for row in pool if row[1] == best)[:4], pool[-1][0])]
     time = pool[0 if keep == "first" else -1][0]
     return [[row for row in pool if row[0] == time][-1]]

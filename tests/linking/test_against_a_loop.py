@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from tests.linking import loop
 
 UNITS = [(site, stay) for site in "xz" for stay in (1, 2, 3)]
+RISKS = [-0.5, 0.0, 0.2, 0.9, None]
 # New York's clocks go forward five hours after this.
 START = datetime(2025, 3, 9, 2, tzinfo=UTC)
 CLOCKS = {
@@ -28,7 +29,7 @@ CLOCKS = {
 def logs(draw):
     random = draw(st.randoms(use_true_random=True))
     scores = [
-        (random.choice(UNITS[:5]), random.randrange(4, 14), random.choice([-0.5, 0.0, 0.2, 0.9]))
+        (random.choice(UNITS[:5]), random.randrange(4, 14), random.choice(RISKS))
         for _ in range(random.randrange(1, 25))
     ]
     events = [(random.choice(UNITS), random.randrange(18)) for _ in range(random.randrange(8))]
@@ -72,8 +73,10 @@ def test_the_rows_are_those_of_a_loop_and_the_flow_adds_up(keep, recurrent, log,
         ((site, stay), (at - start) // step, *rest)
         for site, stay, at, *rest in rows.drop("time_to_event").rows()
     ]
+    # With dates, a window holds its last day, which `observed_until` is only the start of.
+    seen = rules | {"until": rules["until"] - (clock == "dates")}
     assert Counter(found) == Counter(
-        loop.linked(scores, events, **rules, keep=keep, recurrent=recurrent)
+        loop.linked(scores, events, **seen, keep=keep, recurrent=recurrent)
     )
 
     flow = call("link_flow", *log, clock, keep=keep, recurrent=recurrent)

@@ -238,3 +238,38 @@ def test_a_bad_argument_is_refused_at_once(options, pieces):
     options = {"scores": SCORES} | options
     with refused("eager", *pieces):
         link(options.pop("scores").lazy(), **options)
+
+
+def one_stay(at, onset, ids=("1", "1"), **options):
+    scores = pl.DataFrame({"stay": [ids[0]], "at": [at], "risk": [0.9]})
+    events = pl.DataFrame({"stay": [ids[1]], "onset": [onset]})
+    return link(scores, events, **{"window": "24h", "observed_until": "2025-07-01"} | options)
+
+
+@pytest.mark.parametrize(
+    ("at", "onset", "options"),
+    [
+        ("2025-03-01 08:00 AM", "2025-03-01 02:00 PM", {"date_format": "%Y-%m-%d %I:%M %p"}),
+        ("20250301 0800", "20250301 1400", {"date_format": "%Y%m%d %H%M"}),
+        ("01/03/2025 21:00 -0500", date(2025, 3, 2), {"date_format": "%d/%m/%Y %H:%M %z"}),
+        (at(8), at(14), {"ids": ("123", "123.00")}),
+        (at(8), at(14), {"ids": ("1200000", "1.2e+06")}),
+    ],
+)
+def test_times_and_ids_as_people_save_them_give_a_case_in_time(at, onset, options):
+    assert one_stay(at, onset, **options).select("outcome", "unscored").rows() == [(True, False)]
+
+
+def test_a_year_of_two_digits_is_not_taken_for_antiquity():
+    with pytest.raises(polars_fair.InputError) as caught:
+        one_stay("01/03/2025 08:00", "01/03/25 14:00", date_format="%d/%m/%Y %H:%M")
+    assert caught.value.column == "onset"
+
+
+def test_a_time_of_day_below_many_dates_is_not_dropped():
+    onsets = ["2024-01-01"] * 1_000 + ["2025-03-01 00:00:00", "2025-03-01 12:00"]
+    events = pl.DataFrame({"stay": "A", "onset": onsets})
+    assert link(events=events[:-1], window="1d", observed_until="2026-01-01").height == 2
+    with pytest.raises(polars_fair.InputError) as caught:
+        link(events=events, window="1d")
+    assert caught.value.column == "onset"

@@ -38,8 +38,8 @@ _WHERE = Option(
     heading=Linking.heading,
 )
 _UNSCORED_AS = Option(
-    "Gives unscored cases this score in the written rows. A low one, such as 0, counts them as "
-    "missed. By default their score is null.",
+    "Gives unscored cases, and any row whose score is empty, this score. A low one, such as 0, "
+    "counts the cases as missed. By default their score is null.",
     command_line.one("SCORE", float),
     name="unscored_as",
     heading=Linking.heading,
@@ -70,8 +70,13 @@ def _run(arguments: Arguments) -> int:
             raise unreadable(expand([*logs, *tables], arguments.get("storage_options"))) from None
     if rows is not None:
         if "unscored_as" in arguments:
-            scored = pl.when(UNSCORED).then(arguments["unscored_as"])
-            rows = rows.with_columns(scored.otherwise(name).alias(name) for name in set(models))
+            rows = rows.with_columns(
+                rows[name]
+                .cast(pl.Float32 if rows[name].dtype == pl.Float32 else pl.Float64)
+                .fill_nan(None)
+                .fill_null(arguments["unscored_as"])
+                for name in set(models)
+            )
         with writing(arguments["output"]):
             write_table(rows, arguments["output"])
         unscored = rows[UNSCORED].sum()
