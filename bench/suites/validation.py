@@ -59,6 +59,12 @@ NETWORKS = {
     "50 sites, 2 to 8 cases": Network(50, (2, 8)),
     "50 sites, 2 to 300 cases": Network(50, (2, 300)),
 }
+VISITS = {
+    "6 sites, 12 patients a group; visits all agree": (6, 12, 1.0),
+    "15 sites, 30 patients; visits all agree": (15, 30, 1.0),
+    "30 sites, 15 patients; visits mostly agree": (30, 15, 0.8),
+    "8 sites, 80 patients; visits agree a little": (8, 80, 0.4),
+}
 MONTHS = {
     "400 and 1,200 a month": Months((400, 1_200)),
     "60, 200 and 800 a month": Months((60, 200, 800)),
@@ -68,7 +74,7 @@ MONTHS = {
 
 
 def run(bench: Bench) -> str:
-    parts = (performance, gate, multiples, search, heterogeneity, levels)
+    parts = (performance, gate, multiples, search, heterogeneity, clustered_sites, levels)
     return "\n\n".join(part(bench.quick) for part in parts)
 
 
@@ -140,6 +146,15 @@ def heterogeneity(quick: bool) -> str:
         rows.append([name, f"{runs:,}", *_percents(*shares)])
     header = ["`heterogeneity`", "Runs", "One gap: p < 0.05", "Spread of 0.1: p < 0.05"]
     return table([*header, "Mean's coverage: one gap", "Spread", "A new site's coverage"], rows)
+
+
+def clustered_sites(quick: bool) -> str:
+    rows, runs = [], 20 if quick else 1_000
+    for name, design in _each(VISITS, quick):
+        shares = (sites.found_with_visits(*design, runs, tau) for tau in (0, 0.15))
+        rows.append([name, *_percents(*shares)])
+    header = [f"`heterogeneity` with `cluster`, {runs:,} runs", "One gap: p < 0.05"]
+    return table([*header, "Spread of 0.15: p < 0.05"], rows)
 
 
 def levels(quick: bool) -> str:

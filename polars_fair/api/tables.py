@@ -209,7 +209,7 @@ def trend(
 
     Every row of a period has an alarm if the model has stopped working, and `model_state` then says
     how. `absent_1` and `absent_2` mark a group of some size that has vanished. `incomplete_1` and
-    `incomplete_2` mark one with far more rows or cases excluded than in earlier periods.
+    `incomplete_2` mark one with far more rows or cases excluded than in its baseline.
 
     With `levels=True`, each row is one group, in `group_1`, or the whole cohort, with a null
     `attribute`. Its own rate is then in `value`, and in `diff` with the limits.

@@ -24,7 +24,7 @@ from polars_fair.options.values import as_list
 from polars_fair.stats import gaps
 from polars_fair.stats.design import GroupTotals, with_design
 from polars_fair.stats.influence import covariances
-from polars_fair.stats.margins import with_heavy_miss
+from polars_fair.stats.margins import RateColumns, with_heavy_miss
 from polars_fair.stats.pairing import SIDES, add_pair_sizes, term
 from polars_fair.stats.sites import with_summary
 
@@ -86,8 +86,10 @@ def by_site(
         site=site,
         all_sites=pl.col(site).n_unique().over(outer.keys),
     )
-    # A group that is alone at a site has no row there, unless it is alone at all of them.
-    plan = plan.filter(pl.col("partnered") | ~pl.col("partnered").any().over(outer.keys))
+    # A group that has no partner at a site has no row there, unless it has none at any site.
+    paired = pl.concat([pl.col(side).filter("partnered") for side in ("group_1", "group_2")])
+    has_a_pair = pl.col("group_1").is_in(paired.implode(), nulls_equal=True).over(outer.keys)
+    plan = plan.filter(pl.col("partnered") | ~has_a_pair)
     plan = with_summary(plan, "series", comparison.alpha).with_columns(
         pl.col(_SIZES).sum().over("series"),
         note=_note(pl.col("all_sites")),
@@ -134,6 +136,10 @@ def _with_sizes(
     """Add a rate's usable sizes, and the variance from patients who attend several sites."""
     sides = design.sides([rate])
     sizes = [side.size() for side in sides]
+    if design.clustered:
+        sizes = [
+            pl.min_horizontal(side.size(), _at_usual_correlation(side, pair_keys)) for side in sides
+        ]
     if design.heavy:
         # The imagined heavy row counts as noise, on whichever side it would add more.
         sizes = [
@@ -165,6 +171,18 @@ def _with_sizes(
     )
     across = (together - apart.sum().over(pair_keys)).clip(0).fill_null(0)
     return plan.with_columns(across.alias(f"{rate.name}_across"))
+
+
+def _at_usual_correlation(side: RateColumns, pair_keys: Sequence[str]) -> pl.Expr:
+    """A site's effective size, if a patient's visits agree as much as they do at all the sites.
+
+    With few patients, a site's own estimate is often too large, and that adds up over the sites.
+    """
+    measured = side["size"] > 0
+    most = side["per_patient"] - side["per_row"]
+    found, weight = 1 / side["size"] - side["per_row"], pl.when(measured).then(side["freedom"] ** 2)
+    correlation = ((found * weight).sum() / (most * weight).sum()).over(pair_keys)
+    return 1 / (side["per_row"] + correlation.fill_nan(1).clip(0, 1) * most)
 
 
 def _row(rate: Rate) -> pl.Expr:

@@ -5,13 +5,21 @@ from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from polars_fair.errors import missing_extra
+import polars as pl
+
+from polars_fair.errors import InputError, missing_extra
 from polars_fair.options import InDatabase
 from polars_fair.sql.connection import Database, opened
 from polars_fair.sql.dialects import dialect_named
 
 if TYPE_CHECKING:
     from polars_fair.sql.totals import DatabaseRows
+
+_NUMBERS = ("y_score", "weight", "frequency", "bands")
+_SAFE_CAST = (
+    "SQLite's CAST would turn a blank or NA into 0, so write "
+    "CASE WHEN x GLOB '*[0-9]*' THEN CAST(x AS REAL) END."
+)
 
 
 @contextmanager
@@ -38,6 +46,13 @@ def rows_in(
             if schema is None
             else relation.stated_columns(schema, names)
         )
-        yield totals.DatabaseRows(
-            database, source.Source(writing.Writer(database.dialect), rows, columns)
-        )
+        found = source.Source(writing.Writer(database.dialect), rows, columns)
+        try:
+            yield totals.DatabaseRows(database, found)
+        except InputError as error:
+            stored = columns.get(error.column or "")
+            is_text = stored is not None and stored.dtype == pl.String
+            if database.dialect.name == "sqlite" and is_text and error.argument in _NUMBERS:
+                wording = f"{error.wording} {_SAFE_CAST}"
+                raise InputError(wording, column=error.column, argument=error.argument) from None
+            raise

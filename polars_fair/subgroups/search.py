@@ -112,6 +112,12 @@ class Searched:
     table: Table
     columns: Sequence[str]
 
+    @property
+    def excluded(self) -> int:
+        """How many rows were excluded, and so not searched. Each model has the same."""
+        each = pl.col("excluded").sum().over(*self.table.variants, "attribute")
+        return int(collect(self.table.plan.select(each.max()), "in-memory").item() or 0)
+
 
 def searched(request: Request, search: Search) -> Searched:
     """Count the rows, and search each stratum, model and threshold."""

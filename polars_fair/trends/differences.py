@@ -8,7 +8,7 @@ from numbers import Real
 import polars as pl
 
 from polars_fair.comparing.comparison import CompareRequest, resolve_comparison
-from polars_fair.comparing.pairs import pair
+from polars_fair.comparing.pairs import Pairing, pair
 from polars_fair.errors import arg, bad_argument
 from polars_fair.formats.counts import CLUSTER_MOMENTS
 from polars_fair.formats.labels import group_name
@@ -30,7 +30,8 @@ from polars_fair.stats import alarm_bar, change_points, gaps, returning
 from polars_fair.stats.design import GroupTotals, with_design
 from polars_fair.stats.margins import HEAVIEST
 from polars_fair.stats.pairing import add_pair_sizes
-from polars_fair.trends.health import STOPPED, is_absent, is_incomplete, with_model_state
+from polars_fair.trends.exclusions import with_incomplete
+from polars_fair.trends.health import STOPPED, is_absent, with_model_state
 from polars_fair.trends.levels import alone
 from polars_fair.trends.periods import Periods
 
@@ -39,7 +40,7 @@ MOST_ROWS = 5_000_000
 # `_filled` turns these counts into running totals, and keeps each period's under another name.
 _IN_PERIOD = {"n": "here", "excluded": "left_out"}
 _SIDES = ("_1", "_2")
-_MARKS = ("absent", "incomplete")
+_MARKS = ("absent", "incomplete", "others_incomplete")
 _SERIES_PER_PIECE = 32
 _PERIOD = pl.col("period")
 
@@ -126,8 +127,10 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
                 for s in _SIDES
             ),
             pl.col(f"{MODEL_STATE}_1").alias(MODEL_STATE),
-            *(f"{mark}_1" for mark in _MARKS),
-            *(pl.col(f"{mark}_2").fill_null(False) & (pairing.mode != "rest") for mark in _MARKS),
+            "absent_1",
+            "incomplete_1",
+            absent_2=pl.col("absent_2").fill_null(False) & (pairing.mode != "rest"),
+            incomplete_2=_second_is_incomplete(pairing),
             stacked=pl.concat_list(map(_row, rates)),
             alone=pl.col("note"),
             after=_caveats(watch),
@@ -144,6 +147,14 @@ def watched(stored: AnyStored, watch: TrendRequest, by: str | Sequence[str] | No
         pl.when(pl.col("attribute").is_not_null()).then("group_1"), value="diff"
     )
     return table.publish(plan, [*TREND_COLUMNS, LEVEL])
+
+
+def _second_is_incomplete(pairing: Pairing) -> pl.Expr:
+    """The rest is marked only where `groups` leaves its members without rows of their own."""
+    if pairing.mode != "rest":
+        return pl.col("incomplete_2").fill_null(False)
+    chosen = pl.Series([*pairing.chosen], dtype=pl.String).implode()
+    return pl.col("others_incomplete_1") & pl.col("attribute").is_in(chosen)
 
 
 def _filled(table: Table, periods: Periods, watch: TrendRequest) -> Table:
@@ -169,6 +180,7 @@ def _filled(table: Table, periods: Periods, watch: TrendRequest) -> Table:
         .explode("period", empty_as_null=False)
         .with_columns(*table.emptied_unless(is_original_row), periods.values().alias(periods.key))
     )
+    plan = with_incomplete(plan, table, member, watch.baseline)
     plan = with_model_state(
         plan, table, periods.key, watch.alpha, watch.baseline, watch.horizon
     ).with_columns(
@@ -178,7 +190,7 @@ def _filled(table: Table, periods: Periods, watch: TrendRequest) -> Table:
         at_first=pl.col("n") * (_PERIOD == _PERIOD.min().over("attribute")),
         pooled=_PERIOD >= _PERIOD.filter(pooled).min().over(others),
         absent=is_absent(pl.col("n"), member),
-        incomplete=is_incomplete(table, member) & (_PERIOD >= watch.baseline),
+        others_incomplete=pl.col("incomplete").sum().over(table.keys) > pl.col("incomplete"),
         seen=pl.col("order"),
     )
     in_time = ["period" if key == periods.key else key for key in table.keys]

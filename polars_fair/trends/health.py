@@ -1,4 +1,4 @@
-"""What a difference between two groups cannot show: a model that stops working, or lost rows."""
+"""What a difference between two groups cannot show: a model that stops working, or a lost group."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -31,11 +31,6 @@ _SHARE_OF_ALPHA = 0.1
 _ENOUGH_PATIENTS = 20
 # Flagging nearly everybody is a change only if the baseline flagged less than this share.
 _FAR_FROM_ALL = 0.9
-# A group is incomplete if the share of it that is excluded has risen by more than this, and by more
-# than this many standard errors. That is four of them, if a patient's four rows go missing at once.
-_MOST_RISE, _BEYOND_CHANCE = 0.1, 8
-# In a tiny group, fewer rows than this are often missing by chance.
-_FEWEST_EXCLUDED = 10
 _PERIOD = pl.col("period")
 
 
@@ -112,23 +107,6 @@ def is_absent(patients: pl.Expr, group_keys: Sequence[str]) -> pl.Expr:
     usual = (patients.cum_sum() - patients) / (present.cum_sum() - present)
     usual = usual.fill_nan(0).over(group_keys, order_by="period")
     return (usual >= _ENOUGH_PATIENTS) & (patients * _ENOUGH_PATIENTS < usual)
-
-
-def is_incomplete(table: Table, group_keys: Sequence[str]) -> pl.Expr:
-    """Whether far more of a group's rows, or of its cases, were excluded than before."""
-    risen = [_has_risen(pl.col("excluded"), pl.col("n"))]
-    if EXCLUDED_CASES in table.values:
-        risen.append(_has_risen(pl.col(EXCLUDED_CASES), pl.col("tp") + pl.col("fn")))
-    return pl.any_horizontal(risen).over(group_keys, order_by="period").fill_null(False)
-
-
-def _has_risen(left_out: pl.Expr, counted: pl.Expr) -> pl.Expr:
-    size = (left_out + counted).cast(pl.Float64)
-    earlier = size.cum_sum() - size
-    rise = (left_out / size - (left_out.cum_sum() - left_out) / earlier).fill_nan(0)
-    pooled = left_out.cum_sum() / size.cum_sum()
-    error = (pooled * (1 - pooled) * (1 / size + 1 / earlier)).sqrt()
-    return (rise > _MOST_RISE) & (rise > _BEYOND_CHANCE * error) & (left_out >= _FEWEST_EXCLUDED)
 
 
 def marked_groups(rows: pl.DataFrame, mark: Literal["absent", "incomplete"]) -> pl.DataFrame:

@@ -70,3 +70,12 @@ def test_the_chi_square_tail_is_that_of_scipy(freedom):
     frame = pl.DataFrame({"x": stats.chi2.isf(tails, freedom), "freedom": float(freedom)})
     found = frame.select(chi_square_above(pl.col("x"), pl.col("freedom"))).to_series()
     assert found.to_list() == pytest.approx(tails, rel=0.05)
+
+
+@pytest.mark.parametrize("versus", ["pairs", {"g": "a"}])
+def test_a_group_that_has_a_site_to_itself_keeps_a_row(versus):
+    cells = {"attribute": "g", "n": 100, "tp": 30, "fp": 10, "fn": 10, "tn": 50, "excluded": 0}
+    counts = pl.DataFrame({"site": [1, 1, 2, 2, 3, 4], "group": [*"ababca"]} | cells)
+    result = counts.fair.heterogeneity(across="site", metrics="equal_opportunity", versus=versus)
+    assert result.height == 2
+    assert result.filter(group_1="c").select("sites", "diff").rows() == [(0, None)]

@@ -85,6 +85,38 @@ def test_steady_exclusion_is_rarely_marked_and_a_jump_is(patients, visits_each, 
     assert marked.filter(MONTH == 24).height >= 0.95 * 200
 
 
+def test_a_small_group_stays_marked_for_as_long_as_it_has_no_scores():
+    counts = pl.DataFrame(
+        [(month, "big", 900, 0) for month in range(30)]
+        + [(month, "small", *((18, 0) if month < 6 else (0, 18))) for month in range(30)],
+        ["month", "group", "n", "excluded"],
+        orient="row",
+    ).with_columns(attribute=pl.lit("g"), flagged=pl.col("n") // 2, unflagged=pl.col("n") // 2)
+    table = counts.fair.trend(over="month", metrics="independence")
+    assert marked_groups(table, "incomplete")["month"].to_list() == [*range(6, 30)]
+
+
+def test_the_rest_is_marked_when_its_groups_have_no_rows_of_their_own(visits):
+    rows = visits.with_columns(risk_a=pl.when((MONTH < 10) | (RACE == "Black")).then(RISK))
+    counts = rows.fair.counts(**COHORT | {"y_score": "risk_a", "by": "month"}, incomplete="drop")
+    table = counts.fair.trend(over="month", versus="rest", groups={"race": "Black"})
+    assert table.filter("incomplete_2")["month"].unique().to_list() == [10]
+
+
+def test_long_stays_that_are_never_scored_rarely_mark_a_group():
+    """Each of 100 groups has 25 stays a month for 24 months. One stay in 20 has no score."""
+    random = np.random.default_rng(0)
+    stay = np.repeat(np.arange(60_000), random.geometric(1 / 8, 60_000))
+    rows = pl.DataFrame(
+        {"stay": stay, "month": stay % 24, "g": stay // 600, "p": random.random(len(stay)) < 0.3}
+    ).with_columns(p=pl.when(pl.Series(random.random(60_000) > 0.05)[stay]).then("p"))
+    counts = rows.fair.counts(
+        y_pred="p", sensitive="g", by="month", cluster="stay", incomplete="drop"
+    )
+    table = counts.fair.trend(over="month", metrics="independence", versus="largest")
+    assert marked_groups(table, "incomplete")["group"].n_unique() <= 5
+
+
 def test_a_group_that_is_only_respelt_is_watched_under_its_first_spelling(call, visits):
     rows = visits.with_columns(
         risk_a=pl.when(LATE).then("risk_b").otherwise(RISK),

@@ -1,6 +1,9 @@
 """What goes wrong with a database is named, and no password or patient's value gets out."""
 
+import re
+import sqlite3
 import traceback
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import polars as pl
@@ -117,3 +120,29 @@ def test_a_dialect_that_is_not_run_here_gets_one_query_that_parses(dialect, opti
         return 0 if node is None else 1 + depth(node.find_ancestor(exp.Case))
 
     assert max(map(depth, statement.find_all(exp.Case))) <= 10
+
+
+def test_a_blank_among_sqlite_s_numbers_is_a_null():
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute("CREATE TABLE t (y INTEGER, s REAL, g TEXT)")
+        rows = [(1, 0.9, "a"), (1, "", "a"), ("", 0.1, "a"), (0, 0.1, "a")]
+        connection.executemany("INSERT INTO t VALUES (?, ?, ?)", rows)
+        counts = polars_fair.sql.counts(connection, table="t", **OPTIONS, incomplete="drop")
+        assert counts.select("tp", "fn", "tn", "excluded").rows() == [(1, 0, 1, 2)]
+        connection.execute("INSERT INTO t VALUES (1, 'NA', 'a')")
+        cast = re.search("CASE .* END", failure(connection, table="t"))[0].replace("x", "s")
+        select = f"SELECT y, g, {cast} AS s FROM t"
+        counts = polars_fair.sql.counts(connection, select=select, **OPTIONS, incomplete="drop")
+        assert counts.select("tp", "fn", "tn", "excluded").rows() == [(1, 0, 1, 3)]
+
+
+def test_a_column_that_a_join_has_twice_is_refused(warehouse):
+    warehouse.load(ROWS.head(3))
+    select = "SELECT a.*, b.g FROM cohort a JOIN cohort b ON a.id = b.id"
+    assert "more than once" in failure(warehouse.url, select=select)
+
+
+def test_a_connection_that_gives_dicts_is_named():
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.row_factory = lambda _, row: dict(enumerate(row))
+        assert "dicts" in failure(connection, select="SELECT 1 AS y, 0.5 AS s, 'a' AS g")

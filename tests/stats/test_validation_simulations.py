@@ -101,3 +101,8 @@ def test_a_model_that_wears_out_for_everyone_shows_only_in_the_levels():
     months = Months((400, 1_200), skill=0.75, start=12)
     assert trends.alarms(months, 19, 12, levels=True)["found"] >= 0.85
     assert trends.alarms(months, 19, 12)["found"] <= 0.2
+
+
+def test_sites_of_few_patients_with_many_visits_rarely_seem_to_differ():
+    assert sites.found_with_visits(15, 30, 1.0, 300) <= 0.06
+    assert sites.found_with_visits(8, 80, 0.4, 40, tau=0.15) >= 0.8

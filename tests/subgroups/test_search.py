@@ -113,3 +113,12 @@ def test_a_small_group_that_is_better_off_does_not_list_every_other_one():
     frame = pl.DataFrame(rows, schema=["g", "p", "k"], orient="row").with_columns(y=True)
     found = frame.fair.find_subgroups(y_true="y", y_pred="p", sensitive="g", frequency="k")
     assert found["group"].to_list() == ["w"]
+
+
+def test_excluded_rows_are_told_of_when_nothing_is_listed():
+    rows = pl.DataFrame({"y": [0, 1] * 50, "p": [0, 1, 0, None] * 25, "g": "a", "h": "b"})
+    with pytest.warns(polars_fair.InputWarning, match="25 excluded"):
+        found = rows.fair.find_subgroups(
+            y_true="y", y_pred="p", sensitive=["g", "h"], incomplete="drop"
+        )
+    assert found.is_empty()

@@ -49,3 +49,25 @@ def summary(network: Network, runs: int, tau: float = 0.0) -> dict[str, float]:
         new=new_gap.is_between("predicted_low", "predicted_high").mean(),
         defined=pl.col("predicted_low").is_not_null().mean(),
     ).row(0, named=True)
+
+
+def found_with_visits(sites: int, patients: int, agree: float, runs: int, tau: float = 0) -> float:
+    """How often sites are found to differ in the share flagged, when patients return.
+
+    Each group has so many `patients` at a site. Most come once or twice, and a few very often. A
+    visit repeats the patient's own flag with the chance `agree`.
+    """
+    random, shape = np.random.default_rng(66), (runs, sites, 2, patients)
+    run, site, group, _ = np.indices(shape).reshape(4, -1)
+    chance = (0.45 + random.normal(0, tau, (runs, sites))[run, site] * (group - 0.5)).clip(0, 1)
+    own = random.random(len(run)) < chance
+    patient = np.repeat(
+        np.arange(len(run)), np.ceil(random.lognormal(0.7, 0.9, len(run))).astype(int)
+    )
+    repeats, afresh = random.random((2, len(patient)))
+    flag = np.where(repeats < agree, own[patient], afresh < chance[patient])
+    keys = {"run": run[patient], "site": site[patient], "g": group[patient], "id": patient}
+    counts = pl.DataFrame(keys | {"flag": flag}).fair.counts(
+        y_pred="flag", sensitive="g", by=["run", "site"], cluster="id"
+    )
+    return (counts.fair.heterogeneity(across="site", metrics="independence")["p"] < 0.05).mean()
