@@ -56,6 +56,10 @@ class Pairing:
     chosen: Mapping[str, Sequence[str | None]]
     exact_labels: bool
 
+    def has_chosen_groups(self) -> pl.Expr:
+        """Whether `groups` names a row's attribute."""
+        return _ATTRIBUTE.is_in(pl.Series([*self.chosen], dtype=pl.String).implode())
+
     def check(self, grouping: Grouping) -> None:
         """Before any row is read, refuse an attribute or a stratum that the audit cannot have."""
         names = grouping.attribute_names

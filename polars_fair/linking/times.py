@@ -16,7 +16,8 @@ from polars_fair.request.columns import Column, InputFrame
 _DAY = r"^([12]\d{3})[-/.]?(\d\d?)[-/.]?(\d\d?)"
 _CLOCK = r"[T ] *(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?"
 _ZONE = r" *(Z|UTC|[+-]\d\d(?::?\d\d)?)"
-_ROWS_LOOKED_AT, _FIRST_YEAR = 1_000, 1000
+_FIRST_YEAR = 1000
+_ROWS_LOOKED_AT = 1_000
 _DURATION = re.compile(r"(\d+(ns|us|ms|mo|[smhdwqy]))+")
 # Durations in months are compared from this day, whose month is the shortest.
 _SOME_DAY = datetime(2001, 2, 1)

@@ -98,10 +98,8 @@ def _in_order(checks: pl.DataFrame, tables: ReportTables) -> pl.DataFrame:
 
 def _verdict(who: str, checks: pl.DataFrame, options: ReportOptions) -> str:
     failed, passed = ((checks["verdict"] == verdict).sum() for verdict in (FAIL, PASS))
-    total, limits = (
-        counted(checks.height, "check"),
-        listed(_limits(checks, options, with_metrics=True)),
-    )
+    total = counted(checks.height, "check")
+    limits = listed(_limits(checks, options, with_metrics=True))
     several = checks["series"].n_unique() > 1
     meets, does_not = ("meet", "do not all meet") if several else ("meets", "does not meet")
     if failed:

@@ -58,20 +58,15 @@ def cannot_tell(
 
 def not_compared(tables: ReportTables, options: ReportOptions) -> Iterator[str]:
     """A sentence that names the groups that the option `groups` left out of every pair."""
-    chosen = pl.col("attribute").is_in(
-        pl.Series([*options.comparison.pairing.chosen], dtype=pl.String).implode()
-    )
+    chosen = options.comparison.pairing.has_chosen_groups()
     keys, left_out = ["attribute", "label"], tables.groups.filter(chosen).with_columns(label=_LABEL)
     for side in tidy.PAIR:
         left_out = left_out.join(
             tables.pairs.select("attribute", label=side), on=keys, how="anti", maintain_order="left"
         )
     rows = left_out.unique(keys, maintain_order=True).with_columns(stratum=pl.lit(""))
-    named = [*map(_group, rows.head(_MOST_NAMED).iter_rows(named=True))]
-    if rest := rows.height - len(named):
-        named.append(counted(rest, "more group"))
-    if named and tables.pairs.height:
-        yield f"Only some groups were chosen, so no gap was checked for {listed(named)}."
+    if rows.height and tables.pairs.height:
+        yield f"Only some groups were chosen, so no gap was checked for {_groups(rows)}."
 
 
 def unsearched(inputs: ReportInputs, tables: ReportTables) -> Iterator[str]:
@@ -179,6 +174,14 @@ def _group(row: Row) -> str:
     return f"{tidy.joined(row['attribute'], row['stratum'])} “{wording.shortened(row['label'])}”"
 
 
+def _groups(rows: pl.DataFrame) -> str:
+    """The first few groups by name, and how many more there are."""
+    named = [*map(_group, rows.head(_MOST_NAMED).with_columns(label=_LABEL).iter_rows(named=True))]
+    if rest := rows.height - len(named):
+        named.append(counted(rest, "more group"))
+    return listed(named)
+
+
 def _too_few(tables: ReportTables, options: ReportOptions) -> Iterator[str]:
     """A sentence that names the groups whose intervals are too wide to say anything."""
     vague = []
@@ -236,12 +239,9 @@ def notices(tables: ReportTables, options: ReportOptions) -> list[str]:
 def _not_shown(tables: ReportTables, options: ReportOptions) -> Iterator[str]:
     hidden = pl.any_horizontal(f"{rate.name}_hidden" for rate in options.comparison.rates)
     rows = tables.groups.filter(hidden).unique([*tidy.BLOCK, "group"], maintain_order=True)
-    named = [*map(_group, rows.head(_MOST_NAMED).with_columns(label=_LABEL).iter_rows(named=True))]
-    if rest := rows.height - len(named):
-        named.append(counted(rest, "more group"))
-    if named:
+    if rows.height:
         yield (
-            f"Some numbers are not shown for {listed(named)}: each is under {options.min_count}, "
+            f"Some numbers are not shown for {_groups(rows)}: each is under {options.min_count}, "
             "or would give such a count away. These groups were tested like the others, but in a "
             "small one a large gap can go unseen."
         )

@@ -153,8 +153,7 @@ def _second_is_incomplete(pairing: Pairing) -> pl.Expr:
     """The rest is marked only where `groups` leaves its members without rows of their own."""
     if pairing.mode != "rest":
         return pl.col("incomplete_2").fill_null(False)
-    chosen = pl.Series([*pairing.chosen], dtype=pl.String).implode()
-    return pl.col("others_incomplete_1") & pl.col("attribute").is_in(chosen)
+    return pl.col("others_incomplete_1") & pairing.has_chosen_groups()
 
 
 def _filled(table: Table, periods: Periods, watch: TrendRequest) -> Table:

@@ -231,7 +231,8 @@ def test_case_mix_decides_the_verdict_and_the_findings_stay_as_they_are(report):
     options = {"tolerance": 0.1, "metrics": "equal_opportunity"}
     assert "does not meet" in report(counts, by=[], **options)["verdict"]
     page = report(counts, standardize="age", **options)
-    assert "of 10 points for equal opportunity at the same mix of age" in page["verdict"]
+    said = "meets the tolerance of 10 points for equal opportunity at the same mix of age"
+    assert said in page["verdict"]
     assert "Black vs White 0.0" in page["gaps"]
     assert "at the same mix of age: Within tolerance" in page["findings"]
 

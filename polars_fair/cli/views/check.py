@@ -14,6 +14,7 @@ from polars_fair.cli.views.fields import (
     noted,
     pair_field,
     sections,
+    varying_keys,
     where,
 )
 from polars_fair.cli.views.terminal import Field, grid, wrapped
@@ -86,7 +87,7 @@ def _table(heading: str, fields: Sequence[Field], rows: Sequence[Row], width: in
 
 def failing_places(checked: pl.DataFrame) -> list[str]:
     """A line that names the strata, models or thresholds that fail, if several were checked."""
-    keys = [key for key in keys_of(checked) if checked[key].n_unique() > 1]
+    keys = varying_keys(checked)
     failed = checked.filter(pl.col("verdict") == FAIL)
     if not keys or failed.is_empty():
         return []

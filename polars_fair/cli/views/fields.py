@@ -24,6 +24,11 @@ def keys_of(table: pl.DataFrame) -> list[str]:
     return table.columns[: table.columns.index("attribute")]
 
 
+def varying_keys(table: pl.DataFrame) -> list[str]:
+    """The keys that have more than one value."""
+    return [key for key in keys_of(table) if table[key].alias("key").n_unique() > 1]
+
+
 def where(row: Row, keys: Sequence[str]) -> str:
     """A row's keys in words, such as "site A, year 2025"."""
     return ", ".join(f"{key} {cell(row[key])}" for key in keys)

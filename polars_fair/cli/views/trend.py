@@ -9,12 +9,12 @@ from polars_fair.cli.views.fields import (
     cell,
     estimate,
     footnotes,
-    keys_of,
     left_out,
     noted,
     pair_field,
     pair_name,
     sections,
+    varying_keys,
     where,
     with_alone,
 )
@@ -136,8 +136,4 @@ def absence_lines(latest_rows: pl.DataFrame, over: str) -> list[str]:
 
 
 def _varying_keys(latest_rows: pl.DataFrame, over: str) -> list[str]:
-    return [
-        key
-        for key in keys_of(latest_rows)
-        if key != over and latest_rows[key].alias("key").n_unique() > 1
-    ]
+    return [key for key in varying_keys(latest_rows) if key != over]
