@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_fair.comparing.heterogeneity import heterogeneous
-from polars_fair.errors import warn
 from polars_fair.extracts.columnar import without_pandas
 from polars_fair.formats.stored import recognise
 from polars_fair.lazy.collecting import Frame, collect_if_eager
@@ -132,10 +131,7 @@ def find_subgroups(
     """
     frame = without_pandas(frame)
     search = resolve_search(Searching.of(locals()), confidence)
-    result = searched(resolve_request(frame, Counting.of(locals()), now=True), search)
-    if result.found.is_empty() and result.excluded:
-        warn(f"No subgroup is listed, but {result.excluded:,} excluded rows were not searched.")
-    return result.found
+    return searched(resolve_request(frame, Counting.of(locals()), now=True), search).found
 
 
 @documented

@@ -6,16 +6,14 @@ from numbers import Real
 import polars as pl
 
 from polars_fair.errors import bad_argument
-from polars_fair.formats.comparison import GATE_CASES, GATE_LOST_CASES, ROUNDING
+from polars_fair.formats.comparison import GATE_CASES, GATE_LOST_CASES
+from polars_fair.formats.exclusion import is_too_many
 from polars_fair.formats.labels import group_name
 from polars_fair.formats.table import Table
 from polars_fair.lazy.collecting import collect
 from polars_fair.lazy.expressions import note_of, sentence
 
 _SIDES = (1, 2)
-# By default, a pair cannot pass if more than USUAL_SHARE of a group was excluded. That applies only
-# from FEWEST_ROWS excluded rows, since in a tiny group a few are often missing by chance.
-USUAL_SHARE, FEWEST_ROWS = 0.1, 10
 
 
 def check_limit(max_excluded: object) -> None:
@@ -28,14 +26,6 @@ def check_limit(max_excluded: object) -> None:
         or not 0 <= float(max_excluded) <= 1
     ):
         raise bad_argument("max_excluded", "takes a share from 0 to 1: 0.1 is 10%.")
-
-
-def is_too_many(left_out: pl.Expr, counted: pl.Expr, max_excluded: float | None) -> pl.Expr:
-    """Whether a group lost more rows than `max_excluded`, or its default, allows."""
-    share = (left_out / (left_out + counted)).fill_nan(0)
-    if max_excluded is None:
-        return (share > USUAL_SHARE + ROUNDING) & (left_out >= FEWEST_ROWS)
-    return share > float(max_excluded) + ROUNDING
 
 
 def in_either_group(max_excluded: float | None) -> pl.Expr:

@@ -11,13 +11,13 @@ import polars as pl
 from polars_fair.comparing.rates import rates_of
 from polars_fair.display import tidy
 from polars_fair.formats.counts import COUNTS, EXCLUDED_CASES
+from polars_fair.formats.exclusion import is_too_many
 from polars_fair.formats.opening import open_counts
 from polars_fair.formats.pools import Pools, pools_in
 from polars_fair.formats.results import RATE_COLUMNS
 from polars_fair.formats.stored import Collected
 from polars_fair.formats.verdicts import BOUND
 from polars_fair.gate.check import checked
-from polars_fair.gate.excluded import is_too_many
 from polars_fair.lazy.collecting import collect
 from polars_fair.metrics import CELLS
 from polars_fair.privacy.hidden import HiddenMarks, blank, size_is_hidden

@@ -7,6 +7,8 @@ from math import comb
 import polars as pl
 
 from polars_fair.errors import InputError, arg, bad_argument
+from polars_fair.formats.counts import EXCLUDED_CASES
+from polars_fair.formats.exclusion import is_too_many
 from polars_fair.formats.intersections import INTERSECTION, intersection_part
 from polars_fair.formats.opening import outcomes_needed
 from polars_fair.formats.results import SUBGROUP_COLUMNS
@@ -105,24 +107,42 @@ class Searched:
         listed: The subgroup in each of its rows.
         table: The counts that were searched, whose groups are numbered profiles.
         columns: The names of the attributes' columns.
+        sets: The profiles of each stratum, model and threshold.
     """
 
     found: pl.DataFrame
     listed: Sequence[Listed]
     table: Table
     columns: Sequence[str]
-
-    @property
-    def excluded(self) -> int:
-        """How many rows were excluded, and so not searched. Each model has the same."""
-        each = pl.col("excluded").sum().over(*self.table.variants, "attribute")
-        return int(collect(self.table.plan.select(each.max()), "in-memory").item() or 0)
+    sets: Sequence[Profiles]
 
 
 def searched(request: Request, search: Search) -> Searched:
     """Count the rows, and search each stratum, model and threshold."""
     search.check(request)
-    return search_in(request, collect(tally_profiles(request)), search)
+    result = search_in(request, collect(tally_profiles(request)), search)
+    if result.found.is_empty():
+        _refuse_heavy_exclusion(result)
+    return result
+
+
+def _refuse_heavy_exclusion(result: Searched) -> None:
+    """An empty list has no row on which to say that much of a group was not searched."""
+    too_many = is_too_many(pl.col("excluded").sum(), pl.col("n").sum(), None)
+    if EXCLUDED_CASES in result.table.values:
+        cases = (pl.col("tp") + pl.col("fn")).sum()
+        too_many |= is_too_many(pl.col(EXCLUDED_CASES).sum(), cases, None)
+    for profiles in (each for each in result.sets if each.counts["excluded"].sum()):
+        for name, labels in zip(result.columns, profiles.labels, strict=True):
+            groups = profiles.counts.with_columns(group=labels).group_by("group")
+            if groups.agg(lost=too_many)["lost"].any():
+                raise InputError(
+                    f"No subgroup can be listed, but over a tenth of a group in {name!r}, or of "
+                    "its cases, was excluded, which can hide a harm. Find the missing values, or "
+                    "filter those rows out to search the others.",
+                    column=name,
+                    argument="incomplete",
+                )
 
 
 def search_in(
@@ -152,7 +172,7 @@ def search_in(
     result = pl.concat(parts, how="diagonal")
     published = table.publish(result, [name for name in SUBGROUP_COLUMNS if name != "attribute"])
     ordered = published.select(pl.selectors.by_index(range(len(keys))), *SUBGROUP_COLUMNS)
-    return Searched(ordered.collect(), listed, table, names)
+    return Searched(ordered.collect(), listed, table, names, sets)
 
 
 def _row(

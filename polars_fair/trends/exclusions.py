@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_fair.formats.counts import EXCLUDED_CASES
+from polars_fair.formats.exclusion import FEWEST_ROWS
 from polars_fair.formats.table import Table
 from polars_fair.metrics import SELECTION_RATE
 from polars_fair.stats.design import GroupTotals
 
 # The excluded share must have risen by more than this, and by more than this many standard errors.
 _MOST_RISE, _BEYOND_CHANCE = 0.1, 4
-# In a tiny group, fewer rows than this are often missing by chance.
-_FEWEST_EXCLUDED = 10
 # A patient's rows go missing together. Even with no ids, a patient is taken to have this many.
 _ROWS_EACH = 4
 _EARLY = pl.col("early")
@@ -55,4 +54,4 @@ def _has_risen(left_out: pl.Expr, counted: pl.Expr) -> pl.Expr:
     variance = together * pooled * (1 - pooled) * (1 / size + 1 / size_before)
     rise = (left_out / size - usual).fill_nan(0)
     is_clear = rise > _BEYOND_CHANCE * variance.sqrt()
-    return (rise > _MOST_RISE) & is_clear & (left_out >= _FEWEST_EXCLUDED)
+    return (rise > _MOST_RISE) & is_clear & (left_out >= FEWEST_ROWS)

@@ -115,10 +115,12 @@ def test_a_small_group_that_is_better_off_does_not_list_every_other_one():
     assert found["group"].to_list() == ["w"]
 
 
-def test_excluded_rows_are_told_of_when_nothing_is_listed():
-    rows = pl.DataFrame({"y": [0, 1] * 50, "p": [0, 1, 0, None] * 25, "g": "a", "h": "b"})
-    with pytest.warns(polars_fair.InputWarning, match="25 excluded"):
-        found = rows.fair.find_subgroups(
-            y_true="y", y_pred="p", sensitive=["g", "h"], incomplete="drop"
-        )
-    assert found.is_empty()
+@pytest.mark.parametrize(("outcome", "lost"), [(0, 150), (1, 20)])
+def test_an_empty_list_is_refused_if_much_of_a_group_was_excluded(outcome, lost):
+    complete = pl.DataFrame({"y": [1] * 100 + [0] * 900, "p": [0, 1] * 500, "g": "a", "h": "b"})
+    unscored = complete.filter(y=outcome).with_columns(p=pl.lit(None, pl.Int64))
+    options = {"y_true": "y", "y_pred": "p", "sensitive": ["g", "h"], "incomplete": "drop"}
+    assert pl.concat([complete, unscored[:9]]).fair.find_subgroups(**options).is_empty()
+    with pytest.raises(polars_fair.InputError) as caught:
+        pl.concat([complete, unscored[:lost]]).fair.find_subgroups(**options)
+    assert (caught.value.argument, caught.value.column) == ("incomplete", "g")
