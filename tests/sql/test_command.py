@@ -93,7 +93,8 @@ def test_a_fault_is_one_line_with_no_password_and_nothing_is_written(postgres, c
     assert not [*Path().iterdir()]
 
 
-def test_the_manual_s_python_runs(postgres, rows, capsys):
+def test_the_manual_s_python_runs(postgres, rows, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     postgres.load(rows)
     with postgres.plain() as connection:
         names = {"connection": connection}
